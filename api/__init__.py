@@ -1,0 +1,1 @@
+"""The API role: HTTP and server-sent events."""

@@ -1,0 +1,1 @@
+"""The `seams` command, and the supervisor behind `seams up`."""

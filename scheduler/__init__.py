@@ -1,0 +1,1 @@
+"""The scheduler role: due schedules and deadlines, lease expiry, waking queues."""

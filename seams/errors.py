@@ -1,0 +1,56 @@
+"""Errors that reach a user. Each message gives the cause and, where there is one, the remedy."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class SeamsError(Exception):
+    """The base of every error that Seams explains. `status` is its HTTP status."""
+
+    status: ClassVar[int] = 500
+
+
+class Unauthorized(SeamsError):
+    status = 401
+
+
+class Forbidden(SeamsError):
+    status = 403
+
+
+class NotFound(SeamsError):
+    status = 404
+
+
+class Conflict(SeamsError):
+    status = 409
+
+
+class Expired(SeamsError):
+    status = 410
+
+
+class TooLarge(SeamsError):
+    status = 413
+
+
+class InvalidInput(SeamsError, ValueError):
+    status = 422
+
+
+class Unavailable(SeamsError):
+    """The service, its ledger or its spill store cannot be reached. Trying again later is safe."""
+
+    status = 503
+
+
+def explain(error: "ValidationError") -> str:
+    """One line that names each bad field. It never repeats a value, which may be a secret."""
+    problems = []
+    for problem in error.errors(include_input=False, include_url=False)[:10]:
+        where = ".".join(str(part) for part in problem["loc"])
+        what = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{where}: {what}" if where else what)
+    return "; ".join(problems)

@@ -1,0 +1,19 @@
+"""The process that a plugin tree runs in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seams.kernel import Service
+from seams.settings import Settings
+
+
+@dataclass(frozen=True)
+class Host(Service, name="host"):
+    """Provided at the root of every tree, before any plugin is mounted."""
+
+    settings: Settings
+    name: str
+    state: Path
+    """A folder of this process's alone, which a worker restarted under the same name gets again."""
+    labels: Mapping[str, str] = field(default_factory=dict)

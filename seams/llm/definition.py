@@ -1,0 +1,172 @@
+"""The LLM seam.
+
+An adapter turns a neutral request into a stream of chunks, and promises:
+
+- Every `BlockStart` has its `BlockEnd`, and indexes count from 0 in the order of the blocks.
+- A call's arguments stay a raw JSON string from end to end.
+- `Used` comes before `Finished`, which is last. A stream that breaks off raises, and never finishes.
+- An option that the provider cannot honour raises `LlmError`, as does every other failure, with a neutral code.
+- One call is one attempt. Retries are a listener of `GENERATE`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any, Literal
+
+from seams.errors import SeamsError
+from seams.kernel import Context, Registry, Service, Waterfall
+from seams.records.messages import AssistantMessage, Block, Finish, Message, ToolSchema
+from seams.records.runs import Usage
+
+
+class ErrorCode(StrEnum):
+    AUTH = "auth"
+    QUOTA = "quota"
+    RATE_LIMIT = "rate-limit"
+    CONTEXT_OVERFLOW = "context-overflow"
+    BAD_REQUEST = "bad-request"
+    UNSUPPORTED = "unsupported"
+    UNREACHABLE = "unreachable"
+    SERVER = "server"
+    BROKEN_STREAM = "broken-stream"
+
+    @property
+    def transient(self) -> bool:
+        return self in (ErrorCode.RATE_LIMIT, ErrorCode.UNREACHABLE, ErrorCode.SERVER, ErrorCode.BROKEN_STREAM)
+
+
+class LlmError(SeamsError):
+    def __init__(self, code: ErrorCode, message: str, retry_after: timedelta | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_after = retry_after
+
+
+class RetryLater(Exception):
+    """Raised by a retry policy for a delay too long to hold a slot for. The turn parks, then asks again."""
+
+    def __init__(self, delay: timedelta, attempts: int, cause: LlmError) -> None:
+        super().__init__(str(cause))
+        self.delay = delay
+        self.attempts = attempts
+
+
+@dataclass(frozen=True)
+class LlmRequest:
+    model: str
+    messages: Sequence[Message]
+    system: str = ""
+    tools: Sequence[ToolSchema] = ()
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    max_tokens: int | None = None
+    temperature: float | None = None
+    reasoning: Literal["low", "medium", "high"] | None = None
+
+
+@dataclass(frozen=True)
+class BlockStart:
+    index: int
+    type: Literal["text", "reasoning", "tool-call"]
+
+
+@dataclass(frozen=True)
+class BlockDelta:
+    index: int
+    text: str
+    """More of the block's text, or of a call's arguments."""
+
+
+@dataclass(frozen=True)
+class BlockEnd:
+    index: int
+    block: Block
+
+
+@dataclass(frozen=True)
+class Used:
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Finished:
+    reason: Finish
+
+
+LlmChunk = BlockStart | BlockDelta | BlockEnd | Used | Finished
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    context: int = 128_000
+    """The window, in tokens."""
+    input_price: float = 0
+    """This and the other prices are in US dollars for a million tokens."""
+    output_price: float = 0
+    cached_price: float | None = None
+
+    def cost(self, usage: Usage) -> float:
+        cached_price = self.input_price if self.cached_price is None else self.cached_price
+        prompt = (usage.input_tokens - usage.cached_tokens) * self.input_price + usage.cached_tokens * cached_price
+        return (prompt + usage.output_tokens * self.output_price) / 1e6
+
+
+class Llm(ABC):
+    default_model: str | None = None
+
+    @abstractmethod
+    def stream(self, request: LlmRequest) -> AsyncGenerator[LlmChunk, None]: ...
+
+    def facts(self, model: str) -> ModelFacts:
+        return ModelFacts()
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One answer that is wanted, as the listeners of `GENERATE` see it."""
+
+    provider: str
+    request: LlmRequest
+    on_chunk: Callable[[LlmChunk], None] = lambda chunk: None
+    """Sees the chunks of every attempt. A `BlockStart` with index 0 begins an attempt."""
+    attempts: int = 0
+    """How many had failed before the turn last parked."""
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    """The run, session and agent that it is for."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: AssistantMessage
+    finish: Finish
+    usage: Usage
+    model: str
+
+
+GENERATE = Waterfall[Generation, Answer]("llm/generate")
+
+
+class Llms(Registry[Llm], Service, name="llm"):
+    """Adapters by name."""
+
+    async def generate(self, ctx: Context, generation: Generation) -> Answer:
+        async def attempt(generation: Generation) -> Answer:
+            llm, request = self.get(ctx, generation.provider), generation.request
+            if llm is None:
+                raise LlmError(ErrorCode.UNSUPPORTED, f"No model provider is named '{generation.provider}'.")
+            blocks, usage = [], Usage()
+            async with aclosing(llm.stream(request)) as chunks:
+                async for chunk in chunks:
+                    generation.on_chunk(chunk)
+                    if isinstance(chunk, BlockEnd):
+                        blocks.append(chunk.block)
+                    elif isinstance(chunk, Used):
+                        usage = chunk.usage.model_copy(update={"cost": llm.facts(request.model).cost(chunk.usage)})
+                    elif isinstance(chunk, Finished):
+                        return Answer(AssistantMessage(blocks=blocks), chunk.reason, usage, request.model)
+            raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")
+
+        return await GENERATE(ctx, generation, attempt)

@@ -1,0 +1,1 @@
+"""Ids, runs, events and wire types, and the pure decisions about them."""

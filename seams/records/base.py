@@ -1,0 +1,52 @@
+"""What all wire types share."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Generic, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from seams.errors import InvalidInput, explain
+
+T = TypeVar("T")
+
+
+class Request(BaseModel):
+    """Something that a user sends. An unknown field is an error."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True, serialize_by_alias=True, use_attribute_docstrings=True)
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InvalidInput(explain(error)) from None
+
+
+class Record(BaseModel):
+    """Something that the service returns or stores. Fields from a later release are kept."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True, serialize_by_alias=True, use_attribute_docstrings=True)
+
+
+class Page(Record, Generic[T]):
+    items: list[T]
+    cursor: str | None = None
+    """Pass it back for the next page. Null on the last."""
+
+
+def without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    return text
+
+
+def storable(text: str) -> str:
+    """`text` with lone surrogates, which no encoding can carry, replaced."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+Line = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(without_nul)]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)]
+FilePath = Annotated[str, StringConstraints(min_length=1, max_length=4096), AfterValidator(without_nul)]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1)]

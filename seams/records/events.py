@@ -1,0 +1,140 @@
+"""The events of a session's log. All that a model is sent can be rebuilt from them."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import AwareDatetime
+
+from seams.records.base import Record
+from seams.records.ids import ApprovalId, RunId
+from seams.records.messages import Block, Finish, ToolSchema
+from seams.records.runs import State, Usage
+
+VERSION = 1
+
+Source = Literal["user", "agent", "schedule", "job", "system"]
+
+
+class Fact(Record):
+    """The `data` of an event."""
+
+    type: ClassVar[str]
+
+
+class TurnStarted(Fact):
+    type = "turn-started"
+
+
+class UserSaid(Fact):
+    type = "user-message"
+    text: str
+    source: Source = "user"
+
+
+class Configured(Fact):
+    """What the requests from here on carry beside the history. Written only when it changes."""
+
+    type = "request-configured"
+    provider: str
+    model: str
+    system: str
+    tools: list[ToolSchema]
+    options: dict[str, Any] = {}
+
+
+class ModelAnswered(Fact):
+    type = "assistant-message"
+    blocks: list[Block]
+    finish: Finish
+    model: str
+    usage: Usage
+
+
+class ModelInterrupted(Fact):
+    """The text of an answer that was cancelled half way. It is kept for people, and never sent to a model."""
+
+    type = "assistant-interrupted"
+    text: str
+
+
+class ApprovalRequested(Fact):
+    type = "approval-requested"
+    approval_id: ApprovalId
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    prompt: str
+
+
+class ApprovalDecided(Fact):
+    type = "approval-decided"
+    approval_id: ApprovalId
+    call_id: str
+    allowed: bool
+    by: str
+    reason: str | None = None
+
+
+class ToolStarted(Fact):
+    type = "tool-started"
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+
+
+class ToolParked(Fact):
+    """The call waits for something, and runs again when its turn wakes."""
+
+    type = "tool-parked"
+    call_id: str
+    reason: str | None = None
+
+
+class ToolFinished(Fact):
+    type = "tool-result"
+    call_id: str
+    tool: str
+    text: str
+    is_error: bool = False
+    locators: list[str] = []
+
+
+class Compacted(Fact):
+    """From here on the model is sent `summary` in place of the messages before event `keep_from`."""
+
+    type = "compacted"
+    summary: str
+    keep_from: int
+    usage: Usage = Usage()
+
+
+class TurnEnded(Fact):
+    type = "turn-ended"
+    state: State
+    reason: str | None = None
+    error: str | None = None
+
+
+_FACTS = {fact.type: fact for fact in Fact.__subclasses__()}
+
+
+class Event(Record):
+    seq: int
+    """From 1, with no gaps."""
+    type: str
+    time: AwareDatetime
+    run_id: RunId | None = None
+    version: int = VERSION
+    data: dict[str, Any]
+
+    def fact(self) -> Fact | None:
+        """Its data, typed. None for a type from a later release."""
+        return _FACTS[self.type].model_validate(self.data) if self.type in _FACTS else None
+
+
+class Delta(Record):
+    """A piece of an answer as it streams. It is a live notice: the finished message is the durable fact."""
+
+    run_id: RunId
+    kind: Literal["text", "reasoning", "restart"]
+    """`restart` voids the deltas since the last message, because the request is made again."""
+    text: str = ""

@@ -1,0 +1,15 @@
+"""Ids are random, so that a short prefix is unique, and begin with their kind."""
+
+import os
+from base64 import b32encode
+from typing import NewType
+
+RunId = NewType("RunId", str)
+SessionId = NewType("SessionId", str)
+ScheduleId = NewType("ScheduleId", str)
+ApprovalId = NewType("ApprovalId", str)
+WorkerId = NewType("WorkerId", str)
+
+
+def new_id(kind: str, size: int = 10) -> str:
+    return f"{kind}_{b32encode(os.urandom(size)).decode().lower()}"

@@ -1,0 +1,75 @@
+"""A conversation with a model, in no provider's format."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from seams.records.base import Record
+
+
+class _Block(Record):
+    extra: dict[str, Any] = {}
+    """What a provider attached, such as a signature, keyed by adapter. It goes back to that adapter unchanged."""
+
+
+class TextBlock(_Block):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class ReasoningBlock(_Block):
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
+class CallBlock(_Block):
+    type: Literal["tool-call"] = "tool-call"
+    id: str
+    name: str
+    arguments: str
+    """The raw JSON, as the model wrote it."""
+
+
+Block = Annotated[TextBlock | ReasoningBlock | CallBlock, Field(discriminator="type")]
+
+
+class Finish(StrEnum):
+    STOP = "stop"
+    TOOL_CALLS = "tool-calls"
+    LENGTH = "length"
+    REFUSAL = "refusal"
+
+
+class UserMessage(Record):
+    role: Literal["user"] = "user"
+    text: str
+
+
+class AssistantMessage(Record):
+    role: Literal["assistant"] = "assistant"
+    blocks: list[Block]
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.blocks if isinstance(block, TextBlock))
+
+    @property
+    def calls(self) -> list[CallBlock]:
+        return [block for block in self.blocks if isinstance(block, CallBlock)]
+
+
+class ToolMessage(Record):
+    role: Literal["tool"] = "tool"
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+class ToolSchema(Record):
+    name: str
+    description: str
+    parameters: dict[str, Any]

@@ -1,0 +1,147 @@
+"""The options of a run: one vocabulary for flags, the API, the client and workflow steps."""
+
+import json
+from enum import StrEnum
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from seams.records.base import FilePath, Line, Name, Request, without_nul
+from seams.records.durations import Duration
+
+# Linux refuses a single argument or variable of 128 KiB or more.
+MAX_ARGUMENT_BYTES = 120 * 1024
+MAX_COMMAND_BYTES = 512 * 1024
+MAX_ENV_BYTES = 512 * 1024
+MAX_PROMPT_CHARACTERS = 1_000_000
+MAX_SCHEMA_BYTES = 64 * 1024
+
+SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
+
+
+class SandboxMode(StrEnum):
+    """From the most confined to the least."""
+
+    READ_ONLY = "read-only"
+    WORKSPACE_WRITE = "workspace-write"
+    FULL_ACCESS = "full-access"
+
+    def within(self, bound: "SandboxMode | None") -> "SandboxMode":
+        """This mode, or `bound` where that allows less."""
+        return min(self, bound or self, key=list(SandboxMode).index)
+
+
+def _check_sizes(parts: list[str], limit: int, remedy: str) -> None:
+    sizes = [len(without_nul(part).encode()) for part in parts]
+    if max(sizes, default=0) > MAX_ARGUMENT_BYTES or sum(sizes) > limit:
+        raise ValueError(f"the limit is {MAX_ARGUMENT_BYTES // 1024} KiB apiece, {limit // 1024} KiB in all. {remedy}")
+
+
+class Place(Request):
+    """Where work happens."""
+
+    cwd: FilePath | None = None
+    """Relative to the workspace, or absolute on a volume."""
+    workspace: Name | None = None
+    volume: Name | None = None
+
+    @field_validator("cwd")
+    @classmethod
+    def _stays_inside(cls, cwd: str | None) -> str | None:
+        if cwd and not cwd.startswith("/") and ".." in PurePosixPath(cwd).parts:
+            raise ValueError("a relative cwd cannot leave the workspace. Drop the '..', or give an absolute path.")
+        return cwd
+
+    @model_validator(mode="after")
+    def _one_root(self) -> Self:
+        if self.workspace and self.cwd and self.cwd.startswith("/"):
+            raise ValueError("With a workspace, cwd is relative to it. Drop the workspace, or the leading '/'.")
+        return self
+
+
+class RunOptions(Place):
+    name: Line | None = None
+    tags: list[Line] = Field(default=[], max_length=32)
+    env: dict[str, str] = Field(default={}, max_length=2000)
+    """Variables. Their values are never shown again."""
+    secrets: list[SecretName] = Field(default=[], max_length=32)
+    labels: dict[Name, Line] = Field(default={}, max_length=16)
+    sandbox: SandboxMode | None = None
+    network: bool | None = None
+    """Off by default when confined."""
+    timeout: Duration | None = None
+    """For one attempt."""
+    start_timeout: Duration | None = None
+    """For getting started at all."""
+    priority: int = Field(default=0, ge=-1_000_000, le=1_000_000)
+    limits: list[Line] = Field(default=[], max_length=8)
+    after: list[Line] = Field(default=[], max_length=1000)
+    """Runs that must succeed first."""
+
+    @field_validator("env")
+    @classmethod
+    def _usable_variables(cls, env: dict[str, str]) -> dict[str, str]:
+        if any(not name or "=" in name for name in env):
+            raise ValueError("a variable's name cannot be empty or hold '='")
+        _check_sizes([f"{name}={value}" for name, value in env.items()], MAX_ENV_BYTES, "Put large values in a file.")
+        return env
+
+
+class JobSpec(RunOptions):
+    command: str | list[str]
+    """A string is a shell line, an array an argv."""
+    shell: Name = "bash"
+    provider: Name | None = None
+    retries: int = Field(default=0, ge=0, le=100)
+    retry_on: list[Literal["exit", "timeout", "lost"]] = Field(default=["exit", "timeout", "lost"], max_length=3)
+
+    @field_validator("command")
+    @classmethod
+    def _runnable(cls, command: str | list[str]) -> str | list[str]:
+        parts = [command] if isinstance(command, str) else command
+        if not parts or not parts[0].strip():
+            raise ValueError("it is empty")
+        _check_sizes(parts, MAX_COMMAND_BYTES, "Put a long script in a file.")
+        return command
+
+
+class Mode(StrEnum):
+    """What a message does when its session is busy."""
+
+    QUEUE = "queue"
+    STEER = "steer"
+    INTERRUPT = "interrupt"
+    REJECT = "reject"
+
+
+class TurnSpec(RunOptions):
+    text: str = Field(min_length=1, max_length=MAX_PROMPT_CHARACTERS)
+    mode: Mode = Mode.QUEUE
+    attach: list[Line] = Field(default=[], max_length=100)
+    """Runs whose output the agent may read."""
+    output_schema: dict[str, Any] | None = None
+    """A JSON Schema for the run's `output`."""
+    check: FilePath | None = None
+    """A command that must exit 0 before the turn may succeed."""
+
+    @field_validator("output_schema")
+    @classmethod
+    def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        if schema is not None:
+            from seams.records.schemas import check_schema  # jsonschema is slow to import, and few runs need it
+
+            if len(json.dumps(schema)) > MAX_SCHEMA_BYTES:
+                raise ValueError(f"the limit is {MAX_SCHEMA_BYTES // 1024} KiB")
+            check_schema(schema)
+        return schema
+
+
+class NewTurn(TurnSpec):
+    """A new session and its first message."""
+
+    agent: Name | None = None
+
+
+class SessionSpec(Place):
+    agent: Name | None = None

@@ -1,0 +1,158 @@
+"""A run, and the states that it moves through."""
+
+from enum import StrEnum
+from typing import Any
+
+from pydantic import AwareDatetime
+
+from seams.records.base import Record
+from seams.records.ids import RunId, ScheduleId, SessionId
+
+
+class Kind(StrEnum):
+    JOB = "job"
+    TURN = "turn"
+    WORKFLOW = "workflow"
+    GATE = "gate"
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+    @property
+    def final(self) -> bool:
+        return self not in MOVES
+
+
+MOVES = {
+    State.WAITING: {State.WAITING, State.QUEUED, State.RUNNING, State.FAILED, State.CANCELLED, State.SKIPPED},
+    State.QUEUED: {State.WAITING, State.QUEUED, State.RUNNING, State.FAILED, State.CANCELLED, State.SKIPPED},
+    State.RUNNING: {State.WAITING, State.QUEUED, State.RUNNING, State.SUCCEEDED, State.FAILED, State.CANCELLED},
+}
+
+
+class Reason(StrEnum):
+    """Why a run waits, or how it ended. Later releases may add to these, so a Run carries a plain string."""
+
+    NO_WORKER = "no-worker"
+    DEPENDENCY = "dependency"
+    LIMIT = "limit"
+    RETRY = "retry"
+    SESSION_BUSY = "session-busy"
+    APPROVAL = "approval"
+    JOB = "job"
+    CHILD = "child"
+    SLEEP = "sleep"
+    BUDGET = "budget"
+    WORKER_LOST = "worker-lost"
+
+    EXIT = "exit"
+    TIMEOUT = "timeout"
+    LOST = "lost"
+    DENIED = "denied"
+    MODEL = "model"
+    OUTPUT = "output"
+    CHECK = "check"
+    ERROR = "error"
+
+    CONDITION = "condition"
+    OVERLAP = "overlap"
+    MISSED = "missed"
+
+
+class Stream(StrEnum):
+    STDOUT = "stdout"
+    STDERR = "stderr"
+
+
+class Output(Record):
+    preview: str = ""
+    bytes: int = 0
+    locator: str | None = None
+    """Null when the preview is all of it."""
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    """All of the prompt, cached or not."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float = 0
+    """In US dollars, from the model's configured prices."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
+
+
+class Result(Record):
+    """What an attempt left behind."""
+
+    error: str | None = None
+    provider: str | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    stdout: Output | None = None
+    stderr: Output | None = None
+    answer: str | None = None
+    output: Any = None
+
+
+class Run(Result):
+    id: RunId
+    kind: Kind
+    name: str | None = None
+    tags: list[str] = []
+    state: State
+    reason: str | None = None
+    attempt: int = 1
+    priority: int = 0
+    worker: str | None = None
+    created_at: AwareDatetime
+    started_at: AwareDatetime | None = None
+    finished_at: AwareDatetime | None = None
+    parent_id: RunId | None = None
+    retry_of: RunId | None = None
+    schedule_id: ScheduleId | None = None
+    due_at: AwareDatetime | None = None
+    submitted_by: str | None = None
+    cancelled_by: str | None = None
+    """Set as soon as a cancel is asked for, which for a running job is before it has ended."""
+    command: str | list[str] | None = None
+    session_id: SessionId | None = None
+    text: str | None = None
+    """The start of a turn's message."""
+    usage: Usage | None = None
+    """A turn's own, and its children's."""
+
+
+class Attempt(Result):
+    attempt: int
+    reason: str | None = None
+    worker: str | None = None
+    started_at: AwareDatetime | None = None
+    finished_at: AwareDatetime | None = None
+
+
+class Verdict(Record):
+    """One live worker's answer to a run's needs."""
+
+    worker: str
+    capable: bool
+    reasons: list[str] = []
+
+
+class Why(Record):
+    run: Run
+    summary: str
+    """The state in a sentence or two, with what would move the run on."""
+    workers: list[Verdict] = []

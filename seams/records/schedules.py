@@ -1,0 +1,110 @@
+"""Schedules, as users state them and as the API shows them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from seams.records.base import Count, Line, Record, Request
+from seams.records.durations import Duration
+from seams.records.ids import RunId, ScheduleId, SessionId
+from seams.records.options import JobSpec, NewTurn
+
+
+class Overlap(StrEnum):
+    """What an occurrence does while the run of an earlier one has not ended."""
+
+    SKIP = "skip"
+    QUEUE = "queue"
+    ALLOW = "allow"
+    REPLACE = "replace"
+
+
+class CatchUp(StrEnum):
+    """Which of the occurrences that passed while the service was down still run."""
+
+    LATEST = "latest"
+    ALL = "all"
+    NONE = "none"
+
+
+class Timing(Request):
+    in_: Duration | None = Field(default=None, alias="in")
+    at: datetime | None = None
+    """A time without an offset is in `tz`."""
+    every: Duration | None = None
+    cron: Line | None = None
+    tz: Line = "UTC"
+    until: datetime | None = None
+    """No occurrence comes after this time."""
+
+    @model_validator(mode="after")
+    def _one_timing(self) -> Self:
+        if sum(field is not None for field in (self.in_, self.at, self.every, self.cron)) != 1:
+            raise ValueError("Give exactly one of in, at, every and cron.")
+        return self
+
+
+class ScheduledTurn(NewTurn):
+    session_id: Line | None = None
+    """The session to send the message to. Without one, each occurrence starts a new session."""
+
+
+class ScheduleSpec(Timing):
+    name: Line | None = None
+    overlap: Overlap = Overlap.SKIP
+    catch_up: CatchUp = CatchUp.LATEST
+    jitter: Duration | None = None
+    """Each run starts up to this long after its due time."""
+    count: Count | None = None
+    """It ends after this many runs."""
+    job: JobSpec | None = None
+    turn: ScheduledTurn | None = None
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if sum(target is not None for target in (self.job, self.turn)) != 1:
+            raise ValueError("Give exactly one of job and turn.")
+        return self
+
+
+class Preview(Timing):
+    after: datetime | None = None
+    count: int = Field(default=5, ge=1, le=1000)
+
+
+class Coming(Record):
+    next: list[AwareDatetime]
+
+
+class Backfill(Request):
+    start: datetime
+    end: datetime
+    """Both ends are included. A time without an offset is in the schedule's zone."""
+
+
+class Schedule(Record):
+    id: ScheduleId
+    name: str | None = None
+    state: str
+    """`active`, `paused` or `ended`."""
+    at: AwareDatetime | None = None
+    every: float | None = None
+    cron: str | None = None
+    tz: str
+    until: AwareDatetime | None = None
+    overlap: Overlap
+    catch_up: CatchUp
+    jitter: float | None = None
+    count: int | None = None
+    job: dict[str, Any] | None = None
+    """Its options, less `env`; the same for `turn`."""
+    turn: dict[str, Any] | None = None
+    next: list[AwareDatetime]
+    """The coming instants."""
+    fired: int = 0
+    last_run_id: RunId | None = None
+    owner_id: SessionId | None = None
+    """The session whose agent made it."""
+    created_at: AwareDatetime

@@ -1,0 +1,1 @@
+"""Named secrets that a worker holds."""

@@ -1,0 +1,75 @@
+"""Settings: the environment, then `.env` in the home, then defaults. Nothing is read from the current folder."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Self
+
+from dotenv import dotenv_values
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, ValidationError
+
+from seams.errors import InvalidInput, explain
+from seams.home import Home
+from seams.records.durations import Duration
+from seams.records.options import SandboxMode
+
+PREFIX = "SEAMS_"
+
+
+class Settings(BaseModel):
+    """Each field but `home` and `environ` is the variable `SEAMS_` plus its name in capitals."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    home: Home
+    environ: dict[str, str] = Field(default={}, repr=False)
+    """The process's environment over the home's `.env`: where `${VAR}` and secrets are looked up."""
+
+    url: str | None = None
+    token: str | None = Field(default=None, repr=False)
+    ledger_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    spill_url: str | None = None
+    config: Path | None = None
+    model: str | None = None
+    model_url: str | None = None
+    model_key: str | None = Field(default=None, repr=False)
+    model_context: int | None = Field(default=None, ge=1000)
+    sandbox: SandboxMode = SandboxMode.WORKSPACE_WRITE
+    lease: Duration = timedelta(seconds=10)
+    grace: Duration = timedelta(seconds=60)
+    output_cap: ByteSize = ByteSize(10 * 2**30)
+    """How much of one stream of a command is kept."""
+    disk_floor: ByteSize = ByteSize(256 * 2**20)
+    """Output is cut rather than leave less than this free."""
+
+    @classmethod
+    def load(cls, home: Home | None = None) -> Self:
+        home = home or Home.find()
+        try:
+            saved = dotenv_values(home.env_file, encoding="utf-8-sig", interpolate=False)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InvalidInput(f"Cannot read {home.env_file} as UTF-8 text: {error}") from None
+        environ = {name: value for name, value in [*saved.items(), *os.environ.items()] if value}
+        fields = {name: environ[PREFIX + name.upper()] for name in cls.model_fields if PREFIX + name.upper() in environ}
+        try:
+            return cls.model_validate(fields | {"home": home, "environ": environ})
+        except ValidationError as error:
+            field, _, problem = explain(error).partition(": ")
+            raise InvalidInput(f"{PREFIX}{field.upper()}: {problem}") from None
+
+    @property
+    def ledger(self) -> str:
+        return self.ledger_url or f"sqlite:///{self.home.path / 'ledger.db'}"
+
+    @property
+    def broker(self) -> str:
+        return self.broker_url or f"redis+socket://{self.home.broker_socket}"
+
+    @property
+    def spill(self) -> str:
+        return self.spill_url or str(self.home.path / "spills")
+
+    @property
+    def composition(self) -> Path:
+        return self.config or self.home.path / "seams.yml"

@@ -1,0 +1,151 @@
+"""The tools seam.
+
+A call passes three waterfalls: `BEFORE` allows it, denies it or asks a person; `AROUND` wraps its body; `AFTER` sees its
+result. Bad arguments and exceptions become error results that the model can read.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from seams.errors import SeamsError
+from seams.kernel import Context, Registry, Service, Waterfall
+from seams.records.ids import RunId, SessionId
+from seams.records.options import SandboxMode
+from seams.records.runs import Reason
+from seams.records.waits import Wait
+from seams.shell.definition import Shell, ShellNeeds, Shells, ShellSpec
+
+
+class ToolError(SeamsError):
+    """A failure whose message is meant for the model."""
+
+
+class Park(Exception):
+    """Raised by a tool to free the turn's slot until one of `waits` is over. The call then runs again, from its start."""
+
+    def __init__(self, reason: Reason | None = None, *waits: Wait) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.waits = waits
+
+
+@dataclass(frozen=True)
+class Folders:
+    root: Path
+    """What a confined tool may write to."""
+    cwd: Path
+
+
+@dataclass(kw_only=True)
+class Turn(ABC):
+    """The turn that a call belongs to."""
+
+    ctx: Context
+    """The agent's context. Look services up here, so that the agent's scope and isolation apply."""
+    run_id: RunId
+    session_id: SessionId
+    agent: str
+    needs: ShellNeeds = field(default_factory=ShellNeeds)
+    """What the agent's commands ask of a shell, their confinement included."""
+    unconfined: bool = False
+    """The agent wanted a sandbox and none works here, so each command needs approval."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets: tuple[str, ...] = ()
+    epoch: int = 0
+    """The fence of this claim, which ledger-backed services name in their writes."""
+
+    @abstractmethod
+    async def folders(self) -> Folders:
+        """Where the turn works. The first use binds the session's workspace to this worker's volume.
+
+        Call it before anything with an effect: it raises `Park` if the workspace turns out to be on another volume.
+        """
+
+    @property
+    def sandbox(self) -> SandboxMode:
+        return self.needs.sandbox
+
+    def shell(self) -> Shell:
+        return self.ctx[Shells].route(self.ctx, self.needs)
+
+    async def command(self, command: str | tuple[str, ...]) -> ShellSpec:
+        """A command in the turn's folder, with its environment and its confinement."""
+        folders = await self.folders()
+        return ShellSpec(command, folders.cwd, folders.root, self.env, self.secrets, self.sandbox, self.needs.network)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    """Unique in its session, and the same each time the call is resumed."""
+    name: str
+    arguments: dict[str, Any]
+    turn: Turn
+    started_at: datetime | None = None
+    """When it first started, if it runs again after parking or a crash."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    is_error: bool = False
+    locators: tuple[str, ...] = ()
+    """The spills that `text` points to."""
+
+
+def render(output: object) -> str:
+    return output if isinstance(output, str) else to_json(output, fallback=str).decode()
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    arguments: type[BaseModel] | dict[str, Any]
+    """A pydantic model, or a JSON Schema for a tool that is defined elsewhere."""
+    run: Callable[[ToolCall, Any], Awaitable[Any]]
+    """Gets the validated arguments. It returns an `output`, or a finished `ToolResult`."""
+    output: Any = str
+    render: Callable[[Any], str] = render
+    parallel: bool = False
+    """Safe beside other calls."""
+    repeatable: bool = False
+    """Safe to run again when a crash has left its outcome unknown."""
+    fit: Callable[[Turn], "Tool | None"] | None = None
+    """The form in which a turn is offered the tool, or None to leave it out. No I/O."""
+
+
+@dataclass(frozen=True)
+class Allow:
+    call: ToolCall
+
+
+@dataclass(frozen=True)
+class Deny:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    call: ToolCall
+    prompt: str
+
+
+Ruling = Allow | Deny | Ask
+
+BEFORE = Waterfall[ToolCall, Ruling]("tools/before")
+AROUND = Waterfall[ToolCall, ToolResult]("tools/around")
+AFTER = Waterfall[tuple[ToolCall, ToolResult], ToolResult]("tools/after")
+
+
+class Tools(Registry[Tool], Service, name="tools"):
+    def register(self, ctx: Context, *tools: Tool) -> None:
+        for tool in tools:
+            self.add(ctx, tool.name, tool)

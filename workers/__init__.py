@@ -1,0 +1,1 @@
+"""The worker role: Celery tasks, lanes, the lease and the job runner."""
