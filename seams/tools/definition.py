@@ -1,7 +1,7 @@
 """The tools seam.
 
-A call passes three waterfalls: `BEFORE` allows it, denies it or asks a person; `AROUND` wraps its body; `AFTER` sees its
-result. Bad arguments and exceptions become error results that the model can read.
+A call passes three waterfalls: `BEFORE` allows it, denies it or asks a person; `AROUND` wraps its body; `AFTER` sees
+its result. Bad arguments and exceptions become error results that the model can read.
 """
 
 from abc import ABC, abstractmethod
@@ -28,7 +28,7 @@ class ToolError(SeamsError):
 
 
 class Park(Exception):
-    """Raised by a tool to free the turn's slot until one of `waits` is over. The call then runs again, from its start."""
+    """Raised by a tool to free the turn's slot until one of `waits` is over. The call then runs again."""
 
     def __init__(self, reason: Reason | None = None, *waits: Wait) -> None:
         super().__init__(reason)
