@@ -1,0 +1,230 @@
+"""Real servers on loopback. Each keeps its port and its data across `restart`, and is a context manager."""
+
+import json
+import os
+import pwd
+import random
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from support.waiting import until
+
+
+def program(name, *folders):
+    """Its path, from the PATH or else from `folders`. Skips the test if it is missing."""
+    path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
+    return shutil.which(name, path=path) or pytest.skip(f"{name} is not installed")
+
+
+def free_port():
+    """Below the kernel's own range, so that no outgoing connection takes it while its server restarts."""
+    for _ in range(1000):
+        port = random.SystemRandom().randrange(15_000, 32_000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise RuntimeError("No free port on loopback")
+
+
+class Server:
+    stop_signal = signal.SIGKILL
+
+    def __init__(self):
+        # Not under pytest's tmp_path, which is closed to other users and too deep for a socket.
+        self.folder = Path(tempfile.mkdtemp(prefix="seams-test-", dir="/tmp"))
+        self.process = None
+        self.options = {}
+
+    def command(self):
+        raise NotImplementedError
+
+    def ready(self):
+        raise NotImplementedError
+
+    def start(self):
+        log = self.folder / "log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command(), stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self.folder, **self.options
+            )
+        until(lambda: self.process.poll() is not None or self.ready(), timeout=60)
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()[-3000:]}")
+        return self
+
+    def stop(self):
+        """At once, as in a crash."""
+        if self.process:
+            self.process.send_signal(self.stop_signal)
+            self.process.wait()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *error):
+        self.close()
+
+
+class _SpeaksRedis(Server):
+    def _ask(self, command):
+        with socket.socket(socket.AF_UNIX if isinstance(self.address, str) else socket.AF_INET) as connection:
+            connection.settimeout(10)
+            connection.connect(self.address)
+            connection.sendall(f"*1\r\n${len(command)}\r\n{command}\r\n".encode())
+            return connection.recv(100)
+
+    def ready(self):
+        with suppress(OSError):
+            return b"PONG" in self._ask("PING")
+
+    def flush(self):
+        assert b"OK" in self._ask("FLUSHALL")
+
+
+class Redis(_SpeaksRedis):
+    """It saves nothing, so a restart empties it."""
+
+    def __init__(self):
+        self.program = program("redis-server")
+        super().__init__()
+        self.port = free_port()
+        self.address = ("127.0.0.1", self.port)
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.options = {"env": {"LC_ALL": "C"}}
+
+    def command(self):
+        return [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--appendonly", "no"]
+
+
+class EmbeddedBroker(_SpeaksRedis):
+    """The broker of `seams up`. By default it is the one that a machine with no Redis gets."""
+
+    def __init__(self, *, use_installed_redis=False):
+        super().__init__()
+        self.address = str(self.folder / "broker.sock")
+        self.url = f"redis+socket://{self.address}"
+        self.options = {} if use_installed_redis else {"env": os.environ | {"PATH": str(self.folder)}}
+
+    def command(self):
+        return [sys.executable, "-m", "seams.broker.embedded", self.address]
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGQUIT
+
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        self.programs = Path(program("postgres", *debian)).resolve().parent
+        super().__init__()
+        self.port = free_port()
+        self.options = {"env": {"LC_ALL": "C"}}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            self.options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        create = [self.programs / "initdb", "-D", "data", "-U", "seams", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(create, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.options)
+
+    def command(self):
+        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=500"]
+        return [self.programs / "postgres", "-D", "data", "-p", str(self.port), *(f"--{each}" for each in settings)]
+
+    def _url(self, database):
+        return f"postgresql://seams@127.0.0.1:{self.port}/{database}"
+
+    def ready(self):
+        import psycopg
+
+        with suppress(psycopg.OperationalError), psycopg.connect(self._url("postgres"), connect_timeout=5):
+            return True
+
+    def new_database(self):
+        """The URL of an empty database."""
+        import psycopg
+
+        name = f"test_{secrets.token_hex(6)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+
+class S3(Server):
+    """SeaweedFS, with one bucket. `environ` holds what a client needs beside `url`."""
+
+    def __init__(self):
+        self.program = program("weed")
+        super().__init__()
+        parts = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
+        self.ports = {}
+        for part in parts:
+            self.ports[part] = until(lambda: (port := free_port()) not in self.ports.values() and port)
+        self.bucket = "seams"
+        self.url = f"s3://{self.bucket}/spills"
+        self.environ = {
+            "AWS_ENDPOINT": f"http://127.0.0.1:{self.ports['s3.port']}",
+            "AWS_ACCESS_KEY_ID": "seams",
+            "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
+        }
+        key = {"accessKey": "seams", "secretKey": self.environ["AWS_SECRET_ACCESS_KEY"]}
+        identity = {"name": "seams", "credentials": [key], "actions": ["Admin", "Read", "Write", "List"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        self.options = {"env": {"HOME": str(self.folder)}}
+
+    def command(self):
+        settings = self.ports | {
+            "dir": self.folder,
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 256,
+            "master.electionTimeout": "300ms",
+            "master.heartbeatInterval": "50ms",
+            "master.raftHashicorp": "true",
+            "volume.max": 64,
+            "volume.minFreeSpace": "10MiB",
+            "filer.localSocket": self.folder / "filer.sock",
+            "s3": "true",
+            "s3.config": self.folder / "s3.json",
+            "s3.localSocket": self.folder / "s3.sock",
+            "s3.port.iceberg": 0,
+        }
+        return [self.program, "server", *(f"-{name}={value}" for name, value in settings.items())]
+
+    def stop(self):
+        super().stop()
+        # With the record of its last election the master takes half a minute to restart. The data is elsewhere.
+        shutil.rmtree(self.folder / f"m{self.ports['master.port']}", ignore_errors=True)
+        for part, port in self.ports.items():
+            Path(f"/tmp/seaweedfs-{part.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
+
+    def ready(self):
+        """A write through the filer makes the bucket, and succeeds only once there is a volume to hold it."""
+        filer = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/{self.bucket}/ready"
+        with suppress(httpx.TransportError), httpx.Client(trust_env=False, verify=False, timeout=20) as http:
+            return http.get(f"{self.environ['AWS_ENDPOINT']}/status").is_success and (
+                http.put(filer, content=b"ready").is_success
+            )
