@@ -2,6 +2,7 @@
 
 from seams.kernel.context import Context, Disposer, MissingService, Service
 from seams.kernel.events import Bail, Emit, Next, Parallel, Serial, Waterfall
+from seams.kernel.paths import ConfigPath
 from seams.kernel.plugins import Config, Plugin, Row
 from seams.kernel.registry import Registry
 from seams.kernel.tree import Kernel, Mounted, Status
@@ -9,6 +10,7 @@ from seams.kernel.tree import Kernel, Mounted, Status
 __all__ = [
     "Bail",
     "Config",
+    "ConfigPath",
     "Context",
     "Disposer",
     "Emit",

@@ -166,7 +166,13 @@ class Llms(Registry[Llm], Service, name="llm"):
                     elif isinstance(chunk, Used):
                         usage = chunk.usage.model_copy(update={"cost": llm.facts(request.model).cost(chunk.usage)})
                     elif isinstance(chunk, Finished):
-                        return Answer(AssistantMessage(blocks=blocks), chunk.reason, usage, request.model)
+                        return _not_empty(Answer(AssistantMessage(blocks=blocks), chunk.reason, usage, request.model))
             raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")
 
         return await GENERATE(ctx, generation, attempt)
+
+
+def _not_empty(answer: Answer) -> Answer:
+    if answer.finish in (Finish.STOP, Finish.TOOL_CALLS) and not (answer.message.text.strip() or answer.message.calls):
+        raise LlmError(ErrorCode.BROKEN_STREAM, "The model's answer was empty.")
+    return answer

@@ -1,0 +1,11 @@
+# The rows that every worker starts from. Among equal priorities, the earlier row is asked first.
+- {id: secrets, plugin: secrets}
+- {id: keeper, plugin: keeper}
+- {id: shell-env, plugin: shell-env}
+- {id: shell, plugin: shell}
+- {id: bubblewrap, plugin: bubblewrap}
+- {id: bash-local, plugin: bash-local}
+- {id: bash-sandbox, plugin: bash-sandbox}
+- {id: llm, plugin: llm}
+- {id: llm-retry, plugin: llm-retry}
+- {id: model, plugin: llm-openai}

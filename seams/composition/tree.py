@@ -1,0 +1,147 @@
+"""A composition: rows resolved to plugins, ready to mount and to describe."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import MappingProxyType
+
+from seams import yamlfile
+from seams.composition.finder import BrokenPlugin, Finder, UnknownPlugin
+from seams.composition.rows import Header, expand, merge, shown, suggest
+from seams.host import Host
+from seams.kernel import Context, Kernel, Plugin, Row, Service, Status
+from seams.records.fleet import PluginFacts
+from seams.settings import Settings
+from seams.yamlfile import Node
+
+BASE = Path(__file__).with_name("base.yml")
+BUILTIN_PRIORITY = -1000
+"""Added to the priorities of the base, so that its rows rank below a user's."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    facts: PluginFacts
+    row: Row | None = None
+    """None if it is disabled."""
+    children: tuple[Entry, ...] = ()
+
+
+@dataclass(frozen=True)
+class Composition:
+    entries: tuple[Entry, ...]
+
+    def mount(self, ctx: Context) -> None:
+        for entry in self.entries:
+            if entry.row:
+                ctx.mount(entry.row)
+
+    def describe(self, kernel: Kernel) -> list[PluginFacts]:
+        return [_describe(entry, kernel) for entry in self.entries]
+
+
+def load(settings: Settings, patches: Sequence[Path] = ()) -> Composition:
+    """The base, changed by the composition file and then by each patch. Raises `InvalidInput`, with file and line."""
+    own = [settings.composition] if settings.config or settings.composition.exists() else []
+    files = [yamlfile.read(path.expanduser().absolute()) for path in [BASE, *own, *patches]]
+    return Composition(_Resolver(settings.environ).resolve(files))
+
+
+@asynccontextmanager
+async def boot(
+    host: Host, composition: Composition, services: Mapping[type[Service], Service] = MappingProxyType({})
+) -> AsyncIterator[Kernel]:
+    """A settled tree, with `host` and `services` at its root. All of it is disposed at the end."""
+    async with Kernel() as kernel:
+        kernel.root.provide(Host, host)
+        for definition, service in services.items():
+            kernel.root.provide(definition, service)
+        composition.mount(kernel.root)
+        await kernel.settle()
+        yield kernel
+
+
+class _Resolver:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._finder = Finder()
+        self._isolated: list[tuple[str, Node]] = []
+        self._all_imported = True
+
+    def resolve(self, files: list[Node]) -> tuple[Entry, ...]:
+        entries = tuple(self._entry(row) for row in merge(files))
+        # Services are known only once the plugins that define them have been imported.
+        known = set(_service_names(Service))
+        for name, node in self._isolated:
+            if name not in known and self._all_imported:
+                raise node.error(f"there is no service '{name}' to isolate.{suggest(name, known)}")
+        return entries
+
+    def _entry(self, node: Node) -> Entry:
+        fields: dict[str, Node] = dict(node.value)
+        config = fields.pop("config", replace(node, value={}))
+        header = expand(replace(node, value=fields), self._environ).validate(Header)
+        builtin = fields.get("priority", fields["plugin"]).file == BASE
+        priority = header.priority + (BUILTIN_PRIORITY if builtin else 0)
+        facts = PluginFacts(
+            id=header.id,
+            plugin=header.plugin,
+            status="disabled",
+            priority=priority,
+            source="built-in" if node.file == BASE else node.where,
+            config=shown(config.plain()),
+        )
+        if header.disabled:
+            return Entry(facts)
+        folder = fields["plugin"].file.parent
+        try:
+            plugin = self._finder.find(header.plugin, folder)
+        except UnknownPlugin as error:
+            raise fields["plugin"].error(str(error)) from None
+        except BrokenPlugin as error:
+            self._all_imported = False
+            return Entry(facts, Row(header.id, _failing(header.plugin, error)))
+
+        children: tuple[Entry, ...] = ()
+        if plugin.scoped and "plugins" in config.value:
+            children = tuple(self._entry(row) for row in merge([config.value["plugins"]]))
+            config = replace(config, value={key: each for key, each in config.value.items() if key != "plugins"})
+            del facts.config["plugins"]
+        isolate = (header.isolate,) if isinstance(header.isolate, str) else header.isolate
+        self._isolated += [(name, fields["isolate"]) for name in isolate]
+        checked = expand(config, self._environ).validate(
+            plugin.config, f"the config of '{header.id}'", None if "extra" in plugin.config.model_config else "forbid"
+        )
+        rows = tuple(child.row for child in children if child.row)
+        return Entry(facts, Row(header.id, plugin, checked, priority, isolate, rows, folder), children)
+
+
+def _failing(name: str, error: BrokenPlugin) -> Plugin:
+    def apply(ctx: Context, config: object) -> None:
+        raise error
+
+    return Plugin(name, apply)
+
+
+def _service_names(base: type[Service]) -> Iterator[str]:
+    for definition in base.__subclasses__():
+        yield getattr(definition, "service_name", "")
+        yield from _service_names(definition)
+
+
+def _describe(entry: Entry, kernel: Kernel) -> PluginFacts:
+    mounted = next((each for each in kernel.mounted if each.row is entry.row), None)
+    status: str
+    if entry.row is None:
+        status, reason = "disabled", None
+    elif mounted is None:
+        status, reason = "pending", "waits for the row that holds it"
+    elif mounted.status is Status.PENDING:
+        status, reason = "pending", f"waits for a provider of {', '.join(mounted.missing)}"
+    else:
+        status, reason = mounted.status.value, mounted.error
+    children = [_describe(child, kernel) for child in entry.children]
+    return entry.facts.model_copy(update={"status": status, "reason": reason, "children": children})
