@@ -82,6 +82,17 @@ class ProcessSpec:
     timeout: timedelta | None = None
     key: str | None = None
     lifetime: Lifetime = Lifetime.FOREGROUND
+    denials: tuple[str, ...] = ()
+    """Phrases that make the outcome `denied` when a failed program's output ends with one nearby."""
+    terminal: str | None = None
+    """A terminal device to be its stdin, stdout and stderr. Nothing is then spooled."""
+    relay: str | None = None
+    """A token, if the program only relays a command that runs out of reach, as `ssh` does.
+
+    A relay writes `\\0TOKEN began\\n` to stderr, and at the end `\\0TOKEN exit_code N\\n` or `\\0TOKEN signal N\\n`.
+    If it exits before the first, `start` raises; before the second, the outcome is `lost`. Its stdin stays open
+    after `stdin`. When that closes, it must end its command.
+    """
 
 
 class Subprocess(Service, ABC, name="subprocess"):

@@ -1,0 +1,125 @@
+"""Starting a program, and finding all that descends from it.
+
+A daemon leaves its group, its session and its parent, so each program carries a number that descendants inherit. On
+Linux that is the limit on file locks, which the kernel does not enforce and which survives `env -i` and a rewritten
+process title. Elsewhere it is a variable.
+"""
+
+import os
+import re
+import resource
+import signal
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+LINUX = sys.platform == "linux"
+RLIMIT_LOCKS = 10
+PR_SET_CHILD_SUBREAPER = 36
+VARIABLE = "SEAMS_FAMILY"
+
+_DEFAULT_SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+
+
+def adopt_orphans() -> None:
+    if LINUX:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def boot_id() -> str:
+    if LINUX:
+        return _read("/proc/sys/kernel/random/boot_id").decode()
+    with os.popen("/usr/sbin/sysctl -n kern.bootsessionuuid") as answer:
+        return answer.read()
+
+
+def new_mark() -> int:
+    return int.from_bytes(os.urandom(7))
+
+
+def spawn(argv: list[str], cwd: str, env: dict[str, str], files: list[tuple[int | str, ...]], mark: int) -> int:
+    """`posix_spawn` can set neither a folder nor a limit, so the keeper, which has one thread, lends its own."""
+    os.chdir(cwd)
+    try:
+        if LINUX:
+            _carry(mark)
+        else:
+            env = {**env, VARIABLE: str(mark)}
+        program = _find(argv[0], env)
+        return os.posix_spawn(
+            program, argv, env, file_actions=files, setsid=True, setsigdef=_DEFAULT_SIGNALS, setsigmask=()
+        )
+    finally:
+        os.chdir("/")
+        if LINUX:
+            _carry(0)
+
+
+def may_have_orphans(leaders: Collection[int]) -> bool:
+    """False if the keeper has no child but `leaders`, which spares a clean exit the scan of all processes."""
+    try:
+        return any(int(pid) not in leaders for pid in _read(f"/proc/self/task/{os.getpid()}/children").split())
+    except OSError:
+        return True
+
+
+def members(mark: int, leader: int | None) -> set[int]:
+    """The live processes that carry `mark` or are in the leader's group, and their descendants."""
+    children: dict[int, list[int]] = {}
+    unvisited = []
+    for pid, parent, group, carried in _proc_table() if LINUX else _ps_table():
+        children.setdefault(parent, []).append(pid)
+        if carried == mark or group == leader:
+            unvisited.append(pid)
+    found = set()
+    while unvisited:
+        found.add(pid := unvisited.pop())
+        unvisited += children.pop(pid, ())
+    return found
+
+
+def send(pids: Collection[int], *signals: int) -> None:
+    # Parents mostly have the lower id. One that is signalled first cannot react to its child's death.
+    for pid in sorted(pids):
+        with suppress(ProcessLookupError, PermissionError):
+            for each in signals:
+                os.kill(pid, each)
+
+
+def _carry(mark: int) -> None:
+    with suppress(ValueError):  # Under a finite hard limit, group and ancestry have to do.
+        resource.setrlimit(RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+
+
+def _find(program: str, env: dict[str, str]) -> str:
+    if "/" not in program:
+        for folder in os.get_exec_path(env):
+            if os.access(path := os.path.join(folder, program), os.X_OK) and os.path.isfile(path):
+                return path
+        raise FileNotFoundError(2, "No such program on the PATH", program)
+    return program
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def _proc_table() -> Iterator[tuple[int, int, int, int | None]]:
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(OSError):
+            state, parent, group, _ = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split(None, 3)
+            if state != b"Z":
+                carried = re.search(rb"Max file locks +(\d+)", _read(f"/proc/{pid}/limits"))
+                yield int(pid), int(parent), int(group), int(carried[1]) if carried else None
+
+
+def _ps_table() -> Iterator[tuple[int, int, int, int | None]]:
+    import subprocess
+
+    listing = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,ppid=,pgid=,state=,command="], capture_output=True)
+    for row in re.finditer(rb"^ *(\d+) +(\d+) +(\d+) +[^Z ](.*)", listing.stdout, re.MULTILINE):
+        carried = re.search(rb" %b=(\d+)" % VARIABLE.encode(), row[4])
+        yield int(row[1]), int(row[2]), int(row[3]), int(carried[1]) if carried else None

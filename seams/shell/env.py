@@ -1,0 +1,63 @@
+"""A command's environment: an allowlist of the worker's variables, what its run names, and nothing else."""
+
+import os
+from fnmatch import fnmatchcase
+from pathlib import PurePath
+
+from seams import kernel
+from seams.host import Host
+from seams.kernel import Context, Service
+from seams.secrets.definition import Secrets
+from seams.shell.definition import ShellError, ShellSpec
+
+inject = (Host, Secrets)
+
+ALLOWED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "SSL_CERT_*", "CUDA_VISIBLE_DEVICES")
+
+UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR"), "false"),
+    "GIT_TERMINAL_PROMPT": "0",
+}
+
+
+class Config(kernel.Config):
+    allow: list[str] = []
+    """More of the worker's variables to pass on, by name or glob. No glob matches `SEAMS_*`."""
+    set: dict[str, str] = {}
+    """Variables for every command."""
+
+
+class ShellEnv(Service, name="shell-env"):
+    def __init__(self, host: Host, secrets: Secrets, config: Config) -> None:
+        self._worker, self._secrets, self._set = host.name, secrets, config.set
+        patterns = (*ALLOWED, *config.allow)
+        self.inherited = {"PATH": os.defpath} | {
+            name: value
+            for name, value in host.settings.environ.items()
+            if not name.startswith("SEAMS_") and any(fnmatchcase(name, pattern) for pattern in patterns)
+        }
+        """The allowed variables of the worker. They describe this host, so they do not travel to another world."""
+
+    def local(self, spec: ShellSpec) -> dict[str, str]:
+        """The whole environment of a command on this host."""
+        return self.inherited | self.named(spec, spec.workspace or spec.cwd) | {"PWD": os.path.abspath(spec.cwd)}
+
+    def named(self, spec: ShellSpec, workspace: PurePath) -> dict[str, str]:
+        """What a command gets in any world.
+
+        Pagers and editors stay off even against `spec.env`, which may be a copy of a person's interactive shell.
+        """
+        env = {"TERM": "dumb", **self._set, **spec.env, **UNATTENDED}
+        for name in spec.secrets:
+            if (value := self._secrets.get(name)) is None:
+                raise ShellError(
+                    f"The worker '{self._worker}' holds no secret named {name}. "
+                    f"Add it with `seams secret`, or set SEAMS_SECRET_{name}."
+                )
+            env[name] = value
+        return env | {"SEAMS_WORKER": self._worker, "SEAMS_WORKSPACE": str(workspace)}
+
+
+def apply(ctx: Context, config: Config) -> None:
+    ctx.provide(ShellEnv, ShellEnv(ctx[Host], ctx[Secrets], config))
