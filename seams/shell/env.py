@@ -12,7 +12,20 @@ from seams.shell.definition import ShellError, ShellSpec
 
 inject = (Host, Secrets)
 
-ALLOWED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR", "SSL_CERT_*", "CUDA_VISIBLE_DEVICES")
+ALLOWED = (
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "TZ",
+    "TMPDIR",
+    "SSL_CERT_*",
+    "CUDA_VISIBLE_DEVICES",
+)
 
 UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
@@ -41,7 +54,7 @@ class ShellEnv(Service, name="shell-env"):
 
     def local(self, spec: ShellSpec) -> dict[str, str]:
         """The whole environment of a command on this host."""
-        return self.inherited | self.named(spec, spec.workspace or spec.cwd) | {"PWD": os.path.abspath(spec.cwd)}
+        return self.inherited | self.named(spec, spec.workspace or spec.cwd)
 
     def named(self, spec: ShellSpec, workspace: PurePath) -> dict[str, str]:
         """What a command gets in any world.

@@ -22,7 +22,9 @@ class LocalSecrets(Secrets):
         self._settings = settings
         self._folder, self._token = str(settings.home.secrets), str(settings.home.path / "token")
         self._variables = {
-            name.removeprefix(PREFIX): _trim(value) for name, value in settings.environ.items() if name.startswith(PREFIX)
+            name.removeprefix(PREFIX): _trim(value)
+            for name, value in settings.environ.items()
+            if name.startswith(PREFIX)
         }
 
     def names(self) -> list[str]:

@@ -55,8 +55,8 @@ class Link(asyncio.Protocol):
 
     async def ask(self, request: Message) -> Message:
         self.tell({"id": (id := next(self._ids)), **request})
-        reply = self._replies[id] = asyncio.get_running_loop().create_future()
-        return await reply
+        self._replies[id] = asyncio.get_running_loop().create_future()
+        return await self._replies[id]
 
     async def close(self) -> None:
         """Returns once a keeper with nothing left to keep has exited."""
@@ -119,6 +119,6 @@ def _launch(folder: Path) -> socket.socket:
     (folder / SPOOL).mkdir(exist_ok=True)
     ours, theirs = socket.socketpair()
     with ours, theirs, (folder / LOG).open("ab") as log:
-        argv = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _KEEPER, str(Path(seams.__file__).parents[1]), folder]
-        subprocess.run(argv, stdin=theirs, stdout=log, stderr=log, env={}, start_new_session=True)
+        argv = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _KEEPER, str(Path(seams.__file__).parents[1])]
+        subprocess.run([*argv, folder], stdin=theirs, stdout=log, stderr=log, env={}, start_new_session=True)
         return ours.dup()

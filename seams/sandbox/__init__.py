@@ -1,0 +1,1 @@
+"""Confining what a command can reach."""

@@ -1,0 +1,68 @@
+"""The sandbox seam.
+
+Every provider promises, of a confined program:
+
+- It writes nowhere on the host but in its workspace, and in `read-only` not even there.
+- It has its own processes, `/tmp` and `/run`, and no network unless that is asked for.
+- It reaches nothing that is `hidden`, by any name, except a workspace that lies within.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from seams.errors import SeamsError
+from seams.kernel import Service
+from seams.records.options import SandboxMode
+
+
+class SandboxError(SeamsError):
+    """The confinement that was asked for cannot be had."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    mode: SandboxMode
+    workspace: Path
+    network: bool | None = None
+    """None is off when confined, and otherwise on."""
+
+    @property
+    def confined(self) -> bool:
+        return self.mode is not SandboxMode.FULL_ACCESS
+
+    @property
+    def online(self) -> bool:
+        return not self.confined if self.network is None else self.network
+
+    @property
+    def unrestricted(self) -> bool:
+        return self.online and not self.confined
+
+    @property
+    def denials(self) -> tuple[str, ...]:
+        """What programs say when this confinement refuses them."""
+        offline = ("Network is unreachable", "Could not resolve host", "failure in name resolution", "EAI_AGAIN")
+        return (("Read-only file system",) if self.confined else ()) + (() if self.online else offline)
+
+
+def is_hidden(path: Path, workspace: Path, hidden: Collection[Path]) -> bool:
+    """Whether, of the workspace and the hidden paths, the nearest around `path` is hidden. All are free of symlinks."""
+    for around in (path, *path.parents):
+        if around in hidden or around == workspace:
+            return around in hidden
+    return False
+
+
+class Sandbox(Service, ABC, name="sandbox"):
+    unavailable: str | None = None
+    """Why it cannot work on this host, and the remedy."""
+
+    @abstractmethod
+    def hidden(self) -> set[Path]:
+        """The service's own files and folders. Known also where the sandbox is unavailable."""
+
+    @abstractmethod
+    def wrap(self, confinement: Confinement, cwd: Path) -> list[str]:
+        """The words to put before an argv to run it confined, in `cwd`."""

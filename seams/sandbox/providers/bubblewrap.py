@@ -1,0 +1,76 @@
+"""Confinement by Linux namespaces, through bubblewrap."""
+
+import os
+import shutil
+from pathlib import Path
+
+from seams import kernel
+from seams.host import Host
+from seams.kernel import Context
+from seams.records.options import SandboxMode
+from seams.sandbox.definition import Confinement, Sandbox, SandboxError, is_hidden
+from seams.sandbox.private import private_paths, workspace_of
+from seams.subprocess.probe import probe
+
+inject = (Host,)
+
+_ISOLATED = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
+_OWN = {Path("/dev"): "--dev", Path("/proc"): "--proc", Path("/tmp"): "--tmpfs", Path("/run"): "--tmpfs"}
+
+
+class Config(kernel.Config):
+    program: str = "bwrap"
+    hide: list[Path] = []
+    """More files and folders that confined work cannot reach, such as `~/.ssh`."""
+
+
+class Bubblewrap(Sandbox):
+    def __init__(self, host: Host, config: Config) -> None:
+        self._host, self._hide = host, config.hide
+        self._program = shutil.which(config.program, path=host.settings.environ.get("PATH"))
+
+    async def check(self) -> None:
+        if not self._program:
+            self.unavailable = "bwrap is not on the worker's PATH. Install bubblewrap, which needs Linux."
+            return
+        own = [word for path, kind in _OWN.items() for word in (kind, str(path))]
+        if problem := await probe([self._program, *_ISOLATED, "--unshare-net", "--ro-bind", "/", "/", *own, "true"]):
+            self.unavailable = f"bubblewrap does not work here ({problem}). Allow unprivileged user namespaces."
+
+    def hidden(self) -> set[Path]:
+        return private_paths(self._host) | {Path(os.path.realpath(path.expanduser())) for path in self._hide}
+
+    def wrap(self, confinement: Confinement, cwd: Path) -> list[str]:
+        if self.unavailable or not self._program:
+            raise SandboxError(f"No sandbox works here: {self.unavailable}")
+        # Every process starts in a session of its own, so there is no terminal for --new-session to protect.
+        words = [self._program, "--die-with-parent", *([] if confinement.online else ["--unshare-net"])]
+        words += [*_ISOLATED, *self._mounts(confinement)] if confinement.confined else ["--dev-bind", "/", "/"]
+        return [*words, "--chdir", os.path.realpath(cwd), "--"]
+
+    def _mounts(self, confinement: Confinement) -> list[str]:
+        hidden = self.hidden()
+        workspace = workspace_of(confinement, hidden)
+        writable = confinement.mode is SandboxMode.WORKSPACE_WRITE
+        mounts = {Path("/"): ["--ro-bind", "/"]} | {path: [kind] for path, kind in _OWN.items()}
+        mounts[workspace] = ["--bind" if writable else "--ro-bind", str(workspace)]
+        resolver = Path(os.path.realpath("/etc/resolv.conf"))
+        if confinement.online and resolver.is_relative_to("/run"):
+            mounts[resolver] = ["--ro-bind-try", str(resolver)]
+        sealed = []
+        for path in sorted(hidden):
+            if is_hidden(path.parent, workspace, hidden) or not path.exists():
+                continue
+            mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
+            sealed += ["--remount-ro", str(path)] if path.is_dir() else []
+            # A mount point cannot be renamed. Were a folder above the mask renamed, the next command's would miss.
+            for above in path.parents:
+                if writable and workspace in above.parents:
+                    mounts[above] = ["--bind", str(above)]
+        return [word for path in sorted(mounts) for word in (*mounts[path], str(path))] + sealed
+
+
+async def apply(ctx: Context, config: Config) -> None:
+    sandbox = Bubblewrap(ctx[Host], config)
+    await sandbox.check()
+    ctx.provide(Sandbox, sandbox)

@@ -1,0 +1,47 @@
+"""Bash on this host, confined by the sandbox seam."""
+
+import shutil
+from pathlib import Path
+
+from seams.kernel import Context
+from seams.records.options import SandboxMode
+from seams.sandbox.definition import Confinement, Sandbox, SandboxError
+from seams.shell.definition import ShellError, ShellFacts, ShellNeeds, ShellSpec
+from seams.shell.executor import NEEDED, Executor, bash_argv
+from seams.shell.relay import RECEIVER, Far, relayed
+from seams.subprocess.definition import ProcessSpec
+
+inject = (*NEEDED, Sandbox)
+
+
+class BashSandbox(Executor):
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx, ShellFacts(ctx.id, sandbox_mode=SandboxMode.WORKSPACE_WRITE))
+        self._sandbox = ctx[Sandbox]
+        self._bash = shutil.which("bash", path=self.env.inherited["PATH"])
+        self.unavailable = self._sandbox.unavailable if self._bash else "bash is not on the worker's PATH. Install it."
+
+    def declines(self, needs: ShellNeeds) -> str | None:
+        if not needs.provider and Confinement(needs.sandbox, Path(), needs.network).unrestricted:
+            return "the request asks for no confinement"
+        return super().declines(needs)
+
+    def prepare(self, spec: ShellSpec) -> ProcessSpec:
+        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network)
+        argv, env = bash_argv(spec.command, self._bash or "bash"), self.env.local(spec)
+        if confinement.unrestricted:
+            return ProcessSpec(argv, spec.cwd, env, spec.stdin)
+        if confinement.confined:
+            env["TMPDIR"] = "/tmp"
+        try:
+            wrapper = self._sandbox.wrap(confinement, spec.cwd)
+        except SandboxError as error:
+            raise ShellError(str(error)) from None
+        far = Far(argv, ".", env, spec.stdin)
+        return relayed(
+            [*wrapper, *bash_argv(RECEIVER, argv[0])], {"PATH": self.env.inherited["PATH"]}, far, confinement.denials
+        )
+
+
+def apply(ctx: Context, config: object) -> None:
+    BashSandbox(ctx).offer()
