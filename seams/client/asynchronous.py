@@ -1,0 +1,300 @@
+"""Every call of the API, as coroutines that take options and return records."""
+
+import os
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+from seams.client import following, local, requests
+from seams.client.connection import PATIENCE, Connection, segment
+from seams.client.transport import AsyncTransport, BlockingTransport
+from seams.errors import InvalidInput
+from seams.records.base import Page, Record
+from seams.records.durations import parse_duration
+from seams.records.events import Delta, Event
+from seams.records.fleet import Status, Worker
+from seams.records.limits import Limit, LimitSpec
+from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
+from seams.records.runs import Attempt, Run, Why
+from seams.records.schedules import Backfill, Coming, Preview, Schedule
+from seams.records.sessions import Approval, Decision, Fork, Hit, Session
+
+MAX_PAGE = 500
+
+R = TypeVar("R", bound=Record)
+StreamName = Literal["stdout", "stderr"]
+Timeout = float | str | timedelta | None
+
+
+class AsyncClient:
+    """A client of the service at `url` (default `SEAMS_URL`), or else of the local one, which it starts when needed.
+
+    `patience` is the number of seconds for which a call is tried again while the service is away.
+    """
+
+    _transport: ClassVar[type[AsyncTransport | BlockingTransport]] = AsyncTransport
+
+    def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = PATIENCE) -> None:
+        self.connection = Connection(self._transport, url, token, patience=patience)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self.connection.close()
+
+    async def _record(self, kind: type[R], method: str, path: str, body: dict[str, Any] | None = None) -> R:
+        return kind.model_validate(await self.connection.call(method, path, body))
+
+    async def _submit(self, path: str, body: dict[str, Any] | None, key: str | None) -> "AsyncHandle":
+        return AsyncHandle(self, Run.model_validate(await self.connection.create(path, body, key)))
+
+    async def _page(self, kind: type[R], path: str, limit: int | None, cursor: str | None, **query: Any) -> Page[R]:
+        """Up to `limit` items, or all of them, from as many of the API's pages as that takes."""
+        items: list[R] = []
+        while size := MAX_PAGE if limit is None else min(MAX_PAGE, limit - len(items)):
+            page = await self.connection.call("GET", path, query=query | {"limit": size, "cursor": cursor})
+            items += map(kind.model_validate, page["items"])
+            if not (cursor := page.get("cursor")) or not page["items"]:
+                break
+        return Page(items=items, cursor=cursor)
+
+    # Runs
+
+    async def run(
+        self, /, command: str | Sequence[str], *, key: str | None = None, clean_env: bool = False, **options: Any
+    ) -> "AsyncHandle":
+        """Submit a job: a shell line, or an argv. `options` are a run's. The same `key` gives the same run."""
+        options["command"] = command if isinstance(command, str) else [os.fspath(part) for part in command]
+        placed = self.connection.placed(requests.given(options), {} if clean_env else local.callers_variables())
+        return await self._submit("/jobs", requests.body(JobSpec, placed), key)
+
+    async def ask(
+        self, /, text: str, *, session_id: str | None = None, key: str | None = None, **options: Any
+    ) -> "AsyncHandle":
+        """Send a message to a new session, or to the one named. `options` are a turn's."""
+        if session_id and options.get("agent"):
+            raise InvalidInput("A session keeps its agent. Give either a session or an agent.")
+        options = requests.given(options | {"text": text, "session_id": session_id})
+        placed = self.connection.placed(options, local.callers_path())
+        if placed.pop("session_id", None) and session_id:
+            return await self._submit(f"/sessions/{segment(session_id)}/messages", requests.body(TurnSpec, placed), key)
+        return await self._submit("/turns", requests.body(NewTurn, placed), key)
+
+    async def handle(self, run_id: str) -> "AsyncHandle":
+        return AsyncHandle(self, await self.get(run_id))
+
+    async def get(self, run_id: str) -> Run:
+        return Run.model_validate(await following.get_run(self.connection, run_id))
+
+    async def runs(self, /, *, limit: int | None = 100, cursor: str | None = None, **filters: Any) -> Page[Run]:
+        """The newest first. Filters: state (one or a list), kind, name, tag, q, parent_id, schedule_id, session_id."""
+        return await self._page(Run, "/runs", limit, cursor, **filters)
+
+    async def wait(self, run_id: str, timeout: Timeout = None) -> Run:
+        """The run once it has ended, however it ended. Past `timeout` it raises TimeoutError, and the run goes on."""
+        seconds = None if timeout is None else parse_duration(timeout).total_seconds() if timeout else 0
+        return Run.model_validate(await following.wait(self.connection, run_id, seconds))
+
+    async def cancel(self, run_id: str) -> Run:
+        return await self._record(Run, "POST", f"/runs/{segment(run_id)}/cancel")
+
+    async def retry(self, run_id: str, *, key: str | None = None) -> "AsyncHandle":
+        """A new run with the options of one that has ended."""
+        return await self._submit(f"/runs/{segment(run_id)}/retry", None, key)
+
+    async def why(self, run_id: str) -> Why:
+        return await self._record(Why, "GET", f"/runs/{segment(run_id)}/why")
+
+    async def attempts(self, run_id: str) -> Page[Attempt]:
+        """Those before the current one."""
+        return await self._page(Attempt, f"/runs/{segment(run_id)}/attempts", None, None)
+
+    async def output(
+        self, run_id: str, stream: StreamName = "stdout", *, attempt: int | None = None, offset: int = 0
+    ) -> bytes:
+        """All that a job has written so far, in memory. `follow` streams it."""
+        chunks = following.output(self.connection, run_id, stream, attempt=attempt, offset=offset)
+        return b"".join([chunk async for chunk in chunks])
+
+    def follow(
+        self, run_id: str, stream: StreamName = "stdout", *, attempt: int | None = None, offset: int = 0
+    ) -> AsyncGenerator[bytes, None]:
+        """A job's output as it comes, through any retries, until the job ends."""
+        return following.output(self.connection, run_id, stream, attempt=attempt, offset=offset, follow=True)
+
+    def spill(
+        self, locator: str, *, bytes: str | None = None, lines: str | None = None, grep: str | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """Stored output, in chunks: all of it, `bytes="A:B"` (from 0, without B), `lines="A:B"` (from 1), or `grep`."""
+        return following.download(self.connection, *requests.spill(locator, bytes, lines, grep))
+
+    # Sessions and approvals
+
+    async def create_session(self, /, *, key: str | None = None, **options: Any) -> Session:
+        body = requests.body(SessionSpec, self.connection.placed(requests.given(options), {}))
+        return Session.model_validate(await self.connection.create("/sessions", body, key))
+
+    async def session(self, session_id: str) -> Session:
+        return await self._record(Session, "GET", f"/sessions/{segment(session_id)}")
+
+    async def sessions(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Session]:
+        return await self._page(Session, "/sessions", limit, cursor)
+
+    async def search(self, query: str, *, limit: int | None = 100, cursor: str | None = None) -> Page[Hit]:
+        return await self._page(Hit, "/sessions/search", limit, cursor, q=query)
+
+    async def fork(self, session_id: str, seq: int | None = None, *, key: str | None = None) -> Session:
+        """A new session with the events up to `seq`."""
+        path, body = f"/sessions/{segment(session_id)}/fork", requests.body(Fork, {"seq": seq})
+        return Session.model_validate(await self.connection.create(path, body, key))
+
+    async def delete_session(self, session_id: str) -> None:
+        await self.connection.call("DELETE", f"/sessions/{segment(session_id)}")
+
+    async def rebuild_sessions(self) -> int:
+        """Rebuild all that is derived from the sessions' logs. Returns how many sessions there are."""
+        return int((await self.connection.call("POST", "/sessions/rebuild"))["sessions"])
+
+    async def events(self, session_id: str, *, after: int = 0) -> AsyncGenerator[Event, None]:
+        """The session's log as it stands."""
+        while True:
+            query = {"after": after, "limit": MAX_PAGE}
+            page = await self.connection.call("GET", f"/sessions/{segment(session_id)}/events", query=query)
+            for event in map(Event.model_validate, page["items"]):
+                after = event.seq
+                yield event
+            if not (page["items"] and page.get("cursor")):
+                return
+
+    async def watch(
+        self, session_id: str, *, after: int = 0, run_id: str | None = None
+    ) -> AsyncGenerator[Event | Delta, None]:
+        """The log and all that is added to it, with answers as they stream. With `run_id`, that one turn."""
+        async with aclosing(following.events(self.connection, session_id, after=after, run_id=run_id)) as events:
+            async for kind, data in events:
+                yield Delta.model_validate(data) if kind == "delta" else Event.model_validate(data)
+
+    async def approvals(self, *, run_id: str | None = None, session_id: str | None = None) -> Page[Approval]:
+        """Those that wait for a decision. A run's include its descendants'."""
+        return await self._page(Approval, "/approvals", None, None, run_id=run_id, session_id=session_id)
+
+    async def approval(self, approval_id: str) -> Approval:
+        return await self._record(Approval, "GET", f"/approvals/{segment(approval_id)}")
+
+    async def approve(self, approval_id: str, reason: str | None = None) -> Approval:
+        body = requests.body(Decision, {"decision": "allow", "reason": reason})
+        return await self._record(Approval, "POST", f"/approvals/{segment(approval_id)}", body)
+
+    async def deny(self, approval_id: str, reason: str | None = None) -> Approval:
+        body = requests.body(Decision, {"decision": "deny", "reason": reason})
+        return await self._record(Approval, "POST", f"/approvals/{segment(approval_id)}", body)
+
+    # Schedules. Each is named by its id or its name.
+
+    async def schedule(self, /, *, key: str | None = None, **fields: Any) -> Schedule:
+        """Add a schedule: one of `in_`, `at`, `every` and `cron`, one of `run` and `ask`, and the options of either."""
+        body = requests.schedule(self.connection, fields)
+        return Schedule.model_validate(await self.connection.create("/schedules", body, key))
+
+    async def schedules(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Schedule]:
+        return await self._page(Schedule, "/schedules", limit, cursor)
+
+    async def get_schedule(self, schedule: str) -> Schedule:
+        return await self._record(Schedule, "GET", f"/schedules/{segment(schedule)}")
+
+    async def edit_schedule(self, /, schedule: str, **fields: Any) -> Schedule:
+        """Takes the fields of `schedule`. A new timing or target replaces the old one, and None clears a field."""
+        body = requests.schedule_changes(self.connection, fields)
+        return await self._record(Schedule, "PATCH", f"/schedules/{segment(schedule)}", body)
+
+    async def pause(self, schedule: str) -> Schedule:
+        return await self._record(Schedule, "POST", f"/schedules/{segment(schedule)}/pause")
+
+    async def resume(self, schedule: str) -> Schedule:
+        return await self._record(Schedule, "POST", f"/schedules/{segment(schedule)}/resume")
+
+    async def trigger(self, schedule: str, *, key: str | None = None) -> "AsyncHandle":
+        return await self._submit(f"/schedules/{segment(schedule)}/trigger", None, key)
+
+    async def backfill(
+        self, schedule: str, start: datetime | str, end: datetime | str, *, key: str | None = None
+    ) -> Page[Run]:
+        """A run for each occurrence from `start` to `end`."""
+        path, body = f"/schedules/{segment(schedule)}/backfill", requests.body(Backfill, {"start": start, "end": end})
+        return Page[Run].model_validate(await self.connection.create(path, body, key))
+
+    async def delete_schedule(self, schedule: str) -> None:
+        await self.connection.call("DELETE", f"/schedules/{segment(schedule)}")
+
+    async def preview(self, /, **timing: Any) -> Coming:
+        """When a schedule with this timing would run. Also takes `after` and `count`."""
+        body = requests.body(Preview, requests.zoned(timing))
+        await self.connection.ensure_service()
+        return await self._record(Coming, "POST", "/schedules/preview", body)
+
+    # Limits and the fleet
+
+    async def set_limit(self, /, name: str, **bounds: Any) -> Limit:
+        """Any of `concurrency`, `rate`, `tokens` and `spend`. They replace those that the limit had."""
+        body = requests.body(LimitSpec, bounds)
+        await self.connection.ensure_service()
+        return await self._record(Limit, "PUT", f"/limits/{segment(name)}", body)
+
+    async def limits(self) -> Page[Limit]:
+        return await self._page(Limit, "/limits", None, None)
+
+    async def delete_limit(self, name: str) -> None:
+        await self.connection.call("DELETE", f"/limits/{segment(name)}")
+
+    async def workers(self) -> Page[Worker]:
+        return await self._page(Worker, "/workers", None, None)
+
+    async def drain(self, worker: str) -> Worker:
+        """Make a worker take no new runs."""
+        return await self._record(Worker, "POST", f"/workers/{segment(worker)}/drain")
+
+    async def status(self) -> Status:
+        return await self._record(Status, "GET", "/status")
+
+
+class AsyncHandle:
+    """A run that was submitted. `run` is the record as it was last seen."""
+
+    def __init__(self, client: AsyncClient, run: Run) -> None:
+        self._client = client
+        self.id = run.id
+        self.session_id = run.session_id
+        self.run = run
+
+    def __repr__(self) -> str:
+        return f"<{self.run.kind} {self.id}, last seen {self.run.state}>"
+
+    async def refresh(self) -> Run:
+        self.run = await self._client.get(self.id)
+        return self.run
+
+    async def wait(self, timeout: Timeout = None) -> Run:
+        """The run once it has ended, however it ended. Past `timeout` it raises TimeoutError, and the run goes on."""
+        self.run = await self._client.wait(self.id, timeout)
+        return self.run
+
+    async def cancel(self) -> Run:
+        self.run = await self._client.cancel(self.id)
+        return self.run
+
+    async def retry(self) -> "AsyncHandle":
+        return await self._client.retry(self.id)
+
+    async def why(self) -> Why:
+        return await self._client.why(self.id)
+
+    async def output(self, stream: StreamName = "stdout") -> bytes:
+        return await self._client.output(self.id, stream)
+
+    def follow(self, stream: StreamName = "stdout") -> AsyncGenerator[bytes, None]:
+        return self._client.follow(self.id, stream, attempt=1)
