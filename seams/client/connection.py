@@ -64,6 +64,7 @@ class Connection:
         token: str | None = None,
         *,
         patience: float = PATIENCE,
+        answer_seconds: float = ANSWER_SECONDS,
     ) -> None:
         self.home = Home.find()
         self.url = url or setting(self.home, "SEAMS_URL")
@@ -75,6 +76,7 @@ class Connection:
             raise InvalidInput("SEAMS_TOKEN holds characters that no token has. Copy it again.")
         self._transport = transport(proxy_for(self.url))
         self._patience = patience
+        self._timeouts = {"timeout": {"connect": FIRST_PATIENCE, "write": answer_seconds, "read": answer_seconds}}
         self.tell: Callable[[str], None] = lambda news: None
         """Hears that the local service was started, or that the service is away."""
         self._address = self.url
@@ -167,8 +169,7 @@ class Connection:
         sent = {"Host": urlsplit(url).netloc, "Authorization": f"Bearer {self._token}", **headers}
         if method != "GET":
             sent |= {"Content-Type": "application/json", "Content-Length": str(len(content))}
-        timeout = {"connect": FIRST_PATIENCE, "write": ANSWER_SECONDS, "read": ANSWER_SECONDS}
-        return httpcore.Request(method, url, headers=[*sent.items()], content=content, extensions={"timeout": timeout})
+        return httpcore.Request(method, url, headers=[*sent.items()], content=content, extensions=self._timeouts)
 
 
 class Outage:

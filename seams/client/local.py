@@ -30,6 +30,10 @@ class LocalService:
         draft.replace(home.path / "service.json")
 
 
+def withdraw(home: Home) -> None:
+    (home.path / "service.json").unlink(missing_ok=True)
+
+
 def lock_path(home: Home) -> Path:
     return home.path / "service.lock"
 

@@ -216,8 +216,6 @@ class S3(Server):
 
     def stop(self):
         super().stop()
-        # With the record of its last election the master takes half a minute to restart. The data is elsewhere.
-        shutil.rmtree(self.folder / f"m{self.ports['master.port']}", ignore_errors=True)
         for part, port in self.ports.items():
             Path(f"/tmp/seaweedfs-{part.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
 

@@ -1,0 +1,126 @@
+"""Flags that several commands take. Each flag's value arrives under the name that the API gives it."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TextIO, TypeVar
+
+import click
+
+from seams.errors import InvalidInput
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MAX_FILE_CHARACTERS = 1_000_000
+
+# Flags end where the command begins, so `seams run ls -d` hands `-d` to ls.
+TAKES_A_COMMAND = {"allow_interspersed_args": False}
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, (), [], {})}
+
+
+def pairs(ctx: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    if bad := [value for value in values if "=" not in value[1:]]:
+        raise click.BadParameter(f"{bad[0]!r} is not of the form NAME=VALUE.")
+    return dict(value.split("=", 1) for value in values)
+
+
+def _variables(ctx: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    return pairs(ctx, parameter, [f"{each}={os.environ[each]}" if each in os.environ else each for each in values])
+
+
+def words(ctx: click.Context, parameter: click.Parameter, values: Sequence[str]) -> list[str]:
+    """A flag that may be repeated, or hold a list with commas."""
+    return [word.strip() for value in values for word in value.split(",") if word.strip()]
+
+
+def _schema(ctx: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+    if value is None:
+        return None
+    from seams.records.schemas import parse_json
+
+    try:
+        if value.lstrip().startswith("{"):
+            return parse_json(value)
+        with open(value, encoding="utf-8-sig") as file:
+            return parse_json(read_text(file, value))
+    except (OSError, ValueError) as error:
+        raise click.BadParameter(f"it is neither JSON nor a file of JSON: {error}") from None
+
+
+def read_text(file: TextIO, what: str) -> str:
+    try:
+        text = file.read(MAX_FILE_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{what} is not UTF-8 text.") from None
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise InvalidInput(f"{what} is longer than {MAX_FILE_CHARACTERS:,} characters.")
+    return text.removeprefix("\ufeff")
+
+
+def command_of(arguments: Sequence[str]) -> str | list[str]:
+    """One argument is a shell line, and several are an argv."""
+    return arguments[0] if len(arguments) == 1 else list(arguments)
+
+
+def interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+json = click.option("--json", is_flag=True, help="Print what the API returns.")
+key = click.option("--key", help="An idempotency key: repeating the command with it makes nothing new.")
+detach = click.option("-d", "--detach", is_flag=True, help="Print only the run's id, and do not wait.")
+patches = click.option(
+    "--patch",
+    "patches",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="A composition file to apply after seams.yml.",
+)
+paging = together(
+    click.option("-n", "--max", "--limit", "limit", type=click.IntRange(1), default=50, help="How many. [default: 50]"),
+    click.option("--cursor", help="Go on from where an earlier listing ended."),
+    json,
+)
+of_a_run = together(
+    click.option("--name", help="A name to find it by."),
+    click.option("--tag", "tags", multiple=True, help="A tag to find it by."),
+    click.option("--cwd", metavar="DIR", help="Its folder. Locally, the default is this one."),
+    click.option("--workspace", metavar="NAME", help="A named folder that outlasts the run."),
+    click.option("--volume", metavar="NAME", help="The volume that holds an absolute --cwd."),
+    click.option("-e", "--env", multiple=True, metavar="NAME[=VALUE]", callback=_variables, help="A variable."),
+    click.option("--secret", "secrets", multiple=True, metavar="NAME", help="A worker's secret, as a variable."),
+    click.option("--label", "labels", multiple=True, metavar="K=V", callback=pairs, help="A label its worker needs."),
+    click.option("--sandbox", metavar="MODE", help="read-only, workspace-write or full-access."),
+    click.option("--network/--no-network", default=None, help="Whether a sandbox may use the network."),
+    click.option("--timeout", metavar="DURATION", help="For one attempt: 90s, 15m, 1h30m, 2d."),
+    click.option("--start-timeout", metavar="DURATION", help="For getting started at all."),
+    click.option("--priority", type=int, help="Higher goes first. [default: 0]"),
+    click.option("--limit", "limits", multiple=True, metavar="NAME", help="A limit that it counts against."),
+    click.option("--after", multiple=True, metavar="ID", callback=words, help="A run that must succeed first."),
+)
+of_a_job = together(
+    click.option("--shell", metavar="NAME", help="bash or pwsh. [default: bash]"),
+    click.option("--provider", metavar="NAME", help="A shell provider, such as bash-sandbox."),
+    click.option("--retries", type=int, help="Extra attempts."),
+    click.option("--retry-on", multiple=True, metavar="CAUSE", callback=words, help="exit, timeout or lost."),
+)
+of_a_turn = together(
+    click.option("-s", "--session", "session_id", metavar="ID", help="Continue this session."),
+    click.option("--agent", metavar="NAME", help="The agent of a new session."),
+    click.option("--mode", metavar="MODE", help="If the session is busy: queue, steer, interrupt or reject."),
+    click.option("--attach", multiple=True, metavar="ID", callback=words, help="A run whose output it may read."),
+    click.option("--output-schema", metavar="JSON|FILE", callback=_schema, help="A JSON Schema for its output."),
+    click.option("--check", metavar="COMMAND", help="A command that must exit 0 before the turn succeeds."),
+)

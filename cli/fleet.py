@@ -1,0 +1,92 @@
+"""The roles, one process each, and the workers that are alive."""
+
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seams.client.local import DEFAULT_PORT
+from seams.records.fleet import AgentFacts, ProviderFacts, Worker
+from seams.settings import Settings
+
+from . import connecting, flags, terminal
+from .terminal import examples
+
+
+def _serve(package: str, **options: Any) -> None:
+    settings = Settings.load()
+    settings.home.create()
+    import_module(f"seams.{package}.main").serve(settings, **options)
+
+
+def _volume(ctx: click.Context, parameter: click.Parameter, value: str | None) -> tuple[str, Path] | None:
+    for name, path in flags.pairs(ctx, parameter, [value] if value else []).items():
+        if not (path and Path(path).expanduser().is_dir()):
+            raise click.BadParameter(f"there is no folder {path!r}. Make or mount it first.")
+        return name, Path(path).expanduser().resolve()
+    return None
+
+
+@click.command(epilog=examples("SEAMS_TOKEN=... seams api --host 0.0.0.0"))
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True)
+def api(host: str, port: int) -> None:
+    """Serve the HTTP API of a fleet."""
+    _serve("api", host=host, port=port)
+
+
+@click.command(epilog=examples("SEAMS_LEDGER_URL=postgresql://db/seams SEAMS_BROKER_URL=redis://cache seams scheduler"))
+def scheduler() -> None:
+    """Keep a fleet's schedules, deadlines and leases."""
+    _serve("scheduler")
+
+
+@click.command(epilog=examples("seams worker --name gpu-1 --label gpu=a100 --volume data=/mnt/data"))
+@click.option("--name", help="A worker restarted under the same name adopts its jobs.")
+@click.option("--label", "labels", multiple=True, metavar="K=V", callback=flags.pairs, help="What runs may ask for.")
+@click.option("--volume", metavar="NAME=PATH", callback=_volume, help="Where its workspaces are. [default: the home]")
+@click.option("--job-slots", type=click.IntRange(0, 10_000), default=16, show_default=True, help="Jobs at once.")
+@click.option("--turn-slots", type=click.IntRange(0, 10_000), default=64, show_default=True, help="Turns at once.")
+@flags.patches
+def worker(patches: tuple[str, ...], **options: Any) -> None:
+    """Run jobs and turns for a fleet."""
+    _serve("workers", patches=[Path(patch) for patch in patches], **options)
+
+
+@click.group(invoke_without_command=True, epilog=examples("seams workers", "seams workers drain gpu-1 --wait"))
+@flags.json
+@click.pass_context
+def workers(ctx: click.Context, json: bool) -> None:
+    """List the live workers, or drain one."""
+
+    def row(each: Worker) -> list[object]:
+        load = [f"{each.jobs}/{each.job_slots}", f"{each.turns}/{each.turn_slots}"]
+        labels = ",".join(f"{name}={value}" for name, value in each.labels.items())
+        offers: list[ProviderFacts | AgentFacts] = [*each.providers, *each.agents]
+        usable = ", ".join(offer.name for offer in offers if not offer.unavailable)
+        return [each.name, "draining" if each.draining else "active", each.host, *load, labels, usable]
+
+    if ctx.invoked_subcommand is None:
+        page = connecting.client().workers()
+        terminal.listing(page, json, "NAME STATE HOST JOBS TURNS LABELS OFFERS", row, "No worker is alive.")
+
+
+@workers.command(epilog=examples("seams workers drain gpu-1 --wait"))
+@click.option("--wait", is_flag=True, help="Return once it runs nothing.")
+@click.argument("name")
+def drain(name: str, wait: bool) -> None:
+    """Make a worker take no new runs."""
+    client = connecting.client()
+    drained = client.drain(name)
+    terminal.say(f"{drained.name} takes no new runs.")
+    told = None
+    while wait:
+        load = [(each.jobs, each.turns) for each in client.workers().items if each.id == drained.id]
+        if load in ([], [(0, 0)]):
+            terminal.say(f"{drained.name} runs nothing now.")
+            return
+        if told != (told := load[0]):
+            terminal.note(f"Waiting for {terminal.count(told[0], 'job')} and {terminal.count(told[1], 'turn')}.")
+        time.sleep(0.25)

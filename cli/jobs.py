@@ -1,0 +1,96 @@
+"""The commands that stand in for a command in the caller's shell."""
+
+import json
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from seams.client import following, local
+from seams.client.connection import Fields
+from seams.client.transport import finish
+
+from . import connecting, flags, foreground, terminal
+from .terminal import examples
+
+STREAMS = ("stdout", "stderr")
+
+
+@click.command(
+    context_settings=flags.TAKES_A_COMMAND,
+    epilog=examples("seams run -- 'make test | tail'", "seams run -d --timeout 2h --label gpu=a100 -- python train.py"),
+)
+@flags.detach
+@flags.of_a_run
+@flags.of_a_job
+@click.option("--clean-env", is_flag=True, help="Pass none of this shell's variables.")
+@flags.key
+@click.argument("command", nargs=-1, required=True)
+def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None, **options: Any) -> None:
+    """Run a command as a job.
+
+    One argument is a shell line, and several are an argv. The output and the exit code are the command's own: 124
+    on a timeout, 128+n on a signal, 125 if it was cancelled or lost or the service failed. Ctrl-C detaches.
+    """
+    api = connecting.connection()
+    spec = flags.given(options) | {"command": flags.command_of(command)}
+    run_id = finish(api.create("/jobs", api.placed(spec, {} if clean_env else local.callers_variables()), key))["id"]
+    if detach:
+        terminal.say(run_id)
+        return
+    ended: list[Fields] = []
+    copies = [partial(foreground.copy_output, api, run_id, stream, 1, True, stream) for stream in STREAMS]
+    try:
+        with foreground.detaching(run_id):
+            foreground.side_by_side([*copies, lambda: ended.append(foreground.await_end(api, run_id))])
+    except BrokenPipeError:
+        finish(api.call("POST", f"/runs/{run_id}/cancel"))  # in a shell, SIGPIPE would end it
+        raise
+    [job] = ended
+    if job.get("error") or (job["state"] != "succeeded" and job.get("reason") != "exit"):
+        terminal.note(foreground.epitaph(job))
+    sys.exit(foreground.exit_code(job))
+
+
+@click.command(epilog=examples("seams logs -f run_k3x", "seams logs --stream stderr --attempt 1 run_k3x"))
+@click.option("-f", "--follow", is_flag=True, help="Go on until the run ends.")
+@click.option("--stream", type=click.Choice(STREAMS), help="Only this stream, on stdout.")
+@click.option("--attempt", type=click.IntRange(1), help="An earlier attempt.")
+@click.argument("run_id", metavar="ID")
+def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> None:
+    """Print a job's output, or what happened in a turn."""
+    api = connecting.connection()
+    found = finish(following.get_run(api, run_id))
+    if found["kind"] == "turn":
+        from .transcript import print_turn
+
+        print_turn(connecting.client(), found["session_id"], found["id"], follow)
+        return
+    routes = [(stream, "stdout")] if stream else [(name, name) for name in STREAMS]
+    copies = [partial(foreground.copy_output, api, found["id"], name, attempt, follow, to) for name, to in routes]
+    if follow:
+        foreground.side_by_side([*copies, partial(foreground.await_end, api, found["id"])])
+    else:
+        for copy in copies:
+            copy()
+
+
+@click.command(epilog=examples('seams wait "$(seams run -d -- make)" && echo built'))
+@click.option("--json", "as_json", is_flag=True, help="Print each run, a line each.")
+@click.argument("run_ids", metavar="ID...", nargs=-1, required=True)
+def wait(run_ids: tuple[str, ...], as_json: bool) -> None:
+    """Wait for runs to end.
+
+    It exits as `run` would for the first of them that did not succeed.
+    """
+    api, codes = connecting.connection(), []
+    for found in [finish(following.get_run(api, run_id)) for run_id in run_ids]:
+        with foreground.detaching(found["id"]):
+            ended = found if following.is_final(found) else foreground.await_end(api, found["id"])
+        if as_json:
+            terminal.say(json.dumps(ended))
+        elif ended["state"] != "succeeded":
+            terminal.note(foreground.epitaph(ended))
+        codes.append(foreground.exit_code(ended))
+    sys.exit(next(filter(None, codes), 0))

@@ -1,0 +1,158 @@
+"""Looking at runs, and ending or repeating them."""
+
+import json as jsonlib
+import shlex
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from seams.errors import SeamsError
+from seams.records.durations import format_duration
+from seams.records.runs import Kind, Run, State, Usage
+
+from . import connecting, flags, foreground, terminal
+from .terminal import examples
+
+HEADINGS = "ID KIND STATE CREATED TOOK WHAT"
+
+
+def row(run: Run) -> list[object]:
+    what = _command(run) or run.text or ""
+    named = f"{run.name}: {what}" if run.name and what else run.name or what
+    return [run.id, run.kind, _state(run), terminal.relative(run.created_at), _took(run), named]
+
+
+def spending(usage: Usage | None) -> str | None:
+    if not usage or not usage.tokens:
+        return None
+    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" + (
+        f", ${usage.cost:.4f}" * bool(usage.cost)
+    )
+
+
+def _command(run: Run) -> str | None:
+    return shlex.join(run.command) if isinstance(run.command, list) else run.command
+
+
+def _state(run: Run) -> str:
+    if run.reason == "exit":
+        return f"{run.state} (signal {run.signal})" if run.signal else f"{run.state} (exit {run.exit_code})"
+    return f"{run.state} ({run.reason})" if run.reason else run.state
+
+
+def _took(run: Run) -> str | None:
+    return format_duration((run.finished_at or datetime.now(UTC)) - run.started_at) if run.started_at else None
+
+
+@click.command(epilog=examples("seams ls --state running,waiting", "seams ls --tag nightly --json"))
+@click.option("--state", multiple=True, metavar="STATE", callback=flags.words, help=f"{', '.join(State)}.")
+@click.option("--kind", type=click.Choice([kind.value for kind in Kind]))
+@click.option("--name", help="Only those with this name.")
+@click.option("--tag", help="Only those with this tag.")
+@click.option("-q", "--search", "q", metavar="TEXT", help="Only those with this in their name or command.")
+@click.option("--parent", "parent_id", metavar="ID", help="Only this run's children.")
+@click.option("--schedule", "schedule_id", metavar="ID", help="Only this schedule's.")
+@click.option("--session", "session_id", metavar="ID", help="Only this session's.")
+@flags.paging
+def ls(json: bool, **filters: Any) -> None:
+    """List runs, the newest first."""
+    terminal.listing(connecting.client().runs(**flags.given(filters)), json, HEADINGS, row, "No runs.")
+
+
+@click.command(epilog=examples("seams show run_k3x", "seams show k3x --json"))
+@flags.json
+@click.argument("run_id", metavar="ID")
+def show(run_id: str, json: bool) -> None:
+    """Show a run, with a preview of its output."""
+    client = connecting.client()
+    run = client.get(run_id)
+    if json:
+        terminal.as_json(run)
+        return
+    earlier = client.attempts(run.id).items if run.attempt > 1 else []
+    fields = {
+        **run.model_dump(include={"id", "kind", "name"}),
+        "state": _state(run),
+        "error": run.error,
+        "command": _command(run),
+        "message": run.text,
+        "tags": ", ".join(run.tags),
+        "attempt": run.attempt if earlier else None,
+        "earlier": "\n".join(f"{each.attempt}: {each.reason}, on {each.worker}" for each in earlier),
+        "exit code": run.exit_code,
+        "worker": run.worker,
+        "provider": run.provider,
+        "session": run.session_id,
+        "parent": run.parent_id,
+        "retry of": run.retry_of,
+        "schedule": run.schedule_id,
+        "due": run.due_at,
+        "created": run.created_at,
+        "started": run.started_at,
+        "finished": run.finished_at,
+        "took": _took(run),
+        "submitted by": run.submitted_by,
+        "cancelled by": run.cancelled_by,
+        "usage": spending(run.usage),
+        "output": None if run.output is None else jsonlib.dumps(run.output, ensure_ascii=False),
+    }
+    terminal.details(fields)
+    for name, output in (("stdout", run.stdout), ("stderr", run.stderr)):
+        if output and output.bytes:
+            where = f", all of it at {output.locator}" if output.locator else ""
+            terminal.say(f"\n{name} ({terminal.count(output.bytes, 'byte')}{where})\n{output.preview.rstrip()}")
+    if run.answer:
+        terminal.say(f"\n{run.answer}")
+
+
+@click.command(epilog=examples("seams why run_k3x"))
+@flags.json
+@click.argument("run_id", metavar="ID")
+def why(run_id: str, json: bool) -> None:
+    """Say why a run waits, or how it ended."""
+    answer = connecting.client().why(run_id)
+    if json:
+        terminal.as_json(answer)
+        return
+    capable = [f"  {verdict.worker}: can run it" for verdict in answer.workers if verdict.capable]
+    terminal.say("\n".join([answer.summary, *capable, *foreground.refusals(answer.model_dump())]))
+
+
+@click.command(epilog=examples("seams cancel run_k3x run_p7q"))
+@click.argument("run_ids", metavar="ID...", nargs=-1, required=True)
+def cancel(run_ids: tuple[str, ...]) -> None:
+    """End runs, with their processes and children."""
+    client, failed = connecting.client(), False
+    for run_id in run_ids:
+        try:
+            run = client.cancel(run_id)
+        except SeamsError as error:
+            if error.status not in (404, 409, 422):
+                raise
+            terminal.note(str(error))
+            failed = True
+        else:
+            already = f"had already ended: {_state(run)}" if run.state.final else "is being cancelled"
+            terminal.say(f"{run.id} {'is cancelled' if run.state is State.CANCELLED else already}.")
+    sys.exit(int(failed))
+
+
+@click.command(epilog=examples('seams logs -f "$(seams retry run_k3x)"'))
+@flags.key
+@click.argument("run_id", metavar="ID")
+def retry(run_id: str, key: str | None) -> None:
+    """Run an ended run again, and print the new id."""
+    terminal.say(connecting.client().retry(run_id, key=key).id)
+
+
+@click.command(epilog=examples("seams spill spill://f4k... --lines 500:520", "seams spill spill://f4k... --grep ERROR"))
+@click.option("--bytes", metavar="A:B", help="From byte A, counted from 0, up to but not including B.")
+@click.option("--lines", metavar="A:B", help="From line A, counted from 1, to line B.")
+@click.option("--grep", metavar="PATTERN", help="The lines that match a regular expression.")
+@click.argument("locator")
+def spill(locator: str, **part: str | None) -> None:
+    """Read stored output, or a part of it."""
+    for chunk in connecting.client().spill(locator, **part):
+        terminal.write(chunk, sys.stdout)
