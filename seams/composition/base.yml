@@ -6,6 +6,13 @@
 - {id: bubblewrap, plugin: bubblewrap}
 - {id: bash-local, plugin: bash-local}
 - {id: bash-sandbox, plugin: bash-sandbox}
+- {id: pwsh-local, plugin: pwsh-local}
+- {id: files-local, plugin: files-local}
+- {id: file-tools, plugin: file-tools}
+- {id: terminal-pty, plugin: terminal-pty}
+- {id: terminal-tools, plugin: terminal-tools}
 - {id: llm, plugin: llm}
 - {id: llm-retry, plugin: llm-retry}
 - {id: model, plugin: llm-openai}
+- {id: databases, plugin: databases}
+- {id: sql-query, plugin: sql-query}

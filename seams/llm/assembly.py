@@ -8,7 +8,6 @@ from seams.llm.definition import BlockDelta, BlockEnd, BlockStart, ErrorCode, Fi
 from seams.records.base import storable
 from seams.records.ids import new_id
 from seams.records.messages import Block, CallBlock, Finish, ReasoningBlock, TextBlock
-from seams.records.runs import Usage
 from seams.records.schemas import check_depth
 
 MAX_ANSWER = 4_000_000
@@ -60,14 +59,14 @@ class Assembly:
         self._count(len(text))
         return json.loads(text)
 
-    def finish(self, reason: Finish, usage: Usage) -> None:
+    def finish(self, reason: Finish, used: Used) -> None:
         for draft in self.drafts:
             self._emit(draft, draft.held)
             self._ready.append(BlockEnd(draft.index, self._block(draft)))
         if reason in (Finish.STOP, Finish.TOOL_CALLS):
             # Servers say "stop" after a call, and "tool_calls" after none.
             reason = Finish.TOOL_CALLS if any(draft.kind == "tool-call" for draft in self.drafts) else Finish.STOP
-        self._ready += [Used(usage), Finished(reason)]
+        self._ready += [used, Finished(reason)]
 
     def take(self) -> list[LlmChunk]:
         """The chunks that have come about since the last time."""

@@ -53,6 +53,7 @@ class RetryLater(Exception):
         super().__init__(str(cause))
         self.delay = delay
         self.attempts = attempts
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class BlockEnd:
 @dataclass(frozen=True)
 class Used:
     usage: Usage
+    cache_writes: int = 0
+    """How many of the input tokens were written to the provider's cache, which may cost more."""
 
 
 @dataclass(frozen=True)
@@ -107,10 +110,13 @@ class ModelFacts:
     """This and the other prices are in US dollars for a million tokens."""
     output_price: float = 0
     cached_price: float | None = None
+    cache_write_price: float | None = None
 
-    def cost(self, usage: Usage) -> float:
+    def cost(self, usage: Usage, cache_writes: int = 0) -> float:
         cached_price = self.input_price if self.cached_price is None else self.cached_price
         prompt = (usage.input_tokens - usage.cached_tokens) * self.input_price + usage.cached_tokens * cached_price
+        if self.cache_write_price is not None:
+            prompt += cache_writes * (self.cache_write_price - self.input_price)
         return (prompt + usage.output_tokens * self.output_price) / 1e6
 
 
@@ -164,7 +170,8 @@ class Llms(Registry[Llm], Service, name="llm"):
                     if isinstance(chunk, BlockEnd):
                         blocks.append(chunk.block)
                     elif isinstance(chunk, Used):
-                        usage = chunk.usage.model_copy(update={"cost": llm.facts(request.model).cost(chunk.usage)})
+                        cost = llm.facts(request.model).cost(chunk.usage, chunk.cache_writes)
+                        usage = chunk.usage.model_copy(update={"cost": cost})
                     elif isinstance(chunk, Finished):
                         return _not_empty(Answer(AssistantMessage(blocks=blocks), chunk.reason, usage, request.model))
             raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")

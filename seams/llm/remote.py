@@ -14,7 +14,7 @@ from seams.errors import InvalidInput, SeamsError
 from seams.host import Host
 from seams.kernel import Config, Context
 from seams.llm.assembly import Assembly
-from seams.llm.definition import ErrorCode, Llm, LlmChunk, LlmError, LlmRequest, Llms, ModelFacts
+from seams.llm.definition import ErrorCode, Llm, LlmChunk, LlmError, LlmRequest, Llms, ModelFacts, Used
 from seams.llm.endpoint import Endpoint, Remedies
 from seams.records.base import Count, Name
 from seams.records.durations import Duration
@@ -41,6 +41,7 @@ class Prices(Config):
     input: Price = 0
     output: Price = 0
     cached: Price | None = None
+    cache_write: Price | None = None
 
 
 class ModelConfig(Config):
@@ -70,14 +71,14 @@ class Reader(ABC):
         self.assembly = assembly
         self.finish: Finish | None = None
         """Set once the answer is known to be whole."""
-        self.usage = Usage()
+        self.used = Used(Usage())
 
     @abstractmethod
     def read(self, event: dict[str, Any]) -> None: ...
 
     def close(self) -> None:
         assert self.finish
-        self.assembly.finish(self.finish, self.usage)
+        self.assembly.finish(self.finish, self.used)
 
 
 class RemoteLlm(Llm):
@@ -126,7 +127,7 @@ class RemoteLlm(Llm):
         own = self.config.models.get(model, self.config)
         prices = own.prices or self.config.prices or Prices()
         context = own.context or self.config.context or ModelFacts.context
-        return ModelFacts(context, prices.input, prices.output, prices.cached)
+        return ModelFacts(context, prices.input, prices.output, prices.cached, prices.cache_write)
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[LlmChunk, None]:
         if request.tool_choice == "required" and not request.tools:
@@ -155,7 +156,10 @@ class RemoteLlm(Llm):
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) <= 65535:
             raise InvalidInput(f"Set {setting} to the model's base URL, such as http://localhost:11434/v1.")
-        return url.copy_with(path=url.path.rstrip("/").removesuffix(self.path) + self.path)
+        prefix = url.path.rstrip("/")
+        for segment in reversed(self.path.split("/")[1:]):
+            prefix = prefix.removesuffix(f"/{segment}")
+        return url.copy_with(path=prefix + self.path)
 
 
 def replayable(call: CallBlock) -> tuple[str, dict[str, Any] | None]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, assert_never
 from seams.host import Host
 from seams.kernel import Context
 from seams.llm.assembly import Assembly, Draft, Kind, tokens
-from seams.llm.definition import ErrorCode, LlmError, LlmRequest, Llms
+from seams.llm.definition import ErrorCode, LlmError, LlmRequest, Llms, Used
 from seams.llm.endpoint import DONE
 from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, replayable
 from seams.records.messages import (
@@ -105,7 +105,7 @@ class _Reader(Reader):
 
     def read(self, event: dict[str, Any]) -> None:
         if usage := event.get("usage"):
-            self.usage = _usage(usage)
+            self.used = Used(_usage(usage))
         if event.get("type") == DONE and self.finish is None and self.assembly.drafts:
             self.finish = Finish.STOP
         # Whatever follows the finish is a repeat, and would double the text or the calls.

@@ -1,0 +1,1 @@
+"""SQL databases that an agent can query."""
