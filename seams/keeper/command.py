@@ -51,7 +51,7 @@ class Command:
         self._denials: list[str] = []
         self._status: Message | None = None
         self._cause: str | None = None
-        self._kill_at = inf
+        self._term_at = self._kill_at = inf
 
     @property
     def stopping(self) -> bool:
@@ -94,11 +94,12 @@ class Command:
                 output.size = os.stat(output.path).st_size
         if self.outcome is None:
             self._status = {"lost": True}
-            self._kill_at = self.review_at = monotonic()
+            # A relay saw its stdin close, and is clearing up the far side.
+            self.review_at, self._kill_at = 0, monotonic() + (RELAY_SECONDS if record.get("relay") else 0)
 
     def record(self) -> None:
         fields = {"mark": self._mark, "lifetime": self.lifetime, "anonymous": self.anonymous, "outcome": self.outcome}
-        spool.write_record(self.path, fields)
+        spool.write_record(self.path, {**fields, "relay": self._reports is not None})
 
     def stop(self, cause: str) -> bool:
         """Begin to end it. `cause` is the field of the outcome that will say so. False if it had exited."""
@@ -116,7 +117,8 @@ class Command:
         code = os.waitstatus_to_exitcode(status)
         self._status = {"exit_code": code} if code >= 0 else {"signal": -code}
         self._close_stdin()
-        self.review_at = monotonic() + (LINGER_SECONDS if self._pipes and not self._cause else 0)
+        self._term_at = monotonic() + LINGER_SECONDS
+        self.review_at = self._term_at if self._pipes and not self._cause else 0
 
     def review(self, leaders: Collection[int]) -> None:
         """Finish if nothing of it is left, and otherwise press on with ending it."""
@@ -126,7 +128,7 @@ class Command:
         if (self._status and not left) or now > self._kill_at + UNKILLABLE_SECONDS:
             self._finish()
             return
-        if self._kill_at == inf:
+        if self._kill_at == inf and now >= self._term_at:
             family.send(left, signal.SIGTERM, signal.SIGCONT)
             self._kill_at = now + LINGER_SECONDS
         elif now >= self._kill_at:

@@ -7,17 +7,18 @@ Every provider promises, of a confined program:
 - It reaches nothing that is `hidden`, by any name, except a workspace that lies within.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from seams.errors import SeamsError
 from seams.kernel import Service
 from seams.records.options import SandboxMode
+from seams.subprocess.definition import ProcessError
 
 
-class SandboxError(SeamsError):
+class SandboxError(ProcessError):
     """The confinement that was asked for cannot be had."""
 
 
@@ -39,6 +40,13 @@ class Confinement:
     @property
     def unrestricted(self) -> bool:
         return self.online and not self.confined
+
+    def root(self, hidden: Collection[Path]) -> Path:
+        """The workspace, free of symlinks."""
+        root = Path(os.path.realpath(self.workspace))
+        if self.confined and root in hidden:
+            raise SandboxError(f"{root} is private to the service, so confined work cannot use it. Choose another.")
+        return root
 
     @property
     def denials(self) -> tuple[str, ...]:

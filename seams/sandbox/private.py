@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from seams.host import Host
-from seams.sandbox.definition import Confinement, SandboxError
 
 
 def private_paths(host: Host) -> set[Path]:
@@ -26,11 +25,3 @@ def private_paths(host: Host) -> set[Path]:
     if spill.scheme in ("", "file"):
         paths.append(Path(unquote(spill.path) if spill.scheme else settings.spill).expanduser())
     return {Path(os.path.realpath(path)) for path in paths}
-
-
-def workspace_of(confinement: Confinement, hidden: set[Path]) -> Path:
-    """The workspace, free of symlinks."""
-    workspace = Path(os.path.realpath(confinement.workspace))
-    if confinement.confined and workspace in hidden:
-        raise SandboxError(f"{workspace} is the service's own folder, so confined work cannot use it. Choose another.")
-    return workspace

@@ -210,12 +210,13 @@ class ShellConformance:
         outcome = (await bench.run(f"{sleep} & {sleep}", timeout=timedelta(seconds=0.5))).outcome
         assert (outcome.timed_out, outcome.cancelled, sleep.running()) == (True, False, 0)
 
-    async def test_unloading_the_provider_ends_its_processes(self, bench: Bench) -> None:
+    async def test_unloading_the_provider_ends_its_processes(self, row: Row, tmp_path: Path) -> None:
         sleep = Sleep()
-        await bench.start(f"{sleep} & {sleep}", lifetime=Lifetime.DETACHED)
-        await until(lambda: sleep.running() == 2)
-        await bench.ctx.kernel.mounted[-1].unmount()
-        assert sleep.running() == 0
+        async with self.worker(row, tmp_path) as bench:
+            await bench.start(f"{sleep} & {sleep}", lifetime=Lifetime.DETACHED)
+            await until(lambda: sleep.running() == 2)
+            await bench.ctx.kernel.mounted[-1].unmount()
+            assert sleep.running() == 0
 
     async def test_a_later_worker_adopts_a_released_process(self, row: Row, tmp_path: Path) -> None:
         sleep = Sleep()

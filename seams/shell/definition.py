@@ -96,6 +96,8 @@ class ShellSpec:
     key: str | None = None
     """Makes the start idempotent, and is then the process's handle. Letters, digits, `_`, `.` and `-`."""
     lifetime: Lifetime = Lifetime.FOREGROUND
+    scratch: bool = False
+    """The workspace serves this command alone, so a provider removes its counterpart in another world afterwards."""
 
 
 @dataclass(frozen=True)

@@ -44,13 +44,17 @@ class Config(kernel.Config):
 class ShellEnv(Service, name="shell-env"):
     def __init__(self, host: Host, secrets: Secrets, config: Config) -> None:
         self._worker, self._secrets, self._set = host.name, secrets, config.set
-        patterns = (*ALLOWED, *config.allow)
-        self.inherited = {"PATH": os.defpath} | {
+        self._environ = host.settings.environ
+        self.inherited = {"PATH": os.defpath} | self.matching(*ALLOWED, *config.allow)
+        """The allowed variables of the worker. They describe this host, so they do not travel to another world."""
+
+    def matching(self, *patterns: str) -> dict[str, str]:
+        """Variables of the worker, by name or glob."""
+        return {
             name: value
-            for name, value in host.settings.environ.items()
+            for name, value in self._environ.items()
             if not name.startswith("SEAMS_") and any(fnmatchcase(name, pattern) for pattern in patterns)
         }
-        """The allowed variables of the worker. They describe this host, so they do not travel to another world."""
 
     def local(self, spec: ShellSpec) -> dict[str, str]:
         """The whole environment of a command on this host."""

@@ -21,9 +21,12 @@ RECEIVER = 'LC_ALL=C IFS= read -r -d "" script && eval "$script"'
 # Descendants are found as the keeper finds them, by an inherited limit that Linux does not enforce. `$?` is 137 after
 # both `exit 137` and `kill -9`, but the notice that job control prints for the job tells them apart.
 _SCRIPT = r"""
-[[ -z $make ]] || (umask 077; mkdir -p -- "$make") || exit
+if [[ $make ]]; then
+    [[ $make == /* ]] || make=$PWD/$make
+    (umask 077; mkdir -p -- "$make") || exit
+    variables+=("SEAMS_WORKSPACE=$make")
+fi
 CDPATH= cd -- "$cwd" || exit
-[[ -z $make ]] || variables+=("SEAMS_WORKSPACE=$(cd -- "$OLDPWD" && CDPATH= cd -- "$make" && pwd)")
 exec 3>&2 4<&0 6</dev/null
 ((size == 0)) || { file=$(mktemp) && exec 5>"$file" 6<"$file" && rm -f -- "$file" && head -c "$size" >&5; } || exit
 file=$(mktemp) && exec 5>"$file" 7<"$file" && rm -f -- "$file" || exit
@@ -70,7 +73,7 @@ read -r -d '' notices <&7
 kill -USR1 "$watcher"
 wait "$watcher"
 gone 5 || end 5
-[[ -z $scratch ]] || { cd -- "$OLDPWD" && chmod -R u+rwX -- "$make"; rm -rf -- "$make"; }
+[[ -z $scratch ]] || { chmod -R u+rwX -- "$make"; rm -rf -- "$make"; }
 if ((status > 128)) && [[ $notices != *"Exit $status "* && $notices != *"($status)"* ]]; then
     report signal $((status - 128))
 else

@@ -9,7 +9,7 @@ from seams.host import Host
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.sandbox.definition import Confinement, Sandbox, SandboxError, is_hidden
-from seams.sandbox.private import private_paths, workspace_of
+from seams.sandbox.private import private_paths
 from seams.subprocess.probe import probe
 
 inject = (Host,)
@@ -50,7 +50,7 @@ class Bubblewrap(Sandbox):
 
     def _mounts(self, confinement: Confinement) -> list[str]:
         hidden = self.hidden()
-        workspace = workspace_of(confinement, hidden)
+        workspace = confinement.root(hidden)
         writable = confinement.mode is SandboxMode.WORKSPACE_WRITE
         mounts = {Path("/"): ["--ro-bind", "/"]} | {path: [kind] for path, kind in _OWN.items()}
         mounts[workspace] = ["--bind" if writable else "--ro-bind", str(workspace)]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from seams.kernel import Context
 from seams.records.options import SandboxMode
-from seams.sandbox.definition import Confinement, Sandbox, SandboxError
-from seams.shell.definition import ShellError, ShellFacts, ShellNeeds, ShellSpec
+from seams.sandbox.definition import Confinement, Sandbox
+from seams.shell.definition import ShellFacts, ShellNeeds, ShellSpec
 from seams.shell.executor import NEEDED, Executor, bash_argv
 from seams.shell.relay import RECEIVER, Far, relayed
 from seams.subprocess.definition import ProcessSpec
@@ -33,10 +33,7 @@ class BashSandbox(Executor):
             return ProcessSpec(argv, spec.cwd, env, spec.stdin)
         if confinement.confined:
             env["TMPDIR"] = "/tmp"
-        try:
-            wrapper = self._sandbox.wrap(confinement, spec.cwd)
-        except SandboxError as error:
-            raise ShellError(str(error)) from None
+        wrapper = self._sandbox.wrap(confinement, spec.cwd)
         far = Far(argv, ".", env, spec.stdin)
         return relayed(
             [*wrapper, *bash_argv(RECEIVER, argv[0])], {"PATH": self.env.inherited["PATH"]}, far, confinement.denials

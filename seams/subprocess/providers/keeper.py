@@ -41,8 +41,8 @@ class Progress:
     def update(self, state: Message) -> None:
         self.sizes, self.began = state["sizes"], state["began"]
         self.unwritten = [b64decode(each) for each in state.get("unwritten", ("", ""))]
-        if (outcome := state["outcome"]) is not None:
-            self.outcome = Outcome(**{name: outcome[name] for name in outcome.keys() & _OUTCOME_FIELDS})
+        ended = state["outcome"]
+        self.outcome = Outcome(**{name: ended[name] for name in ended.keys() & _OUTCOME_FIELDS}) if ended else None
         self._changed.set()
 
     def lose(self) -> None:

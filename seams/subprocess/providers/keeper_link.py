@@ -120,5 +120,7 @@ def _launch(folder: Path) -> socket.socket:
     ours, theirs = socket.socketpair()
     with ours, theirs, (folder / LOG).open("ab") as log:
         argv = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _KEEPER, str(Path(seams.__file__).parents[1])]
-        subprocess.run([*argv, folder], stdin=theirs, stdout=log, stderr=log, env={}, start_new_session=True)
+        subprocess.run(
+            [*argv, str(folder)], stdin=theirs.fileno(), stdout=log, stderr=log, env={}, start_new_session=True
+        )
         return ours.dup()

@@ -1,0 +1,69 @@
+"""Globs as `.gitignore` reads them, plus `{a,b}`. Matching never backtracks."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from seams.files.definition import MAX_PATTERN, FileError
+
+MAX_ALTERNATIVES = 256
+
+
+class Glob:
+    def __init__(self, pattern: str) -> None:
+        parts = [part for part in pattern.split("/") if part not in ("", ".")]
+        self._parts = parts if "/" in pattern else ["**", *parts]
+
+    def matches(self, path: Sequence[str]) -> bool:
+        if self._parts and path and not fnmatchcase(path[-1], self._parts[-1]):
+            return False
+        reached = {0}
+        for index, part in enumerate(self._parts):
+            if part == "**":  # At the end it means what is inside, so at least one name.
+                reached = set(range(min(reached) + (index == len(self._parts) - 1), len(path) + 1))
+            else:
+                reached = {at + 1 for at in reached if at < len(path) and fnmatchcase(path[at], part)}
+            if not reached:
+                return False
+        return len(path) in reached
+
+
+def expand(pattern: str) -> list[Glob]:
+    pending = [pattern]
+    plain: list[Glob] = []
+    while pending:
+        if len(pattern) > MAX_PATTERN or len(pending) + len(plain) > MAX_ALTERNATIVES:
+            raise FileError(f"A glob can have {MAX_PATTERN} characters and {MAX_ALTERNATIVES} alternatives. Split it.")
+        if braces := re.search(r"\{([^{},]*,[^{}]*)\}", each := pending.pop()):
+            pending += [each[: braces.start()] + choice + each[braces.end() :] for choice in braces[1].split(",")]
+        else:
+            plain.append(Glob(each))
+    return plain
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A line of a `.gitignore` that lies `depth` names below the root."""
+
+    depth: int
+    glob: Glob
+    keeps: bool
+    folders_only: bool
+
+
+def rules(lines: Iterable[str], depth: int) -> list[Rule]:
+    return [
+        Rule(
+            depth, Glob(re.sub(r"\\(.)", r"[\1]", line.removeprefix("!").rstrip("/"))), line[0] == "!", line[-1] == "/"
+        )
+        for line in map(str.rstrip, lines)
+        if line and not line.startswith("#")
+    ]
+
+
+def is_ignored(path: Sequence[str], is_folder: bool, rules: Sequence[Rule]) -> bool:
+    for rule in reversed(rules):
+        if (is_folder or not rule.folders_only) and rule.glob.matches(path[rule.depth :]):
+            return not rule.keeps
+    return False

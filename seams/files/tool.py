@@ -1,0 +1,119 @@
+"""The tools `read`, `write`, `edit`, `glob` and `grep`."""
+
+import re
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from seams.files.definition import MAX_RESULTS, Access, Files, Found, Grep, Search
+from seams.kernel import Context
+from seams.records.options import SandboxMode
+from seams.sandbox.definition import Confinement
+from seams.shell.worlds import world_of
+from seams.tools.decorator import tool, tool_of
+from seams.tools.definition import Tool, ToolCall, Tools, Turn
+
+inject = (Tools, Files)
+
+FilePath = Annotated[str, Field(min_length=1, max_length=4096, description="Absolute, or from the working folder")]
+Limit = Annotated[int, Field(ge=1, le=MAX_RESULTS)]
+
+
+async def _reach(call: ToolCall) -> tuple[Files, Access]:
+    folders = await call.turn.folders()
+    return call.turn.ctx[Files], Access(Confinement(call.turn.sandbox, folders.root), folders.cwd)
+
+
+def _listing(found: Found) -> str:
+    rows = []
+    for hit in found.hits:
+        mark = ":" if hit.matched else "-"
+        path = hit.path if hit.path.isprintable() else repr(hit.path)
+        rows.append(f"{path}{mark}{hit.line}{mark}{hit.text}" if hit.line else path)
+    if found.stopped:
+        rows.append(f"[Stopped early: {found.stopped}. Narrow the search.]")
+    return "\n".join(rows) or "No matches."
+
+
+@tool(repeatable=True, parallel=True)
+async def read(
+    call: ToolCall,
+    path: FilePath,
+    offset: Annotated[int, Field(ge=1, le=2**53, description="The first line, from 1")] = 1,
+    limit: Annotated[int, Field(ge=1, le=2**53, description="How many lines")] = 2000,
+) -> str:
+    """Read a text file. Each line is shown after its number and a tab, which are not part of the file."""
+    files, access = await _reach(call)
+    excerpt = await files.read(access, path, offset, limit)
+    rows = [f"{number}\t{line}" for number, line in enumerate(excerpt.lines, offset)]
+    if excerpt.more:
+        rows.append(f"[The file goes on. Read on with offset={offset + len(rows)}.]")
+    return "\n".join(rows) or ("[The file is empty.]" if offset == 1 else f"[The file ends before line {offset}.]")
+
+
+@tool(repeatable=True)
+async def write(call: ToolCall, path: FilePath, content: str) -> str:
+    """Create a file, and the folders above it, or replace all of one. To change a part, use edit."""
+    files, access = await _reach(call)
+    await files.write(access, path, content)
+    return f"Wrote {path}."
+
+
+@tool
+async def edit(call: ToolCall, path: FilePath, old: str, new: str, replace_all: bool = False) -> str:
+    """Replace the exact text `old` in a file by `new`. It must occur once, unless `replace_all` is set."""
+    files, access = await _reach(call)
+    count = await files.edit(access, path, old, new, replace_all)
+    return f"Replaced {count} {'occurrence' if count == 1 else 'occurrences'} in {path}."
+
+
+@tool(repeatable=True, parallel=True)
+async def glob(
+    call: ToolCall, pattern: str, path: FilePath = ".", include_ignored: bool = False, limit: Limit = 200
+) -> str:
+    """List files and folders below `path` that match a glob, such as `src/**/*.{js,ts}`.
+
+    A pattern without a slash matches at any depth; `./*` lists one folder. What .gitignore excludes is left out.
+    """
+    files, access = await _reach(call)
+    if outside := re.match(r"(/|~/|\.\./)([^*?\[{/]*/)*", pattern):
+        folder = outside[0]
+        path, pattern = f"{path}/{folder}" if folder[0] == "." else folder, f"./{pattern.removeprefix(folder) or '*'}"
+    return _listing(await files.glob(access, Search(path, pattern, include_ignored, limit)))
+
+
+@tool(repeatable=True, parallel=True)
+async def grep(
+    call: ToolCall,
+    pattern: str,
+    path: FilePath = ".",
+    glob: Annotated[str, Field(description="Search only the files that match, such as *.py")] = "**",
+    ignore_case: bool = False,
+    context: Annotated[int, Field(ge=0, le=20, description="Lines to show around each match")] = 0,
+    files_only: bool = False,
+    include_ignored: bool = False,
+    limit: Limit = 100,
+) -> str:
+    """Find the lines that match a regular expression, in a file or below a folder, as `path:line:text`.
+
+    Binary files, and what .gitignore excludes, are left out.
+    """
+    files, access = await _reach(call)
+    search = Search(path, glob, include_ignored, limit)
+    return _listing(await files.grep(access, search, Grep(pattern, ignore_case, context, files_only)))
+
+
+def _offered(plain: Tool, writes: bool) -> Tool:
+    def fit(turn: Turn) -> Tool | None:
+        files = turn.ctx.get(Files)
+        futile = writes and turn.sandbox is SandboxMode.READ_ONLY
+        return plain if files and files.world is world_of(turn) and not futile else None
+
+    return replace(plain, fit=fit)
+
+
+def apply(ctx: Context, config: object) -> None:
+    ctx[Tools].register(
+        ctx, *(_offered(tool_of(each), each in (write, edit)) for each in (read, write, edit, glob, grep))
+    )
