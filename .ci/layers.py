@@ -1,4 +1,4 @@
-"""An import-linter contract for layers that are told by a pattern, so that it holds for capabilities not yet written."""
+"""An import-linter contract for layers told by patterns, so that it also holds for capabilities not yet written."""
 
 from fnmatch import fnmatchcase
 
