@@ -10,6 +10,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+pytest.register_assert_rewrite(*(f"seams.{seam}.conformance" for seam in ("shell", "sandbox", "files", "terminal")))
 
 
 def pytest_configure(config):
