@@ -19,7 +19,8 @@ RECEIVER = 'LC_ALL=C IFS= read -r -d "" script && eval "$script"'
 """The line that a bash on the far side must run."""
 
 # Descendants are found as the keeper finds them, by an inherited limit that Linux does not enforce. `$?` is 137 after
-# both `exit 137` and `kill -9`, but the notice that job control prints for the job tells them apart.
+# both `exit 137` and `kill -9`, but the notice that job control prints for the job tells them apart. The group is
+# signalled as one, so that the command cannot see a child die first and exit on its own.
 _SCRIPT = r"""
 if [[ $make ]]; then
     [[ $make == /* ]] || make=$PWD/$make
@@ -45,14 +46,17 @@ launch() {
     exec "$BASH" "$@"
 }
 alive() {
-    left=()
+    local found=1
+    strays=()
     [[ $OSTYPE == linux* ]] && ulimit -Hx unlimited || { kill -0 -- "-$leader"; return; }
     for each in $(grep -ls "^Max file locks  *$mark " /proc/[0-9]*/limits); do
-        read -r stat <"${each%limits}stat" && [[ ${stat##*) } != Z* ]] && left+=("${each//[^0-9]}")
+        read -r stat <"${each%limits}stat" && set -- ${stat##*) } && [[ $1 != Z ]] || continue
+        found=0
+        [[ $3 == "$leader" ]] || strays+=("${each//[^0-9]}")
     done
-    ((${#left[@]}))
+    return $found
 }
-send() { if ((${#left[@]})); then kill "-$1" "${left[@]}"; else kill "-$1" -- "-$leader"; fi; }
+send() { kill "-$1" -- "-$leader" "${strays[@]}"; }
 gone() { for ((n = $1; n > 0; n--)); do alive || return 0; sleep 0.1; done; ! alive; }
 end() {
     alive; send TERM; send CONT

@@ -111,7 +111,7 @@ class TestBashContainer(BehindARelay):
         assert outside.outcome == inside.outcome == Outcome(1, denied=True)
         assert (allowed.outcome, (odd / "file").exists()) == (Outcome(0), True)
         with pytest.raises(ShellError, match="must not see"):
-            await bench.run("true", cwd=tmp_path, workspace=tmp_path)
+            await bench.run("true", cwd=bench.folder.parent, workspace=bench.folder.parent)
 
 
 class TestPwshLocal(SlowToProbe):
