@@ -59,9 +59,10 @@ class Endpoint:
     async def events(self, body: Mapping[str, Any], last: str) -> AsyncGenerator[dict[str, Any], None]:
         """Ends with an event whose `type` is `last`, if the server sends one. `[DONE]` counts as such a type."""
         content = storable(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
-        client = self._idle.pop() if self._idle else self._connect()
+        reused = bool(self._idle)
+        client = self._idle.pop() if reused else self._connect()
         try:
-            async with client.stream("POST", self.url, content=content) as response:
+            async with aclosing(await self._send(client, content, reused)) as response:
                 if response.status_code != 200 or "json" in (kind := response.headers.get("content-type", "")):
                     raise await self._refusal(response)
                 if "html" in kind:
@@ -92,6 +93,14 @@ class Endpoint:
         headers.update(self.headers)
         timeout = httpx.Timeout(self.idle_timeout.total_seconds(), connect=self.connect_timeout.total_seconds())
         return httpx.AsyncClient(headers=headers, timeout=timeout, verify=_tls())
+
+    async def _send(self, client: httpx.AsyncClient, content: bytes, reused: bool) -> httpx.Response:
+        request = client.build_request("POST", self.url, content=content)
+        if reused:
+            # A server may close a kept connection just as it is used again: llama.cpp does so after a stream.
+            with suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                return await client.send(request, stream=True)
+        return await client.send(request, stream=True)
 
     async def _parse(self, response: httpx.Response, last: str) -> AsyncGenerator[dict[str, Any], None]:
         deadline, unparsed = time.monotonic() + self.timeout.total_seconds(), 0

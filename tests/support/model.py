@@ -145,6 +145,8 @@ class ScriptedModel:
         try:
             while callable(reply):
                 reply = await self._loop.run_in_executor(self._threads, reply, request)
+        except ConnectionError:  # how a script hangs up without an answer
+            raise
         except Exception:
             traceback.print_exc()
             reply = Failure(400, f"The script raised: {traceback.format_exc(-1)}")
