@@ -171,7 +171,7 @@ class Postgres(Server):
 
 
 class S3(Server):
-    """SeaweedFS, with one bucket. `environ` holds what a client needs beside `url`."""
+    """SeaweedFS, with one bucket. `environ` holds what a client needs beside `url`. A restart takes up to 30 s."""
 
     def __init__(self):
         self.program = program("weed")
@@ -221,8 +221,10 @@ class S3(Server):
 
     def ready(self):
         """A write through the filer makes the bucket, and succeeds only once there is a volume to hold it."""
-        filer = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/{self.bucket}/ready"
+        master, volume, filer, s3 = (f"127.0.0.1:{port}" for part, port in self.ports.items() if "grpc" not in part)
         with suppress(httpx.TransportError), httpx.Client(trust_env=False, verify=False, timeout=20) as http:
-            return http.get(f"{self.environ['AWS_ENDPOINT']}/status").is_success and (
-                http.put(filer, content=b"ready").is_success
+            return (
+                volume in http.get(f"http://{master}/dir/status").text
+                and http.get(f"http://{s3}/status").is_success
+                and http.put(f"http://{filer}/buckets/{self.bucket}/ready", content=b"ready").is_success
             )
