@@ -112,6 +112,8 @@ def read(path: Path) -> Node:
         line = (error.problem_mark or error.context_mark).line + 1
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         remedy = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
+        if (at := data.find("\u00a0".encode())) >= 0:
+            remedy += f" Line {len(data[: at + 1].splitlines())} has a no-break space, which YAML takes for text."
         raise InvalidInput(f"{path}:{line}: this is not valid YAML: {error.problem}{context}.{remedy}") from None
     except ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1

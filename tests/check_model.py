@@ -77,6 +77,8 @@ async def main(options):
     for protocol in options.protocols or ADAPTERS:
         adapter, config = ADAPTERS[protocol]
         settings = config(url=options.url, key=os.environ.get("SEAMS_MODEL_KEY"), context=options.context)
+        if options.no_cache and protocol == "anthropic":
+            settings = settings.model_copy(update={"cache": False})
         llm = adapter(settings, Remedies("the URL", "SEAMS_MODEL_KEY", "the model's name"))
         request = LlmRequest(
             options.model, [UserMessage(text="Say hello.")], system="Be brief.", max_tokens=options.max_tokens
@@ -98,6 +100,7 @@ if __name__ == "__main__":
     parser.add_argument("protocols", nargs="*", help="openai, anthropic, or by default both")
     parser.add_argument("--context", type=int, help="the window in tokens, to check an overflow too")
     parser.add_argument("--max-tokens", type=int, default=2000)
+    parser.add_argument("--no-cache", action="store_true", help="as `cache: false` on an llm-anthropic row")
     options = parser.parse_args()
     if unknown := set(options.protocols) - set(ADAPTERS):
         parser.error(f"unknown protocol: {', '.join(unknown)}")

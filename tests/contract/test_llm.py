@@ -215,6 +215,8 @@ async def test_thinking_goes_back_signed_roles_alternate_and_the_prefix_is_marke
     assert sent.messages[1]["content"][0] == {"type": "thinking", "thinking": "hm", "signature": "signed-0"}
     assert (sent.raw.count("cache_control"), sent.body["thinking"]) == (3, {"type": "adaptive"})
     assert sent.headers["x-api-key"] == KEY
+    await ask(ctx, HI, (await ask(ctx, HI, first, result)).message, HI)
+    assert model.requests()[-1].messages[1]["content"] == "ok"
     with pytest.raises(LlmError, match="cannot reason"):
         await ask(ctx, reasoning="low", temperature=0)
 

@@ -39,6 +39,7 @@ def test_a_number_stays_as_typed_where_text_is_meant(read):
         ("share: 1\nshare: 2", ":2: the key 'share' is repeated from line 1"),
         ("python:\n\t- a", ":2: .*not tabs"),
         ("share: 1\n---\nshare: 2", ":3: a second document"),
+        ("share:\u00a01\npython: a", "Line 1 has a no-break space"),
         ("python: &a [*a]", ":1: .*no anchor"),
         ("python: !!python/name:os.system x", ":1: tags"),
         ("python: {{ x }}", ":1: a key must be text"),

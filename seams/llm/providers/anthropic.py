@@ -74,8 +74,8 @@ class Anthropic(RemoteLlm):
         choice = {"auto": None, "none": {"type": "none"}, "required": {"type": "any"}}[request.tool_choice]
         return {
             "model": request.model,
-            "system": system or None,
-            "messages": messages,
+            "system": _simplest(system) or None,
+            "messages": [message | {"content": _simplest(message["content"])} for message in messages],
             "tools": tools or None,
             "tool_choice": choice if tools else None,
             "temperature": request.temperature,
@@ -109,6 +109,11 @@ def _messages(history: Sequence[Message]) -> list[Json]:
     for each in messages:
         each["content"].sort(key=lambda block: block["type"] != "tool_result")
     return messages
+
+
+def _simplest(content: list[Json]) -> str | list[Json]:
+    """Plain text where that says the same. With some chat templates, llama.cpp drops text that comes as blocks."""
+    return content[0]["text"] if len(content) == 1 and content[0].keys() == {"type", "text"} else content
 
 
 def _content(message: Message) -> list[Json]:
