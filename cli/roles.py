@@ -63,6 +63,8 @@ class Role:
                     if self.name == API:
                         os.set_inheritable(listener, True)
                     _become(__name__, self.name, str(listener))
+                with suppress(OSError), open("/proc/self/comm", "w") as name:
+                    name.write(f"seams-{self.name}")  # or every fork would look like the supervisor in `top`
                 os._exit(serve(self.name, listener))
             except BaseException:
                 traceback.print_exc()

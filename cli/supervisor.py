@@ -163,7 +163,7 @@ class Supervisor:
     def _tend(self) -> None:
         for role in self._roles:
             if role.reap():
-                _log(f"{role.last_words()} Starting it again.")
+                _log(f"Restarting {role.name}. {role.last_words()}")
             if role.pid is None and role.due <= monotonic():
                 try:
                     self._launch(role)

@@ -111,7 +111,7 @@ class Connection:
 
     async def ensure_service(self) -> None:
         """Start the local service if that is the one meant, and it is not running."""
-        if self.url is None and not local.supervised(self.home):
+        if self.url is None and not local.ready(self.home):
             service, started = await self._transport.call(lambda: local.start(self.home))
             self._address = service.url
             if started:

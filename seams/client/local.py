@@ -55,6 +55,10 @@ def supervised(home: Home) -> bool:
     return False
 
 
+def ready(home: Home) -> bool:
+    return supervised(home) and (home.path / "service.json").exists()
+
+
 def find(home: Home) -> LocalService | None:
     """The service of `home`. One that is starting or stopping is waited for."""
     deadline = time.monotonic() + START_SECONDS
