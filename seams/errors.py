@@ -1,6 +1,7 @@
 """Errors that reach a user. Each message gives the cause and, where there is one, the remedy."""
 
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -48,9 +49,13 @@ class Unavailable(SeamsError):
 
 def explain(error: "ValidationError") -> str:
     """One line that names each bad field. It never repeats a value, which may be a secret."""
+    return explain_problems(error.errors(include_input=False, include_url=False))
+
+
+def explain_problems(found: Sequence[Mapping[str, Any]]) -> str:
     problems = []
-    for problem in error.errors(include_input=False, include_url=False)[:10]:
-        where = ".".join(str(part) for part in problem["loc"])
+    for problem in found[:10]:
+        where = ".".join(f"{part!s:.100}" for part in problem["loc"])
         what = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
         problems.append(f"{where}: {what}" if where else what)
     return "; ".join(problems)

@@ -11,7 +11,8 @@ from seams.records.runs import State, Usage
 
 VERSION = 1
 
-Source = Literal["user", "agent", "schedule", "job", "system"]
+Source = Literal["user", "agent", "schedule", "job", "context", "correction"]
+"""Who speaks. `context` is what came with a message; a `correction` says why the agent's answer would not do."""
 
 
 class Fact(Record):

@@ -17,6 +17,8 @@ MAX_ENV_BYTES = 512 * 1024
 MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_SCHEMA_BYTES = 64 * 1024
 
+SPEC_VERSION = 1
+
 SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
 
 
@@ -53,6 +55,11 @@ class Place(Request):
             raise ValueError("a relative cwd cannot leave the workspace. Drop the '..', or give an absolute path.")
         return cwd
 
+    @property
+    def placed(self) -> bool:
+        """Whether it names a folder. A relative `cwd` alone does not."""
+        return bool(self.workspace or (self.cwd or "").startswith("/"))
+
     @model_validator(mode="after")
     def _one_root(self) -> Self:
         if self.workspace and self.cwd and self.cwd.startswith("/"):
@@ -86,6 +93,18 @@ class RunOptions(Place):
             raise ValueError("a variable's name cannot be empty or hold '='")
         _check_sizes([f"{name}={value}" for name, value in env.items()], MAX_ENV_BYTES, "Put large values in a file.")
         return env
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True) | {"version": SPEC_VERSION}
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Self:
+        return cls.parse({name: value for name, value in stored.items() if name != "version"})
+
+    def inherited(self) -> dict[str, Any]:
+        """The options that pass from a turn to the work that its agent starts."""
+        passed = {"cwd", "workspace", "volume", "env", "secrets", "labels", "sandbox", "network", "priority", "limits"}
+        return self.model_dump(include=passed)
 
 
 class JobSpec(RunOptions):

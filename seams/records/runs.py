@@ -105,6 +105,13 @@ class Result(Record):
     stderr: Output | None = None
     answer: str | None = None
     output: Any = None
+    unsent: bool = False
+    """The spill store failed, so part of the output is still on the worker, which sends it once it can."""
+    missed_until: AwareDatetime | None = None
+    """Of a skip that stands for a range of occurrences: the last of them. `due_at` is the first."""
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class Run(Result):

@@ -11,6 +11,9 @@ from seams.records.durations import Duration
 from seams.records.ids import RunId, ScheduleId, SessionId
 from seams.records.options import JobSpec, NewTurn
 
+TIMINGS = frozenset({"in", "at", "every", "cron"})
+TARGETS = frozenset({"job", "turn"})
+
 
 class Overlap(StrEnum):
     """What an occurrence does while the run of an earlier one has not ended."""

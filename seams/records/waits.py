@@ -14,7 +14,7 @@ class WaitKind(StrEnum):
     SESSION = "session"
     """For its turn in the session `key`."""
     SCHEDULE = "schedule"
-    """For the earlier runs of the schedule `key`."""
+    """For `key`, an earlier run of its schedule, to end in whatever way."""
     LIMIT = "limit"
     ADOPTION = "adoption"
     """For a worker to take back a job whose worker was lost."""
@@ -22,8 +22,8 @@ class WaitKind(StrEnum):
     """Holds nothing up: the run fails if it has not started by the deadline."""
     END = "end"
     """Holds nothing up: the run fails if it is parked at the deadline."""
-    CASCADE = "cascade"
-    """Holds nothing up: the run has ended, and children of its remain to be cancelled."""
+    AFTERMATH = "aftermath"
+    """Holds nothing up: the run has ended, and its children remain to be cancelled or its owner to be told."""
 
 
 @dataclass(frozen=True)

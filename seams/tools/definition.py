@@ -4,9 +4,10 @@ A call passes three waterfalls: `BEFORE` allows it, denies it or asks a person; 
 its result. Bad arguments and exceptions become error results that the model can read.
 """
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,8 @@ class Turn(ABC):
     secrets: tuple[str, ...] = ()
     epoch: int = 0
     """The fence of this claim, which ledger-backed services name in their writes."""
+    depth: int = 0
+    """How many ancestors its session has."""
 
     @abstractmethod
     async def folders(self) -> Folders:
@@ -68,28 +71,50 @@ class Turn(ABC):
         Call it before anything with an effect: it raises `Park` if the workspace turns out to be on another volume.
         """
 
+    def now(self) -> float:
+        """Seconds since the epoch, on the clock that waits go by."""
+        return time.time()
+
+    def rights(self) -> dict[str, Any]:
+        """What a subagent of this turn cannot exceed."""
+        return {"sandbox": self.sandbox, "network": self.needs.network, "shell": self.needs.provider}
+
+    def known_folders(self) -> Folders | None:
+        """The folders, if they are already known to be here. It binds nothing."""
+        return None
+
     @property
     def sandbox(self) -> SandboxMode:
         return self.needs.sandbox
 
+    @property
+    def command_needs(self) -> ShellNeeds:
+        return replace(self.needs, sandbox=SandboxMode.FULL_ACCESS, network=None) if self.unconfined else self.needs
+
     def shell(self) -> Shell:
-        return self.ctx[Shells].route(self.ctx, self.needs)
+        return self.ctx[Shells].route(self.ctx, self.command_needs)
 
     async def command(self, command: str | tuple[str, ...]) -> ShellSpec:
         """A command in the turn's folder, with its environment and its confinement."""
-        folders = await self.folders()
-        return ShellSpec(command, folders.cwd, folders.root, self.env, self.secrets, self.sandbox, self.needs.network)
+        folders, needs = await self.folders(), self.command_needs
+        return ShellSpec(command, folders.cwd, folders.root, self.env, self.secrets, needs.sandbox, needs.network)
 
 
 @dataclass(frozen=True)
 class ToolCall:
     id: str
-    """Unique in its session, and the same each time the call is resumed."""
     name: str
     arguments: dict[str, Any]
     turn: Turn
     started_at: datetime | None = None
     """When it first started, if it runs again after parking or a crash."""
+    step: int = 0
+    """The number of the event that holds the call."""
+
+    @property
+    def key(self) -> str:
+        """Unique among all calls, and the same each time this one is resumed: an idempotency key."""
+        return f"{self.turn.session_id}.{self.step}.{self.id}"
 
 
 @dataclass(frozen=True)
@@ -120,6 +145,10 @@ class Tool:
     """Safe to run again when a crash has left its outcome unknown."""
     fit: Callable[[Turn], "Tool | None"] | None = None
     """The form in which a turn is offered the tool, or None to leave it out. No I/O."""
+    asks: Callable[[ToolCall], str | None] | None = None
+    """Why a call needs a person's approval whatever the agent's policy, if it does."""
+    keyed: Callable[[ToolCall], bool] | None = None
+    """Whether this call, of a tool that is not repeatable as such, has all its effects keyed by `ToolCall.key`."""
 
 
 @dataclass(frozen=True)

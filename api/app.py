@@ -1,0 +1,34 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from .backend import Backend
+from .gate import Gate
+from .problems import Problem, explain_errors
+from .routes import approvals, fleet, health, limits, output, runs, schedules, sessions
+
+PREFIX = "/api/v1"
+
+
+def make_app(backend: Backend) -> FastAPI:
+    app = FastAPI(
+        title="Seams",
+        version=version("seams-fleet"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.backend = backend
+    app.add_middleware(Gate, backend=backend)
+    explain_errors(app)
+    failure = {
+        "description": "A problem",
+        "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
+    }
+    for subject in (runs, output, sessions, approvals, schedules, limits, fleet):
+        app.include_router(subject.router, prefix=PREFIX, responses={"4XX": failure, 503: failure})
+    app.include_router(health.router)
+    return app

@@ -1,0 +1,58 @@
+"""What the routes work with, and the parameters that they share."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Request
+from pydantic import AfterValidator
+
+from seams.broker.listener import Bell, Listener
+from seams.ledger import Ledger
+from seams.ledger.tables.requests import Origin
+from seams.records.base import without_nul
+from seams.records.notices import Channel
+from seams.settings import Settings
+from seams.spill.definition import Spill, SpillStore
+
+MAX_PAGE = 500
+
+
+@dataclass
+class Backend:
+    settings: Settings
+    ledger: Ledger
+    listener: Listener
+    store: SpillStore
+    spill: Spill
+    ready: bool = False
+    """The ledger has been reached, and is up to date."""
+
+    @contextmanager
+    def bell(self, key: str, *channels: Channel) -> Iterator[Bell]:
+        """Take it before reading what it is about, so that no change falls between the two."""
+        bell = Bell(self.listener)
+        with ExitStack() as stack:
+            for channel in channels:
+                stack.enter_context(self.listener.on(channel, key, bell.ring))
+            yield bell
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+async def _origin(request: Request, idempotency_key: Annotated[str | None, Header(max_length=500)] = None) -> Origin:
+    by: str = request.state.principal
+    if not idempotency_key:
+        return Origin(by)
+    return Origin(by, idempotency_key, f"{request.scope['path']}\n{json.dumps(request.state.body, sort_keys=True)}")
+
+
+Service = Annotated[Backend, Depends(_backend)]
+From = Annotated[Origin, Depends(_origin)]
+PageSize = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Word = Annotated[str | None, Query(max_length=1000), AfterValidator(lambda text: text and without_nul(text))]

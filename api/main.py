@@ -1,0 +1,67 @@
+"""`seams api`. Any number may run, since they keep no state of their own."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+import uvloop
+
+from seams import role
+from seams.broker.listener import Listener
+from seams.broker.publisher import channel_name
+from seams.errors import InvalidInput
+from seams.logs import configure_logging
+from seams.records.notices import Channel
+from seams.settings import Settings
+from seams.spill.providers.ledger import LedgerSpill
+from seams.spill.stores import check_shared_if_reachable, open_store
+
+from .app import make_app
+from .backend import Backend
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int | None = None) -> None:
+    """`fd` is a socket that listens already."""
+    configure_logging()
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listening = socket.create_server((host, port), family=family) if fd is None else socket.socket(fileno=fd)
+    except (OSError, OverflowError) as error:
+        raise InvalidInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --host and --port.") from None
+    with listening:
+        uvloop.run(_serve(settings, listening))
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the role has its own handlers
+
+
+async def _serve(settings: Settings, listening: socket.socket) -> None:
+    stopping, store = role.stop_on_signal(), open_store(settings)
+    listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT, Channel.SESSION)))
+    with role.open_ledger(settings) as (ledger, _):
+        backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store))
+        # Streams and long polls never end by themselves, and their clients resume where they broke off.
+        options = {"timeout_graceful_shutdown": 1, "timeout_keep_alive": 75, "server_header": False}
+        server = _Server(
+            uvicorn.Config(make_app(backend), log_config=None, access_log=False, lifespan="off", ws="none", **options)
+        )  # type: ignore[arg-type]
+        listening_task, serving = asyncio.create_task(listener.run()), asyncio.create_task(server.serve([listening]))
+        try:
+            if await role.migrate(ledger, stopping):
+                await check_shared_if_reachable(ledger, store)
+                backend.ready = True
+                log.info("The API listens on %s:%s", *listening.getsockname()[:2])
+                await stopping.wait()
+        finally:
+            logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)
+            server.should_exit = True
+            listening_task.cancel()
+            await asyncio.wait([serving, listening_task])

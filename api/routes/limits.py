@@ -1,0 +1,27 @@
+"""Limits across the fleet."""
+
+from fastapi import APIRouter
+
+from seams.ledger.transitions import limits
+from seams.records.base import Page
+from seams.records.limits import Limit, LimitSpec
+
+from ..backend import Service
+
+router = APIRouter(prefix="/limits", tags=["limits"])
+
+
+@router.get("")
+async def list_limits(service: Service) -> Page[Limit]:
+    return Page[Limit](items=await service.ledger.aread(limits.listing))
+
+
+@router.put("/{name:path}")
+async def set_limit(name: str, spec: LimitSpec, service: Service) -> Limit:
+    """What has been used so far still counts. Raising a limit releases what waited for it."""
+    return await service.ledger.awrite(limits.set_limit, name, spec)
+
+
+@router.delete("/{name:path}", status_code=204)
+async def delete_limit(name: str, service: Service) -> None:
+    await service.ledger.awrite(limits.remove_limit, name)

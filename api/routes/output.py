@@ -1,0 +1,107 @@
+"""Bytes: a job's output, live or finished, and any spill by its locator."""
+
+import re
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import StreamingResponse
+
+from seams.errors import InvalidInput, NotFound, Unavailable
+from seams.ledger import Tx
+from seams.ledger.tables import runs, spills
+from seams.records.notices import Channel
+from seams.records.runs import Kind, Stream
+from seams.spill.ranges import line_range
+from seams.spill.reader import Reader
+
+from ..backend import Backend, Service, Word
+from ..problems import problem
+
+router = APIRouter(tags=["output"])
+
+BYTES = "application/octet-stream"
+_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}
+_DOCUMENTED: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {BYTES: {}}}}}
+
+
+async def _begun(pieces: AsyncIterator[bytes], status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """Reads the first piece before answering, so that a store that is down gives a problem and not a broken stream."""
+    first = await anext(pieces, b"")
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    return StreamingResponse(whole(), status, _HEADERS | (headers or {}), BYTES)
+
+
+def _progress(tx: Tx, run_id: str, attempt: int, stream: Stream) -> tuple[bool, spills.SpillRow | None]:
+    # In this order: an attempt that is seen to be over has all its output recorded.
+    run = runs.get(tx, run_id)
+    return run.state.final or run.attempt > attempt, spills.of_attempt(tx, run_id, attempt).get(stream)
+
+
+async def _output(
+    service: Backend, run_id: str, attempt: int, stream: Stream, offset: int, follow: bool
+) -> AsyncIterator[bytes]:
+    if follow:
+        yield b""
+    with service.bell(run_id, Channel.RUN, Channel.OUTPUT) as bell:
+        while True:
+            try:
+                over, spill = await service.ledger.aread(_progress, run_id, attempt, stream)
+                if spill:
+                    async for piece in Reader(service.ledger, service.store, spill).read(offset):
+                        offset += len(piece)
+                        yield piece
+                if over or not follow:
+                    return
+            except Unavailable:
+                if not follow:
+                    raise
+            await bell.wait()
+
+
+@router.get("/runs/{id}/output", **_DOCUMENTED)
+async def get_output(
+    id: str,
+    service: Service,
+    stream: Stream = Stream.STDOUT,
+    attempt: Annotated[int | None, Query(ge=1, le=10**6)] = None,
+    offset: Annotated[int, Query(ge=0, le=2**62)] = 0,
+    follow: bool = False,
+) -> Response:
+    """With `follow`, it ends when the attempt has. The header `Seams-Attempt` names the attempt."""
+    run = await service.ledger.aread(runs.get, id)
+    if run.kind is not Kind.JOB:
+        raise InvalidInput(f"{run.id} is a {run.kind}, and only a job has output. Try `seams show {run.id}`.")
+    if (attempt := attempt or run.attempt) > run.attempt:
+        raise NotFound(f"{run.id} has had only {run.attempt} attempt(s).")
+    return await _begun(_output(service, run.id, attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)})
+
+
+@router.get("/spills/{id}", **_DOCUMENTED)
+async def get_spill(
+    id: str, service: Service, lines: Word = None, grep: Word = None, range: Annotated[str | None, Header()] = None
+) -> Response:
+    """All of it, a `Range` of bytes, `lines=A:B` (from 1, both ends included), or the lines that match `grep`."""
+    if sum(map(bool, (lines, grep, range))) > 1:
+        raise InvalidInput("Give only one of a Range header, lines and grep.")
+    spill = await service.spill.open(id)
+    if grep:
+        return Response(await spill.grep(grep), 200, _HEADERS, BYTES)
+    if lines:
+        return await _begun(spill.lines(*line_range(lines)))
+    if not range:
+        return await _begun(spill.read(), 200, {"Content-Length": str(spill.size), "Accept-Ranges": "bytes"})
+    match = re.fullmatch(r"bytes=([0-9]{0,18})-([0-9]{0,18})", range.strip())
+    if not match or not any(match.groups()):
+        raise InvalidInput("Write one range, like `Range: bytes=0-999`, `bytes=1000-` or `bytes=-500`.")
+    start = int(match[1]) if match[1] else max(0, spill.size - int(match[2]))
+    end = min(spill.size, int(match[2]) + 1) if match[1] and match[2] else spill.size
+    if start >= end:
+        return problem(416, f"The spill has {spill.size} bytes.", {"Content-Range": f"bytes */{spill.size}"})
+    headers = {"Content-Range": f"bytes {start}-{end - 1}/{spill.size}", "Content-Length": str(end - start)}
+    return await _begun(spill.read(start, end), 206, headers)

@@ -1,0 +1,101 @@
+"""Submitting, finding and steering runs."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from seams.errors import InvalidInput
+from seams.ledger import Tx
+from seams.ledger.tables.requests import Origin
+from seams.ledger.transitions import submitting
+from seams.ledger.views import runs
+from seams.ledger.views.why import why
+from seams.records.base import Page
+from seams.records.durations import parse_duration
+from seams.records.notices import Channel
+from seams.records.options import JobSpec, NewTurn
+from seams.records.runs import Attempt, Kind, Run, State, Why
+
+from ..backend import From, PageSize, Service, Word
+
+MAX_WAIT = 300
+
+router = APIRouter(tags=["runs"])
+
+
+def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> Run:
+    return runs.show(tx, submitting.submit_job(tx, spec, origin))
+
+
+@router.post("/jobs", status_code=201)
+async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
+    return await service.ledger.awrite(submit_job, spec, origin)
+
+
+@router.post("/turns", status_code=201)
+async def create_turn(spec: NewTurn, origin: From, service: Service) -> Run:
+    """A new session and its first message."""
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.submit_turn, spec, origin))
+
+
+@router.get("/runs")
+async def list_runs(
+    service: Service,
+    state: Annotated[list[State], Query()] = [],  # noqa: B006
+    kind: Kind | None = None,
+    tag: Word = None,
+    name: Word = None,
+    q: Word = None,
+    parent_id: Word = None,
+    schedule_id: Word = None,
+    session_id: Word = None,
+    limit: PageSize = 50,
+    cursor: Word = None,
+) -> Page[Run]:
+    """Newest first. `q` is a part of the id, the name, the command or the message."""
+    wanted = runs.Filter(state, kind, tag, name, q, parent_id, schedule_id, session_id)
+    return await service.ledger.aread(runs.page, wanted, limit, cursor)
+
+
+def _seconds(wait: str | None) -> float:
+    try:
+        return min(MAX_WAIT, parse_duration(wait).total_seconds()) if wait and wait.strip("0.s") else 0
+    except InvalidInput as error:
+        raise InvalidInput(f"wait: {error}") from None
+
+
+@router.get("/runs/{id}")
+async def get_run(id: str, service: Service, wait: Word = None) -> Run:
+    """`wait` holds the request for up to that long, and at most five minutes, until the run has ended."""
+    deadline = time.monotonic() + _seconds(wait)
+    while True:
+        with service.bell(id, Channel.RUN) as bell:
+            run = await service.ledger.aread(runs.show, id)
+            if run.state.final or time.monotonic() >= deadline:
+                return run
+            if id == run.id:
+                await bell.wait(deadline - time.monotonic())
+            id = run.id
+
+
+@router.get("/runs/{id}/why")
+async def explain_run(id: str, service: Service) -> Why:
+    return await service.ledger.aread(why, id)
+
+
+@router.get("/runs/{id}/attempts")
+async def list_attempts(id: str, service: Service) -> Page[Attempt]:
+    """Those before the current one."""
+    return await service.ledger.aread(runs.attempts, id)
+
+
+@router.post("/runs/{id}/cancel")
+async def cancel_run(id: str, origin: From, service: Service) -> Run:
+    """A running run ends once its worker has stopped it."""
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.cancel, id, origin.by))
+
+
+@router.post("/runs/{id}/retry", status_code=201)
+async def retry_run(id: str, origin: From, service: Service) -> Run:
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.retry, id, origin))

@@ -1,0 +1,77 @@
+"""Schedules. Each is found by its name, its id or a unique prefix of that."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter
+
+from seams.ledger.tables import schedules as table
+from seams.ledger.transitions import firing
+from seams.ledger.transitions import schedules as transitions
+from seams.ledger.views import runs, schedules
+from seams.records.base import Page
+from seams.records.calendar import Calendar, instant, zone_name
+from seams.records.runs import Run
+from seams.records.schedules import Backfill, Coming, Preview, Schedule, ScheduleSpec
+
+from ..backend import From, PageSize, Service, Word
+
+router = APIRouter(prefix="/schedules", tags=["schedules"])
+
+
+@router.post("", status_code=201)
+async def create_schedule(spec: ScheduleSpec, origin: From, service: Service) -> Schedule:
+    return schedules.present(await service.ledger.awrite(transitions.create_schedule, spec, origin))
+
+
+@router.get("")
+async def list_schedules(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Schedule]:
+    return await service.ledger.aread(schedules.page, limit, cursor)
+
+
+@router.post("/preview")
+def preview_schedule(preview: Preview, service: Service) -> Coming:
+    """When a timing would fire. Nothing is stored."""
+    after = instant(preview.after, zone_name(preview.tz)) if preview.after else service.ledger.now()
+    calendar = Calendar.of(preview, after)
+    coming = islice(calendar.after(after), preview.count)
+    return Coming(next=[datetime.fromtimestamp(each, ZoneInfo(calendar.tz)) for each in coming])
+
+
+@router.get("/{id}")
+async def get_schedule(id: str, service: Service) -> Schedule:
+    return schedules.present(await service.ledger.aread(table.get, id))
+
+
+@router.patch("/{id}")
+async def edit_schedule(id: str, changes: dict[str, Any], service: Service) -> Schedule:
+    """Any of a schedule's fields. A new timing or target replaces the old, and null clears a field."""
+    return schedules.present(await service.ledger.awrite(transitions.edit_schedule, id, changes))
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_schedule(id: str, service: Service) -> None:
+    await service.ledger.awrite(transitions.remove_schedule, id)
+
+
+@router.post("/{id}/pause")
+async def pause_schedule(id: str, service: Service) -> Schedule:
+    return schedules.present(await service.ledger.awrite(transitions.pause_schedule, id))
+
+
+@router.post("/{id}/resume")
+async def resume_schedule(id: str, service: Service) -> Schedule:
+    return schedules.present(await service.ledger.awrite(transitions.resume_schedule, id))
+
+
+@router.post("/{id}/trigger", status_code=201)
+async def trigger_schedule(id: str, origin: From, service: Service) -> Run:
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(firing.trigger, id, origin))
+
+
+@router.post("/{id}/backfill", status_code=201)
+async def backfill_schedule(id: str, span: Backfill, origin: From, service: Service) -> Page[Run]:
+    made = await service.ledger.awrite(firing.backfill, id, span, origin)
+    return Page[Run](items=await service.ledger.aread(runs.present_all, made))

@@ -1,0 +1,150 @@
+"""Sessions, their messages and their logs."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query
+from fastapi.responses import StreamingResponse
+
+from seams.errors import NotFound, Unavailable
+from seams.ledger import Tx
+from seams.ledger.tables import events, runs
+from seams.ledger.tables import sessions as table
+from seams.ledger.transitions import sessions as transitions
+from seams.ledger.transitions import submitting
+from seams.ledger.views import runs as run_views
+from seams.ledger.views import sessions
+from seams.records.base import Page
+from seams.records.events import Event
+from seams.records.notices import Channel, Notice
+from seams.records.options import SessionSpec, TurnSpec
+from seams.records.runs import Run
+from seams.records.sessions import Fork, Hit, Session
+
+from ..backend import MAX_PAGE, Backend, From, PageSize, Service, Word
+
+KEEP_ALIVE = 10.0
+MAX_UNSENT_DELTAS = 1000
+MAX_SEQ = 2**31 - 1
+
+router = APIRouter(prefix="/sessions", tags=["sessions"])
+
+
+@router.post("", status_code=201)
+async def create_session(origin: From, service: Service, spec: SessionSpec | None = None) -> Session:
+    return sessions.present(await service.ledger.awrite(submitting.open_session, spec or SessionSpec(), origin))
+
+
+@router.get("")
+async def list_sessions(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Session]:
+    return await service.ledger.aread(sessions.page, limit, cursor)
+
+
+@router.get("/search")
+async def search_sessions(service: Service, q: Word = None, limit: PageSize = 50, cursor: Word = None) -> Page[Hit]:
+    """Messages and tools' results that hold all the words of `q`, latest first."""
+    return await service.ledger.aread(sessions.search, q or "", limit, cursor)
+
+
+@router.post("/rebuild")
+async def rebuild_projections(service: Service) -> dict[str, int]:
+    """Derive each session's usage, title and search index from its log again."""
+    count, cursor = 0, None
+    while True:
+        rows, cursor = await service.ledger.aread(table.page, MAX_PAGE, cursor)
+        for row in rows:
+            await service.ledger.awrite(transitions.rebuild, row.id)
+            await asyncio.sleep(0.002)  # so that other writers get their turn at SQLite
+        count += len(rows)
+        if cursor is None:
+            return {"sessions": count}
+
+
+@router.get("/{id}")
+async def get_session(id: str, service: Service) -> Session:
+    return await service.ledger.aread(sessions.show, id)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_session(id: str, service: Service) -> None:
+    await service.ledger.awrite(transitions.remove_session, id)
+
+
+@router.post("/{id}/fork", status_code=201)
+async def fork_session(id: str, origin: From, service: Service, fork: Fork | None = None) -> Session:
+    return sessions.present(await service.ledger.awrite(transitions.fork, id, fork.seq if fork else None, origin))
+
+
+@router.post("/{id}/messages", status_code=201)
+async def send_message(id: str, spec: TurnSpec, origin: From, service: Service) -> Run:
+    """Returns the turn that will read it."""
+    turn = await service.ledger.awrite(submitting.send_message, id, spec, origin)
+    return await service.ledger.aread(run_views.show, turn)
+
+
+@router.get("/{id}/events", response_model=Page[Event], responses={200: {"content": {"text/event-stream": {}}}})
+async def list_events(
+    id: str,
+    service: Service,
+    after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    cursor: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    limit: PageSize = MAX_PAGE,
+    run_id: Word = None,
+    accept: Annotated[str, Header()] = "",
+    last_event_id: Annotated[int, Header(ge=0, le=MAX_SEQ)] = 0,
+) -> Page[Event] | StreamingResponse:
+    """A page, or with `Accept: text/event-stream` a live stream. With `run_id`, one turn's, until that has ended."""
+    id, after = await service.ledger.aread(table.resolve, id), max(after, cursor, last_event_id)
+    run_id = run_id and await service.ledger.aread(runs.resolve, run_id)
+    if "text/event-stream" in accept:
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingResponse(_stream(service, id, after, run_id), 200, headers, "text/event-stream")
+    found = await service.ledger.aread(events.after, id, after, limit + 1, run_id)
+    return Page[Event](items=found[:limit], cursor=str(found[limit - 1].seq) if found[limit:] else None)
+
+
+def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, list[Event]]:
+    # In this order: a turn that is seen to have ended has all its events in the log.
+    try:
+        over = runs.get(tx, run_id).state.final if run_id else not table.find(tx, id)
+    except NotFound:
+        over = True
+    return over, events.after(tx, id, after, MAX_PAGE, run_id)
+
+
+async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:
+    deltas: deque[str] = deque(maxlen=MAX_UNSENT_DELTAS)
+    logged, looked_at, spoke_at = True, 0.0, time.monotonic()
+
+    def on_notice(notice: Notice) -> None:
+        nonlocal logged
+        if notice.channel is Channel.SESSION:
+            logged = True
+        elif not run_id or run_id in notice.data:
+            deltas.append(notice.data)
+        bell.ring()
+
+    with service.bell(id) as bell, service.listener.on(Channel.SESSION, id, on_notice):
+        async with service.listener.deltas(id, on_notice):
+            yield ": open\n\n"
+            while True:
+                parts = [f"event: delta\ndata: {deltas.popleft()}\n\n" for _ in range(len(deltas))]
+                over, new = False, list[Event]()
+                if logged or not parts or time.monotonic() - looked_at > 2:
+                    logged, looked_at = False, time.monotonic()
+                    with suppress(Unavailable):
+                        over, new = await service.ledger.aread(_news, id, after, run_id)
+                parts += [f"id: {each.seq}\nevent: {each.type}\ndata: {each.model_dump_json()}\n\n" for each in new]
+                if parts or time.monotonic() - spoke_at > KEEP_ALIVE:
+                    after, spoke_at = new[-1].seq if new else after, time.monotonic()
+                    yield "".join(parts) or ": alive\n\n"
+                if len(new) == MAX_PAGE:
+                    logged = True
+                elif over:
+                    return
+                else:
+                    await bell.wait()

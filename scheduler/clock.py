@@ -1,0 +1,60 @@
+"""Acting on what falls due: the deadlines of waits, and schedules. It sleeps until the next of them."""
+
+import asyncio
+import math
+import time
+
+from seams.broker import messages
+from seams.broker.listener import Bell, Listener
+from seams.ledger import Ledger, Tx
+from seams.ledger.tables import schedules, waits
+from seams.ledger.transitions import firing, waking
+from seams.records.notices import Channel, Notice
+
+from .contact import Contact
+
+FIRE_ITSELF_AFTER = 0.5
+"""Firing is a worker's task. With no worker, or no broker, the scheduler does it, so that no occurrence is missed."""
+
+
+def _deadlines(tx: Tx, adoptions: bool) -> tuple[float, float]:
+    wait, schedule = waits.next_deadline(tx, adoptions=adoptions), schedules.next_due(tx)
+    return math.inf if wait is None else wait, math.inf if schedule is None else schedule
+
+
+class Clock:
+    def __init__(self, ledger: Ledger, listener: Listener, contact: Contact) -> None:
+        self._ledger, self._listener, self._contact = ledger, listener, contact
+        self._bell = Bell(listener)
+        self._alarm = math.inf
+        self._asked_for: float | None = None
+
+    async def run(self) -> None:
+        with self._listener.on(Channel.CLOCK, None, self._on_deadline):
+            while True:
+                async with self._contact.guarding("Acting on deadlines"):
+                    self._alarm = math.inf
+                    self._alarm = await self._act()
+                    await self._bell.wait(max(0.001, self._alarm - self._ledger.now()))
+
+    def _on_deadline(self, notice: Notice) -> None:
+        if float(notice.key) < self._alarm:
+            self._bell.ring()
+
+    async def _act(self) -> float:
+        """Do one chunk of what is due, and return when to look again."""
+        ledger, began = self._ledger, time.monotonic()
+        wait, schedule = await ledger.aread(_deadlines, self._contact.longer_than(ledger.grace))
+        now, overdue = ledger.now(), schedule + FIRE_ITSELF_AFTER
+        if schedule <= now and schedule != self._asked_for:
+            self._asked_for = schedule
+            ledger.announce([Notice(Channel.ROUTE, messages.FIRE)])
+        if wait <= now:
+            await ledger.awrite(waking.wake_due, self._contact.trusted_until(ledger.grace))
+        if overdue <= now:
+            await ledger.awrite(firing.fire_due)
+        if min(wait, overdue) <= now:
+            # SQLite has one writer at a time, and chunks back to back would starve every other.
+            await asyncio.sleep(min(0.1, (time.monotonic() - began) / 2))
+            return now
+        return min(wait, schedule if schedule > now else min(overdue, now + 0.05))

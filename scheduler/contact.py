@@ -1,0 +1,51 @@
+"""For how long this scheduler has been able to write to the ledger without a break.
+
+A worker cannot renew its lease while the ledger is down or the machine sleeps. So a scheduler gives nothing up until
+it has itself had contact for as long as the other side is allowed to take.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from seams.errors import Unavailable
+from seams.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+
+class Contact:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._since: float | None = None
+        self._last = 0.0
+        self._outage = False
+
+    def made(self) -> None:
+        if not self.longer_than(0):
+            self._since = self._ledger.now()
+        self._last, self._outage = self._ledger.now(), False
+
+    def longer_than(self, seconds: float) -> bool:
+        return self.trusted_until(seconds) > self._ledger.now()
+
+    def trusted_until(self, seconds: float) -> float:
+        """Until when, on the ledger's clock, contact of that length counts as unbroken."""
+        if self._since is None or not self._since + seconds <= self._last <= self._ledger.now() + 1:
+            return 0
+        return self._last + self._ledger.lease / 2
+
+    @asynccontextmanager
+    async def guarding(self, duty: str) -> AsyncIterator[None]:
+        """One round of a duty. Whatever goes wrong, there is a next round."""
+        try:
+            yield
+        except Unavailable as error:
+            if not self._outage:
+                log.warning("%s Waiting for it.", error)
+            self._since, self._outage = None, True
+            await asyncio.sleep(0.25)
+        except Exception:
+            log.exception("%s broke", duty)
+            await asyncio.sleep(1)

@@ -1,0 +1,35 @@
+"""`seams scheduler`. Any number may run: they need no leader, because all that they do is a transition of the ledger."""
+
+import asyncio
+
+import uvloop
+
+from seams import role
+from seams.broker.listener import Listener
+from seams.broker.publisher import channel_name
+from seams.logs import configure_logging
+from seams.records.notices import Channel
+from seams.settings import Settings
+
+from .clock import Clock
+from .contact import Contact
+from .sweeps import Sweeper
+
+
+def serve(settings: Settings) -> None:
+    configure_logging()
+    uvloop.run(_schedule(settings))
+
+
+async def _schedule(settings: Settings) -> None:
+    stopping = role.stop_on_signal()
+    with role.open_ledger(settings, connections=3) as (ledger, _):
+        if not await role.migrate(ledger, stopping):
+            return
+        listener, contact = Listener(settings.broker, channel_name(Channel.CLOCK)), Contact(ledger)
+        async with asyncio.TaskGroup() as group:
+            duties = (listener.run(), Clock(ledger, listener, contact).run(), Sweeper(ledger, contact).run())
+            tasks = [group.create_task(duty) for duty in duties]
+            await stopping.wait()
+            for task in tasks:
+                task.cancel()

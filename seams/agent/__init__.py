@@ -1,0 +1,1 @@
+"""Agents: presets in the composition, and the loop that runs their turns."""

@@ -1,0 +1,157 @@
+"""One request to the model: preparing it, streaming it to whoever watches, and making room for it."""
+
+import asyncio
+import re
+from typing import Any
+
+from seams.agent import compaction, rights
+from seams.agent.definition import REQUEST, Prompts
+from seams.agent.journal import Journal
+from seams.agent.prompts import INSTRUCTIONS
+from seams.agent.turn import AgentTurn
+from seams.ledger import Ledger
+from seams.llm.definition import (
+    Answer,
+    BlockDelta,
+    BlockStart,
+    ErrorCode,
+    Generation,
+    LlmChunk,
+    LlmError,
+    LlmRequest,
+    Llms,
+    ModelFacts,
+)
+from seams.records.base import storable
+from seams.records.events import Compacted, Configured, Delta, ModelAnswered
+from seams.records.ids import new_id
+from seams.records.messages import Block, CallBlock, UserMessage
+from seams.records.notices import Channel, Notice
+from seams.tools.definition import Turn
+from seams.tools.executor import schema_of
+
+DELTA_EVERY = 0.05
+SUMMARY_TRIES = 3
+
+
+class LiveText:
+    """Sends an answer's text out as it comes, a few notices a second."""
+
+    def __init__(self, turn: AgentTurn) -> None:
+        self._turn = turn
+        self._kinds: dict[int, Any] = {}
+        self._unsent: list[Delta] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self.parts: list[str] = []
+        """The text of the answer that is under way."""
+
+    def __call__(self, chunk: LlmChunk) -> None:
+        if isinstance(chunk, BlockStart):
+            if chunk.index == 0 and self._kinds:
+                self.parts.clear()
+                self._add("restart", "")
+            self._kinds[chunk.index] = chunk.type
+        elif isinstance(chunk, BlockDelta) and (kind := self._kinds.get(chunk.index)) in ("text", "reasoning"):
+            self.parts += [chunk.text] if kind == "text" else []
+            self._add(kind, chunk.text)
+
+    def _add(self, kind: Any, text: str) -> None:
+        if self._unsent and self._unsent[-1].kind == kind:
+            self._unsent[-1].text += text
+        else:
+            self._unsent.append(Delta(run_id=self._turn.run_id, kind=kind, text=text))
+        self._timer = self._timer or asyncio.get_running_loop().call_later(DELTA_EVERY, self.flush)
+
+    def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            notices = [Notice(Channel.DELTA, self._turn.session_id, delta.model_dump_json()) for delta in self._unsent]
+            self._turn.ctx[Ledger].announce(notices)
+        self._unsent, self._timer = [], None
+
+
+class Asker:
+    def __init__(self, turn: AgentTurn, journal: Journal, failures: int) -> None:
+        self._turn, self._journal, self._failures = turn, journal, failures
+        self._system: str | None = None
+        self.live = LiveText(turn)
+
+    async def configure(self) -> Configured:
+        turn, config = self._turn, self._turn.preset.config
+        if self._system is None:
+            sections = turn.ctx[Prompts].visible(turn.ctx) if turn.ctx.get(Prompts) else {}
+            texts = [await write(turn) for name, write in sections.items() if rights.matches(name, config.sections)]
+            self._system = storable("\n\n".join(filter(None, [config.prompt or INSTRUCTIONS, *texts])))
+        configured = Configured(
+            provider=config.provider,
+            model=rights.model_of(turn.preset) or "",
+            system=self._system,
+            tools=[schema_of(tool) for tool in turn.tools().values()],
+            options=config.model_dump(include={"max_tokens", "temperature", "reasoning"}, exclude_none=True),
+        )
+
+        async def keep(both: tuple[Turn, Configured]) -> Configured:
+            return both[1]
+
+        return await REQUEST(turn.ctx, (turn, configured), keep)
+
+    async def ask(self, configured: Configured) -> ModelAnswered:
+        """Compacts first if the window is nearly full, and once more if the provider says that it is."""
+        history, llm = self._journal.history, self._turn.ctx[Llms].get(self._turn.ctx, configured.provider)
+        window = (llm.facts(configured.model) if llm else ModelFacts()).context
+        if history.tokens > window * compaction.THRESHOLD:
+            await self._compact(configured, window)
+        try:
+            answer = await self._request(configured)
+        except LlmError as error:
+            if error.code is not ErrorCode.CONTEXT_OVERFLOW or not await self._compact(configured, window):
+                raise
+            answer = await self._request(configured)
+        self._failures, self.live = 0, LiveText(self._turn)
+        taken = set(history.call_ids)
+        blocks = [_with_unique_id(block, taken) for block in answer.message.blocks]
+        return ModelAnswered(blocks=blocks, finish=answer.finish, model=answer.model, usage=answer.usage)
+
+    async def _request(self, configured: Configured) -> Answer:
+        messages = self._journal.history.messages
+        request = LlmRequest(configured.model, messages, configured.system, configured.tools, **configured.options)
+        try:
+            return await self._generate(configured.provider, request, on_chunk=self.live)
+        finally:
+            self.live.flush()
+
+    async def _generate(self, provider: str, request: LlmRequest, **more: Any) -> Answer:
+        turn = self._turn
+        notes = {"run_id": turn.run_id, "session_id": turn.session_id, "agent": turn.agent}
+        return await turn.ctx[Llms].generate(
+            turn.ctx, Generation(provider, request, attempts=self._failures, notes=notes, **more)
+        )
+
+    async def _compact(self, configured: Configured, window: int) -> bool:
+        """False if there is nothing to summarise."""
+        history = self._journal.history
+        # After an overflow, the window that was configured is evidently larger than the real one.
+        room = min(window, history.tokens)
+        older, keep_from = compaction.split(history, room)
+        for tries in range(1, SUMMARY_TRIES + 1) if older else ():
+            text = compaction.transcript(older, max(500, room // 2**tries))
+            try:
+                request = LlmRequest(configured.model, [UserMessage(text=text)], compaction.INSTRUCTIONS)
+                answer = await self._generate(configured.provider, request)
+            except LlmError as error:
+                if error.code is not ErrorCode.CONTEXT_OVERFLOW or tries == SUMMARY_TRIES:
+                    raise
+            else:
+                summary = answer.message.text.strip() or compaction.transcript(older, room // 8 + 100)
+                await self._journal.commit(Compacted(summary=summary, keep_from=keep_from, usage=answer.usage))
+                return True
+        return False
+
+
+def _with_unique_id(block: Block, taken: set[str]) -> Block:
+    """Some models repeat an id, and some providers refuse the ids of others."""
+    if isinstance(block, CallBlock):
+        if block.id in taken or not re.fullmatch(r"[\w.:-]{1,200}", block.id):
+            block = block.model_copy(update={"id": new_id("call")})
+        taken.add(block.id)
+    return block

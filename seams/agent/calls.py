@@ -1,0 +1,195 @@
+"""Taking the calls of one answer to their results, whether they are fresh or found half done in the log."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import takewhile
+
+from seams.agent.journal import Journal
+from seams.agent.rights import matches
+from seams.agent.turn import AgentTurn
+from seams.faults import fault_point
+from seams.ledger import Ledger
+from seams.ledger.tables import approvals
+from seams.ledger.transitions.turns import Parking
+from seams.records.base import storable
+from seams.records.events import ApprovalDecided, ApprovalRequested, Fact, ToolFinished, ToolParked, ToolStarted
+from seams.records.history import OpenCall
+from seams.records.ids import ApprovalId, new_id
+from seams.records.runs import Reason
+from seams.records.sessions import Approval
+from seams.records.waits import Wait, WaitKind
+from seams.tools import executor
+from seams.tools.definition import Ask, Deny, Park, Tool, ToolCall, ToolError, ToolResult
+
+MAX_AT_ONCE = 32
+REFUSE_AFTER = 3
+"""The same call, failing this many times in a row, is not run again."""
+STOP_WITHIN = 6.0
+
+UNKNOWN = (
+    "Outcome unknown: the worker was lost while this call ran. It may have had all, some or none of its effect. "
+    "Check before you do it again."
+)
+
+
+@dataclass
+class Held:
+    """The calls of a batch that cannot go on yet."""
+
+    parks: dict[str, Park] = field(default_factory=dict)
+    facts: list[Fact] = field(default_factory=list)
+    approvals: list[Approval] = field(default_factory=list)
+
+    def parking(self) -> Parking:
+        reasons = [park.reason for park in self.parks.values()]
+        if None in reasons:
+            return Parking(facts=self.facts, approvals=self.approvals)
+        until = [wait for park in self.parks.values() for wait in park.waits]
+        return Parking(Reason.APPROVAL if Reason.APPROVAL in reasons else reasons[0], until, self.facts, self.approvals)
+
+
+class Calls:
+    def __init__(self, turn: AgentTurn, journal: Journal) -> None:
+        self._turn, self._journal = turn, journal
+
+    async def run_batch(self) -> Held:
+        """Run the first open call, and with it those that follow, if they are all safe beside others."""
+        tools, held = self._turn.tools(), Held()
+        pending = list(self._journal.history.open_calls.values())
+        together = list(takewhile(lambda each: each.block.name in tools and tools[each.block.name].parallel, pending))
+        ready: list[tuple[Tool, ToolCall]] = []
+        facts: list[Fact] = []
+        for each in together[:MAX_AT_ONCE] or pending[:1]:
+            try:
+                tool = executor.find_tool(tools, each.block.name)
+                ready.append((tool, call := await self._admit(tool, each, facts, held)))
+                if not each.started or not tool.repeatable:
+                    facts.append(ToolStarted(call_id=call.id, tool=call.name, arguments=call.arguments))
+            except ToolError as error:
+                facts.append(self._finished(each.block.id, each.block.name, ToolResult(str(error), is_error=True)))
+            except Park as park:
+                held.parks[each.block.id] = park
+        if facts:
+            await self._journal.commit(*facts)
+        if ready and not self._journal.cancelled:
+            await self._run_all(ready, held)
+        return held
+
+    async def interrupt(self, held: Held) -> None:
+        """A message has come, so the calls that would have waited give way to it."""
+        calls = self._journal.history.open_calls
+        texts = dict.fromkeys(held.parks, "A new message interrupted this wait.")
+        for id, park in held.parks.items():
+            for wait in (wait for wait in park.waits if wait.kind is WaitKind.RUN):
+                texts[id] += f" {wait.key} goes on, and you will be told when it ends. To wait again, use job_output."
+        await self._journal.commit(*(self._finished(id, calls[id].block.name, ToolResult(texts[id])) for id in texts))
+
+    async def _admit(self, tool: Tool, open: OpenCall, facts: list[Fact], held: Held) -> ToolCall:
+        """The call as it is to run. Raises `ToolError` for one that ends without running, and `Park` for one that waits."""
+        block = open.block
+        call = ToolCall(block.id, block.name, {}, self._turn, open.started_at, open.step)
+        if open.started:
+            call = replace(call, arguments=open.started.arguments)
+            if not (tool.repeatable or open.parked or (tool.keyed and tool.keyed(call))):
+                raise ToolError(UNKNOWN)
+            return call
+        if open.asked:
+            await self._await_decision(open.asked, open.decided, facts)
+            return replace(call, arguments=open.asked.arguments)
+        if open.cut:
+            raise ToolError(
+                "Your answer broke off at the length limit, so none of its calls was run. Send less at once."
+            )
+        failed, times = self._journal.history.failures
+        if failed == (block.name, block.arguments) and times >= REFUSE_AFTER:
+            raise ToolError(
+                f"Not run: this very call has failed {times} times in a row. Try another way, or say why you cannot."
+            )
+        call = replace(call, arguments=executor.parse_arguments(block.arguments))
+        executor.validated(tool, call.arguments)
+        must_ask = f"Each call of {call.name} needs approval." if matches(call.name, self._turn.approve) else None
+        match ruling := await executor.rule(tool, call, must_ask):
+            case Deny():
+                raise ToolError(f"Denied: {ruling.reason}")
+            case Ask():
+                raise self._ask(ruling, held)
+        return ruling.call
+
+    def _ask(self, ask: Ask, held: Held) -> Park:
+        turn, call, prompt = self._turn, ask.call, storable(ask.prompt)
+        now, id = datetime.fromtimestamp(turn.ctx[Ledger].now(), UTC), ApprovalId(new_id("apr"))
+        approval = Approval(
+            id=id,
+            run_id=turn.run_id,
+            session_id=turn.session_id,
+            prompt=prompt,
+            tool=call.name,
+            arguments=call.arguments,
+            state="pending",
+            created_at=now,
+            expires_at=now + turn.preset.config.approval_timeout,
+        )
+        held.approvals.append(approval)
+        held.facts.append(
+            ApprovalRequested(approval_id=id, call_id=call.id, tool=call.name, arguments=call.arguments, prompt=prompt)
+        )
+        return _waiting_for(approval)
+
+    async def _await_decision(
+        self, asked: ApprovalRequested, decided: ApprovalDecided | None, facts: list[Fact]
+    ) -> None:
+        if not decided:
+            approval = await self._turn.ctx[Ledger].consult(approvals.get, asked.approval_id)
+            if approval.state == "pending":
+                raise _waiting_for(approval)
+            reason = "nobody answered in time" if approval.state == "expired" else approval.reason
+            by, allowed = approval.decided_by or "expiry", approval.state == "allowed"
+            decided = ApprovalDecided(
+                approval_id=approval.id, call_id=asked.call_id, allowed=allowed, by=by, reason=reason
+            )
+            facts.append(decided)
+        if not decided.allowed:
+            raise ToolError(f"Denied: {decided.reason or 'a person did not allow this call'}. It was not run.")
+
+    async def _run_all(self, ready: list[tuple[Tool, ToolCall]], held: Held) -> None:
+        tasks = [asyncio.create_task(self._run(tool, call, held)) for tool, call in ready]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        finally:
+            # A tool that is stopped may still return what it has so far, and that is recorded.
+            if unfinished := [task for task in tasks if task.cancel()]:
+                await asyncio.wait(unfinished, timeout=STOP_WITHIN)
+            errors = [task.exception() for task in tasks if task.done() and not task.cancelled()]
+        for error in filter(None, errors):
+            raise error
+
+    async def _run(self, tool: Tool, call: ToolCall, held: Held) -> None:
+        try:
+            result = await executor.execute(tool, call)
+        except Park as park:
+            held.parks[call.id] = park
+            if not tool.repeatable:
+                held.facts.append(ToolParked(call_id=call.id, reason=park.reason))
+            return
+        fault_point("tool-ran")
+        recording = asyncio.create_task(self._record(call, result))
+        try:
+            await asyncio.shield(recording)
+        except asyncio.CancelledError:
+            await recording  # the tool has had its effect, so its result must not be lost
+
+    async def _record(self, call: ToolCall, result: ToolResult) -> None:
+        result = await executor.conclude(call, result)
+        await self._journal.commit(self._finished(call.id, call.name, result), progressed=True)
+
+    @staticmethod
+    def _finished(id: str, tool: str, result: ToolResult) -> ToolFinished:
+        text, locators = storable(result.text) or "[No output.]", list(result.locators)
+        return ToolFinished(call_id=id, tool=tool, text=text, is_error=result.is_error, locators=locators)
+
+
+def _waiting_for(approval: Approval) -> Park:
+    return Park(
+        Reason.APPROVAL, Wait(WaitKind.APPROVAL, approval.id, approval.expires_at and approval.expires_at.timestamp())
+    )

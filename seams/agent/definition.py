@@ -1,0 +1,116 @@
+"""Agents, and the points at which a plugin takes part in their turns."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from seams.errors import SeamsError
+from seams.kernel import Config, Context, Emit, Registry, Serial, Service, Waterfall
+from seams.records.budgets import Budget
+from seams.records.durations import Duration
+from seams.records.events import Configured, Event
+from seams.records.options import SandboxMode
+from seams.records.sessions import DEFAULT_AGENT
+from seams.tools.definition import Turn
+
+
+class AgentConfig(Config):
+    """What an agent does not set, it takes from the default agent. Lists of names may hold `*`."""
+
+    description: str = ""
+    """What it is for, as other agents are told when they choose a subagent."""
+    provider: str = "model"
+    model: str | None = None
+    """By default, the provider's own."""
+    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: float | None = None
+    reasoning: Literal["low", "medium", "high"] | None = None
+    prompt: str | None = None
+    """In place of the built-in instructions."""
+    sections: list[str] = ["*"]
+    tools: list[str] = ["*"]
+    skills: list[str] = ["*"]
+    shell: str | None = None
+    """A shell provider, by name."""
+    sandbox: SandboxMode | None = None
+    """By default, `SEAMS_SANDBOX`."""
+    network: bool | None = None
+    approve: list[str] = []
+    """The tools whose every call a person must allow."""
+    approval_timeout: Duration = timedelta(days=7)
+    budget: Budget = Budget(steps=200)
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    ctx: Context
+    config: AgentConfig
+
+
+class Agents(Service, name="agents"):
+    def __init__(self) -> None:
+        self._agents: dict[str, Agent] = {}
+
+    def add(self, agent: Agent) -> None:
+        if self._agents.setdefault(agent.name, agent) is not agent:
+            raise SeamsError(f"There are two agents named '{agent.name}'. Rename one.")
+        agent.ctx.effect(lambda: self._agents.pop(agent.name))
+
+    def names(self) -> list[str]:
+        return sorted(self._agents)
+
+    def get(self, name: str) -> Agent | None:
+        agent, default = self._agents.get(name), self._agents.get(DEFAULT_AGENT)
+        if not agent or not default or agent is default:
+            return agent
+        own = {each: getattr(agent.config, each) for each in agent.config.model_fields_set | {"description"}}
+        if "provider" in own:
+            own.setdefault("model", None)
+        if "budget" in own:
+            own["budget"] = default.config.budget.model_copy(update=own["budget"].model_dump(exclude_unset=True))
+        return Agent(name, agent.ctx, default.config.model_copy(update=own))
+
+
+Section = Callable[[Turn], Awaitable[str | None]]
+
+
+class Prompts(Registry[Section], Service, name="prompts"):
+    """Sections of the system prompt, which follow the agent's instructions in the order of their names.
+
+    A section should say the same from turn to turn, or the provider's prompt cache misses.
+    """
+
+
+class Refused(SeamsError):
+    """Raised by a listener of `OPENING`. The turn fails as denied, and its message never enters the log."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    turn: Turn
+    text: str
+    first: bool
+    """Whether this is the session's first message."""
+    notes: list[str] = field(default_factory=list)
+    """Add to it what the model should read along with the message."""
+
+
+@dataclass(frozen=True)
+class Closing:
+    turn: Turn
+    answer: str
+    corrections: int
+    """How often this turn has been sent back to work already."""
+
+
+OPENING = Waterfall[Opening, Opening]("agent/opening")
+REQUEST = Waterfall[tuple[Turn, Configured], Configured]("agent/request")
+"""Decides the model, system prompt, tools and options of the next request. What comes out is logged."""
+CLOSING = Serial[Closing, str]("agent/closing")
+"""A listener that returns a text sends the agent back to work with it, a bounded number of times."""
+LOGGED = Emit[tuple[Turn, Event]]("agent/logged")
+"""After an event of the turn's own has been committed."""

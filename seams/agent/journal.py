@@ -1,0 +1,75 @@
+"""A turn's view of its session's log: what has been committed, and the only way to commit more."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from seams.ledger import Ledger
+from seams.ledger.transitions import turns
+from seams.ledger.transitions.lifecycle import Claim
+from seams.records.budgets import Budget
+from seams.records.events import Event, Fact, ToolFinished, UserSaid
+from seams.records.history import History
+from seams.records.runs import Reason, Result, State
+
+T = TypeVar("T")
+
+
+class Journal:
+    def __init__(self, ledger: Ledger, claim: Claim, on_event: Callable[[Event], None]) -> None:
+        self._ledger, self._claim, self._on_event = ledger, claim, on_event
+        self._committing = asyncio.Lock()
+        self.history = History()
+        self.cancelled = False
+        self.clearance: turns.Progress | None = None
+        """The last commit, if that one read the inbox and checked the budgets, so that the model can be asked."""
+
+    async def begin(self, budget: Budget, notes: Sequence[UserSaid], known: int) -> None:
+        async def write() -> None:
+            progress = await self._ledger.insist(turns.begin_turn, self._claim, budget, notes)
+            self._take(progress, known)
+
+        await self._whole(write)
+
+    async def commit(self, *facts: Fact, asking: bool = False, progressed: bool = False) -> None:
+        """The commit that gives the last open call its result also prepares the next request."""
+
+        async def write() -> None:
+            closed = {fact.call_id for fact in facts if isinstance(fact, ToolFinished)}
+            last = asking or (bool(closed) and closed >= self.history.open_calls.keys())
+            progress = await self._ledger.insist(
+                turns.commit_step, self._claim, self.history.seq, facts, asking=last, progressed=progressed
+            )
+            self._take(progress, self.history.seq)
+            self.clearance = progress if last else None
+
+        await self._whole(write)
+
+    async def park(self, parking: turns.Parking) -> bool:
+        return await self._whole(lambda: self._ledger.insist(turns.park_turn, self._claim, parking))
+
+    async def finish(self, state: State, reason: Reason | None, result: Result, facts: Sequence[Fact] = ()) -> bool:
+        return await self._whole(
+            lambda: self._ledger.insist(turns.finish_turn, self._claim, state, reason, result, facts)
+        )
+
+    def _take(self, progress: turns.Progress, known: int) -> None:
+        self.history.extend(progress.events)
+        self.cancelled = progress.cancelled
+        for event in progress.events:
+            if event.seq > known:
+                self._on_event(event)
+
+    async def _whole(self, write: Callable[[], Awaitable[T]]) -> T:
+        """One at a time, and to its end even if the turn is stopped meanwhile, so that `history` matches the ledger."""
+
+        async def in_turn() -> T:
+            async with self._committing:
+                return await write()
+
+        task = asyncio.create_task(in_turn())
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.gather(task, return_exceptions=True)
+            raise

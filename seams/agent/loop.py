@@ -1,0 +1,201 @@
+"""The agent loop. It decides each move from the log alone, so any worker can pick a turn up at any point."""
+
+import asyncio
+from dataclasses import replace
+from typing import assert_never
+
+from seams.agent import checking, rights
+from seams.agent.asking import Asker
+from seams.agent.calls import REFUSE_AFTER, Calls
+from seams.agent.definition import LOGGED, OPENING, Agents, Opening, Refused
+from seams.agent.journal import Journal
+from seams.agent.turn import AgentTurn
+from seams.errors import SeamsError
+from seams.kernel import Context
+from seams.ledger import Fenced, Ledger
+from seams.ledger.tables import sessions
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import claims
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.transitions.turns import Parking
+from seams.ledger.views import runs
+from seams.llm.definition import LlmError, RetryLater
+from seams.records.base import storable
+from seams.records.events import Event, ModelAnswered, ModelInterrupted, UserSaid
+from seams.records.messages import AssistantMessage, Finish
+from seams.records.options import TurnSpec
+from seams.records.routes import Route
+from seams.records.runs import Reason, Result, State
+from seams.records.summaries import summary_of
+from seams.records.waits import Wait, WaitKind
+from seams.tools.definition import Park
+
+GIVE_UP_AFTER = REFUSE_AFTER + 3
+SHOWN_ATTACHMENTS = 10
+
+
+class Loop:
+    _turn: AgentTurn
+
+    def __init__(self, root: Context, run: RunRow) -> None:
+        self._root, self._run, self._ledger = root, run, root[Ledger]
+        self._journal = Journal(self._ledger, Claim.of(run), self._logged)
+        self._asker: Asker | None = None
+        self._deadline: float | None = None
+
+    async def run(self) -> None:
+        """Returns when the turn has ended or parked."""
+        try:
+            known = await self._prepare()
+            async with asyncio.timeout(self._deadline and self._deadline - self._ledger.now()) as limit:
+                await self._begin(known)
+                while not await self._move():
+                    pass
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            await self.fail(Reason.TIMEOUT, "It ran out of time.")
+        except Park as park:
+            await self._park(Parking(park.reason, park.waits))
+        except Fenced:
+            raise
+        except SeamsError as error:
+            reasons: dict[type, Reason] = {LlmError: Reason.MODEL, Refused: Reason.DENIED}
+            await self.fail(reasons.get(type(error), Reason.ERROR), str(error))
+
+    async def fail(self, reason: Reason, error: str, answer: str | None = None) -> bool:
+        result = Result(error=storable(error)[:10_000], answer=answer)
+        return await self._journal.finish(State.FAILED, reason, result, self._interrupted())
+
+    async def hand_back(self) -> None:
+        """After `run` was stopped. A turn that was cancelled ends, and any other goes back to its queue."""
+        await self._ledger.insist(claims.hand_back, Claim.of(self._run), self._interrupted())
+
+    def _interrupted(self) -> list[ModelInterrupted]:
+        text = "".join(self._asker.live.parts) if self._asker else ""
+        return [ModelInterrupted(text=storable(text))] if text else []
+
+    def _logged(self, event: Event) -> None:
+        LOGGED(self._turn.ctx, (self._turn, event))
+
+    async def _prepare(self) -> int:
+        """Returns how long the log is."""
+        run, route, spec = self._run, Route.parse(self._run.route or ""), TurnSpec.restore(self._run.spec)
+        session = await self._ledger.consult(sessions.get, run.session_id)
+        if not (agent := self._root[Agents].get(session.agent)):
+            raise Park()
+        confined = rights.confinement(agent, route, session.bounds)
+        self._turn = AgentTurn(
+            ctx=agent.ctx,
+            run_id=run.id,
+            session_id=session.id,
+            agent=agent.name,
+            needs=confined.needs,
+            unconfined=confined.unconfined,
+            env=spec.env | {"SEAMS_RUN_ID": run.id, "SEAMS_SESSION_ID": session.id},
+            secrets=tuple(spec.secrets),
+            epoch=run.epoch,
+            depth=session.depth,
+            preset=agent,
+            spec=spec,
+            bounds=session.bounds,
+            bound=route.volume is not None or not (spec.workspace or "").startswith("ses_"),
+        )
+        self._asker = Asker(self._turn, self._journal, run.memo.get("model_failures", 0))
+        if allowed := [limit.total_seconds() for limit in (spec.timeout, agent.config.budget.time) if limit]:
+            self._deadline = (run.started_at or 0) + min(allowed)
+        return session.seq
+
+    async def _begin(self, known: int) -> None:
+        turn, notes = self._turn, []
+        if not self._run.memo.get("begun"):
+            if (
+                not turn.spec.workspace
+                and not (await turn.folders()).cwd.is_dir()
+                and turn.shell().facts.world == "host"
+            ):
+                raise SeamsError(f"The folder {turn.spec.cwd} does not exist on the worker {self._run.worker}.")
+
+            async def keep(opening: Opening) -> Opening:
+                return opening
+
+            notes = (
+                await OPENING(turn.ctx, Opening(turn, turn.spec.text, known == 0, await self._notes()), keep)
+            ).notes
+        said = [UserSaid(text=storable(note), source="context") for note in notes]
+        await self._journal.begin(turn.preset.config.budget, said, known)
+
+    async def _notes(self) -> list[str]:
+        spec, notes = self._turn.spec, []
+        if attached := list(dict.fromkeys([*spec.attach, *spec.after])):
+            shown = [summary_of(await self._ledger.consult(runs.show, id), 2000) for id in attached[:SHOWN_ATTACHMENTS]]
+            more = [f"Also: {' '.join(attached[SHOWN_ATTACHMENTS:])}"] if attached[SHOWN_ATTACHMENTS:] else []
+            notes.append("\n\n".join(["These runs are attached. job_output gives more of each.", *shown, *more]))
+        return notes + ([] if spec.output_schema is None else [checking.schema_note(spec.output_schema)])
+
+    async def _move(self) -> bool:
+        """True once the turn is out of this worker's hands."""
+        history = self._journal.history
+        if self._journal.cancelled:
+            return await self._journal.finish(State.CANCELLED, None, Result())
+        if history.open_calls:
+            calls = Calls(self._turn, self._journal)
+            held = await calls.run_batch()
+            if held.parks and await self._park(held.parking()):
+                return True
+            if held.parks:
+                await calls.interrupt(held)
+            return False
+        return await (self._conclude(history.answer) if history.answer else self._ask())
+
+    async def _park(self, parking: Parking) -> bool:
+        return await self._journal.park(replace(parking, deadline=self._deadline))
+
+    async def _ask(self) -> bool:
+        assert self._asker
+        journal, configured = self._journal, await self._asker.configure()
+        changed = [] if configured == journal.history.configured else [configured]
+        if changed or not journal.clearance:
+            await journal.commit(*changed, asking=True)
+        assert journal.clearance
+        (name, _), failures = journal.history.failures
+        if journal.cancelled:
+            return False
+        if journal.clearance.exhausted:
+            return await self.fail(Reason.BUDGET, f"It stopped at {journal.clearance.exhausted}.")
+        if failures >= GIVE_UP_AFTER:
+            return await self.fail(
+                Reason.ERROR, f"The agent made the same failing call of {name} {failures} times in a row."
+            )
+        if journal.clearance.limited:
+            return await self._park(Parking())  # its next claim finds the limit spent, and waits for it
+        try:
+            answered = await self._asker.ask(configured)
+        except RetryLater as later:
+            pause = Wait(WaitKind.TIMER, deadline=self._ledger.now() + later.delay.total_seconds())
+            return await self._park(Parking(Reason.RETRY, [pause], memo={"model_failures": later.attempts}))
+        await journal.commit(answered)
+        return False
+
+    async def _conclude(self, answered: ModelAnswered) -> bool:
+        journal, answer = self._journal, AssistantMessage(blocks=answered.blocks).text
+        match answered.finish:
+            case Finish.LENGTH:
+                return await self.fail(
+                    Reason.MODEL, "The answer broke off at the model's length limit. Raise max_tokens.", answer
+                )
+            case Finish.REFUSAL:
+                return await self.fail(Reason.MODEL, f"The model refused to answer. {answer}".strip(), answer)
+            case Finish.STOP | Finish.TOOL_CALLS:
+                judged = await checking.judge(self._turn, answer, journal.history.corrections)
+            case _:
+                assert_never(answered.finish)
+        if judged.objection and judged.failure and journal.history.corrections >= checking.MAX_CORRECTIONS:
+            return await self.fail(judged.failure, judged.objection, answer)
+        if not judged.objection and await journal.finish(
+            State.SUCCEEDED, None, Result(answer=answer, output=judged.output)
+        ):
+            return True
+        corrections = [UserSaid(text=storable(judged.objection), source="correction")] if judged.objection else []
+        await journal.commit(*corrections, asking=True)
+        return False

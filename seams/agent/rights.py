@@ -1,0 +1,59 @@
+"""What a turn may do: its agent's preset, as its request changes that, within the rights of its parent."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from seams.agent.definition import Agent
+from seams.host import Host
+from seams.llm.definition import Llms
+from seams.records.options import SandboxMode
+from seams.records.routes import Route
+from seams.shell.definition import NoShell, ShellNeeds, Shells
+
+
+def matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+@dataclass(frozen=True)
+class Confinement:
+    needs: ShellNeeds
+    unconfined: bool = False
+
+
+def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> Confinement:
+    """Raises `NoShell` if this worker cannot give the turn what its request asks for."""
+    ctx, config = agent.ctx, agent.config
+    sandbox = route.sandbox or config.sandbox or ctx[Host].settings.sandbox
+    sandbox = sandbox.within(SandboxMode(bounds["sandbox"]) if bounds else None)
+    network = config.network if route.network is None else route.network
+    if bounds.get("network") is False:
+        network = False
+    needs = ShellNeeds(
+        sandbox=sandbox, network=network, labels=route.labels, provider=bounds.get("shell") or config.shell
+    )
+    try:
+        ctx[Shells].route(ctx, needs)
+    except NoShell:
+        # What a request asks for is never weakened. An agent's own preset falls back to asking a person each time.
+        if route.sandbox not in (None, SandboxMode.FULL_ACCESS) or route.network is False:
+            raise
+        ctx[Shells].route(ctx, replace(needs, sandbox=SandboxMode.FULL_ACCESS, network=None))
+        return Confinement(needs, unconfined=True)
+    return Confinement(needs)
+
+
+def model_of(agent: Agent) -> str | None:
+    """None if this worker has no model for the agent."""
+    llms = agent.ctx.get(Llms)
+    llm = llms.get(agent.ctx, agent.config.provider) if llms else None
+    return (agent.config.model or llm.default_model) if llm else None
+
+
+def lacks_model(agent: Agent) -> str | None:
+    if model_of(agent):
+        return None
+    provider = agent.config.provider
+    failed = [each.error for each in agent.ctx.kernel.mounted if each.row.id == provider and each.error]
+    return failed[0] if failed else f"the agent '{agent.name}' needs a model from a provider named '{provider}'"

@@ -1,0 +1,72 @@
+"""A turn as its tools see it, and the tools that it is offered."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from seams.agent.definition import Agent
+from seams.agent.rights import matches
+from seams.errors import SeamsError
+from seams.ledger import Ledger
+from seams.ledger.transitions import claims
+from seams.ledger.transitions.lifecycle import Claim
+from seams.records.options import SandboxMode, TurnSpec
+from seams.tools.definition import Folders, Park, Tool, ToolError, Tools, Turn
+from seams.volume import Volume
+
+
+def tool_names(agent: Agent) -> list[str]:
+    tools = agent.ctx.get(Tools)
+    return [name for name in (tools.visible(agent.ctx) if tools else ()) if matches(name, agent.config.tools)]
+
+
+@dataclass(kw_only=True)
+class AgentTurn(Turn):
+    preset: Agent
+    spec: TurnSpec
+    bounds: dict[str, Any]
+    """The rights of its parent, if it is a subagent's."""
+    bound: bool
+    """Whether its folders are known to be on this worker's volume."""
+    _made: Folders | None = field(default=None, init=False)
+
+    async def folders(self) -> Folders:
+        volume = self.ctx[Volume]
+        if not self.bound:
+            if not await self.ctx[Ledger].insist(claims.bind_workspace, Claim.of(self), volume.name):
+                raise Park()
+            self.bound = True
+        try:
+            self._made = self._made or volume.prepare(self.spec)
+        except OSError as error:
+            raise ToolError(f"The workspace cannot be made: {error}") from None
+        return self._made
+
+    def known_folders(self) -> Folders | None:
+        return self.ctx[Volume].folders(self.spec) if self.bound else None
+
+    def now(self) -> float:
+        return self.ctx[Ledger].now()
+
+    def rights(self) -> dict[str, Any]:
+        network = self.sandbox is SandboxMode.FULL_ACCESS if self.needs.network is None else self.needs.network
+        confined = {
+            "sandbox": self.sandbox,
+            "network": None if self.unconfined else network,
+            "shell": self.needs.provider,
+        }
+        return confined | {"tools": list(self.tools()), "approve": self.approve}
+
+    @property
+    def approve(self) -> list[str]:
+        return [*self.preset.config.approve, *self.bounds.get("approve", ())]
+
+    def tools(self) -> dict[str, Tool]:
+        offered = {}
+        for name, tool in self.ctx[Tools].visible(self.ctx).items():
+            if matches(name, self.preset.config.tools) and name in self.bounds.get("tools", [name]):
+                try:
+                    if fitted := tool.fit(self) if tool.fit else tool:
+                        offered[name] = fitted
+                except SeamsError:
+                    continue  # it needs a service or a shell that this agent does not have
+        return offered

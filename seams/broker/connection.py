@@ -1,0 +1,63 @@
+"""Reaching the broker."""
+
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from seams.errors import InvalidInput
+
+TIMEOUT = 2.0
+
+_FORMS = "Write it like redis://host:6379/0, rediss://… or redis+socket:///path/redis.sock."
+
+
+def redis_url(url: str) -> str:
+    """Celery's spelling of a broker's URL, in that of redis-py."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError:
+        raise InvalidInput(f"SEAMS_BROKER_URL is not a URL. {_FORMS}") from None
+    if parts.scheme == "redis+socket":
+        query = [("db" if name == "virtual_host" else name, value) for name, value in parse_qsl(parts.query)]
+        return f"unix://{parts.netloc}{parts.path}?{urlencode(query)}"
+    if parts.scheme not in ("redis", "rediss"):
+        raise InvalidInput(f"SEAMS_BROKER_URL must name a Redis server. {_FORMS}")
+    return url
+
+
+def shown(url: str) -> str:
+    """Without its password."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _options() -> dict[str, Any]:
+    # redis-py would try ten times, for five seconds each. Nothing sent here is worth that: the ledger has it all.
+    return {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "decode_responses": True, "protocol": 2}
+
+
+def connect(url: str) -> redis.Redis:
+    return redis.Redis.from_url(redis_url(url), retry=Retry(NoBackoff(), 1), **_options())
+
+
+def connect_async(url: str) -> redis.asyncio.Redis:
+    client: redis.asyncio.Redis = redis.asyncio.Redis.from_url(
+        redis_url(url), retry=AsyncRetry(NoBackoff(), 0), **_options()
+    )
+    return client
+
+
+def trouble(url: str) -> str | None:
+    """Why the broker cannot be reached, if it cannot."""
+    try:
+        with connect(url) as client:
+            client.ping()
+    except redis.RedisError as error:
+        return f"The broker at {shown(url)} is unavailable: {str(error).rstrip('.')}. Check it, and SEAMS_BROKER_URL."
+    return None

@@ -1,0 +1,110 @@
+"""Receiving notices. They only hurry things up: whoever waits for one also looks at the ledger after a while."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+import redis
+from redis.asyncio.client import PubSub
+
+from seams.broker import connection
+from seams.broker.publisher import channel_name
+from seams.records.notices import Channel, Notice
+
+Handler = Callable[[Notice], None]
+
+RECONNECT = 0.25
+QUIET = 5.0
+LOOK_AGAIN = 2.0
+LOOK_AGAIN_IN_OUTAGE = 0.25
+
+
+class Bell:
+    def __init__(self, listener: "Listener") -> None:
+        self._listener = listener
+        self._rung = asyncio.Event()
+
+    def ring(self, _: object = None) -> None:
+        self._rung.set()
+
+    async def wait(self, longest: float = LOOK_AGAIN) -> None:
+        """Returns at once if it has rung since the last wait, so that a change during a read is not missed."""
+        timer = asyncio.get_running_loop().call_later(
+            min(longest, LOOK_AGAIN if self._listener.connected else LOOK_AGAIN_IN_OUTAGE), self.ring
+        )
+        try:
+            await self._rung.wait()
+        finally:
+            timer.cancel()
+        self._rung.clear()
+
+
+class Listener:
+    def __init__(self, url: str, *channels: str) -> None:
+        connection.redis_url(url)
+        self._url = url
+        self._channels = set(channels)
+        self._handlers: defaultdict[tuple[Channel, str | None], set[Handler]] = defaultdict(set)
+        self._pubsub: PubSub | None = None
+
+    @property
+    def connected(self) -> bool:
+        return self._pubsub is not None
+
+    @contextmanager
+    def on(self, channel: Channel, key: str | None, handler: Handler) -> Iterator[None]:
+        """A key of None stands for all."""
+        self._handlers[channel, key].add(handler)
+        try:
+            yield
+        finally:
+            self._handlers[channel, key].discard(handler)
+            if not self._handlers[channel, key]:
+                del self._handlers[channel, key]
+
+    @asynccontextmanager
+    async def deltas(self, session_id: str, handler: Handler) -> AsyncIterator[None]:
+        name = channel_name(Channel.DELTA, session_id)
+        try:
+            with self.on(Channel.DELTA, session_id, handler):
+                self._channels.add(name)
+                with suppress(redis.RedisError):
+                    if self._pubsub:
+                        await self._pubsub.subscribe(name)
+                yield
+        finally:
+            if (Channel.DELTA, session_id) not in self._handlers:
+                self._channels.discard(name)
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with connection.connect_async(self._url) as client, client.pubsub() as pubsub:
+                    await pubsub.subscribe(*self._channels)
+                    self._pubsub = pubsub
+                    await self._receive(pubsub)
+            except (redis.RedisError, OSError):
+                pass
+            finally:
+                self._pubsub = None
+            await asyncio.sleep(RECONNECT)
+
+    async def _receive(self, pubsub: PubSub) -> None:
+        pinged = False
+        while True:
+            message = await pubsub.get_message(timeout=QUIET)
+            if message is None and pinged:
+                return  # the connection is open at our end only
+            if pinged := message is None:
+                await pubsub.ping()
+                if unwanted := set(pubsub.channels) - self._channels:
+                    await pubsub.unsubscribe(*unwanted)
+            elif message["type"] == "message" and message["channel"] not in self._channels:
+                await pubsub.unsubscribe(message["channel"])
+            elif message["type"] == "message":
+                channel = Channel(message["channel"].split(":")[1])
+                for key, data in json.loads(message["data"]):
+                    for handler in [*self._handlers.get((channel, key), ()), *self._handlers.get((channel, None), ())]:
+                        handler(Notice(channel, key, data))

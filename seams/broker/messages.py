@@ -1,0 +1,46 @@
+"""The Celery tasks' names, and the messages that call them.
+
+A message names a route and never a run, so all those of a route are alike, and one may be lost or doubled. They are
+written here in Celery's protocol 2, inside kombu's envelope for Redis: so a batch goes out in one round trip, and a
+process that only publishes does not load Celery.
+"""
+
+import json
+import uuid
+from base64 import b64encode
+
+from seams.records.routes import Route, queue_of
+
+JOB = "seams.job"
+TURN = "seams.turn"
+SCHEDULE = "seams.schedule"
+
+FIRE = "fire"
+"""Stands in for a route, for the task that fires due schedules."""
+
+MAX_MESSAGES = 16
+"""In one queue. The backlog lives in the ledger: a task that finds more runs queued replaces the message it used."""
+
+
+def destination(route: str) -> tuple[str, str]:
+    """The task and the queue that serve a route."""
+    return (SCHEDULE, SCHEDULE) if route == FIRE else (f"seams.{Route.parse(route).kind}", queue_of(route))
+
+
+def message(task: str, queue: str, route: str | None) -> str:
+    id = str(uuid.uuid4())
+    return json.dumps(
+        {
+            "body": b64encode(json.dumps([[route], {}, {}]).encode()).decode(),
+            "content-encoding": "utf-8",
+            "content-type": "application/json",
+            "headers": {"lang": "py", "task": task, "id": id, "root_id": id},
+            "properties": {
+                "correlation_id": id,
+                "delivery_info": {"exchange": "", "routing_key": queue},
+                "delivery_tag": id,
+                "body_encoding": "base64",
+                "priority": 0,
+            },
+        }
+    )

@@ -1,0 +1,99 @@
+"""Sending notices and messages, from a thread of their own, so that no commit ever waits for the broker."""
+
+import json
+import logging
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+
+import redis
+
+from seams.broker import connection, messages
+from seams.records.notices import Channel, Notice
+from seams.records.routes import PLAIN_JOBS
+
+log = logging.getLogger(__name__)
+
+MAX_PENDING = 50_000
+QUEUE_LIFE = 3600
+
+
+def channel_name(channel: Channel, key: str = "") -> str:
+    """A worker's notices and a session's deltas have a channel each, since few processes want them."""
+    return f"seams:{channel}:{key}" if channel in (Channel.WORKER, Channel.DELTA) else f"seams:{channel}"
+
+
+class Publisher:
+    """What cannot be sent is dropped. Every reader also looks at the ledger by itself, now and then."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._client = connection.connect(url)
+        self._pending: deque[Notice] = deque(maxlen=MAX_PENDING)
+        self._wanted = threading.Event()
+        self._closing = False
+        self._failing = False
+        self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
+        self._thread.start()
+
+    def __call__(self, notices: Sequence[Notice]) -> None:
+        self._pending.extend(notices)
+        self._wanted.set()
+
+    def nudge(self, task: str, queue: str) -> None:
+        """Call a task with no route, on one consumer's own queue."""
+        self([Notice(Channel.ROUTE, queue, task)])
+
+    def close(self) -> None:
+        self._closing = True
+        self._wanted.set()
+        self._thread.join(connection.TIMEOUT)
+        self._client.close()
+
+    def _run(self) -> None:
+        while self._pending or not self._closing:
+            self._wanted.wait()
+            self._wanted.clear()
+            try:
+                self._send([self._pending.popleft() for _ in range(len(self._pending))])
+            except redis.RedisError as error:
+                if not self._failing:
+                    log.warning(
+                        "The broker at %s is unavailable (%s). Work goes on, more slowly.",
+                        connection.shown(self._url),
+                        error,
+                    )
+                self._failing = True
+            else:
+                self._failing = False
+            if self._closing:
+                self._wanted.set()
+
+    def _send(self, notices: list[Notice]) -> None:
+        pipeline = self._client.pipeline(transaction=False)
+        batches: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+
+        def push(task: str, queue: str, route: str | None, count: int) -> None:
+            pipeline.lpush(
+                queue, *(messages.message(task, queue, route) for _ in range(min(count, messages.MAX_MESSAGES)))
+            )
+            pipeline.ltrim(queue, 0, messages.MAX_MESSAGES - 1)
+            if route != PLAIN_JOBS:
+                pipeline.expire(queue, QUEUE_LIFE)
+
+        for notice, count in Counter(each for each in notices if each.channel is not Channel.DELTA).items():
+            if notice.channel is Channel.ROUTE and notice.data:
+                push(notice.data, notice.key, None, 1)
+                continue
+            if notice.channel is Channel.ROUTE:
+                push(*messages.destination(notice.key), notice.key, count)
+            if notice.key not in (PLAIN_JOBS, messages.FIRE):
+                batches[channel_name(notice.channel, notice.key)].append((notice.key, ""))
+        deltas: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        for notice in notices:
+            if notice.channel is Channel.DELTA:
+                deltas[channel_name(notice.channel, notice.key)].append((notice.key, notice.data))
+        # Deltas first: a message's last ones must not follow the notice that it is whole.
+        for name, batch in (deltas | batches).items():
+            pipeline.publish(name, json.dumps(batch))
+        pipeline.execute()

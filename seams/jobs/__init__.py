@@ -1,0 +1,1 @@
+"""Background jobs, as agents start and follow them."""

@@ -1,0 +1,41 @@
+"""`Jobs`, in the ledger."""
+
+from typing import Any
+
+from seams.jobs.definition import Jobs
+from seams.kernel import Config, Context
+from seams.ledger import Ledger
+from seams.ledger.transitions import owned
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.views import runs
+from seams.records.ids import RunId
+from seams.records.runs import Run
+from seams.tools.definition import ToolCall, Turn
+
+inject = (Ledger,)
+
+
+def apply(ctx: Context, config: Config) -> None:
+    ctx.provide(Jobs, LedgerJobs(ctx[Ledger]))
+
+
+class LedgerJobs(Jobs):
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def start(self, call: ToolCall, options: dict[str, Any]) -> RunId:
+        return RunId(await self._ledger.insist(owned.start_job, Claim.of(call.turn), call.key, options))
+
+    async def get(self, turn: Turn, run_id: str) -> Run:
+        run = await self._ledger.consult(lambda tx: runs.show(tx, owned.readable(tx, turn.session_id, run_id)))
+        if run.state.final:
+            await self._ledger.insist(owned.collect, Claim.of(turn), run.id)
+        return run
+
+    async def started_by(self, turn: Turn) -> list[Run]:
+        return (
+            await self._ledger.consult(runs.page, runs.Filter(owner_id=turn.session_id), owned.MAX_OPEN, None)
+        ).items
+
+    async def kill(self, turn: Turn, run_id: str) -> Run:
+        return runs.present(await self._ledger.insist(owned.kill_job, Claim.of(turn), run_id))

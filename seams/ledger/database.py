@@ -1,0 +1,167 @@
+"""Running transactions: the one place where they begin, retry, commit and announce themselves."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import count
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from seams.errors import Unavailable
+from seams.faults import fault_point
+from seams.kernel import Service
+from seams.ledger import engines, migrations
+from seams.ledger.transitions.waking import settle
+from seams.ledger.tx import Tx
+from seams.records.backoff import backoff
+from seams.records.notices import Notice
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_TRIES = 4
+_CLOCK_CHECK = 5.0
+
+
+class Ledger(Service, name="ledger"):
+    def __init__(
+        self,
+        url: str,
+        *,
+        lease: float = 10,
+        grace: float = 60,
+        connections: int = 8,
+        announce: Callable[[Sequence[Notice]], None] = lambda notices: None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        """`clock` stands in for the database's, for tests that move time."""
+        parsed = engines.parse_url(url)
+        self.url = parsed.set(drivername=parsed.get_backend_name(), query={}).render_as_string(hide_password=True)
+        self.lease, self.grace, self.announce = lease, grace, announce
+        self._engine = engines.make_engine(parsed, lease, connections)
+        self._postgres = self._engine.dialect.name == "postgresql"
+        self._threads = ThreadPoolExecutor(connections, "ledger")
+        # SQLite's writers poll for its lock, in sleeps of growing length. Those of one process queue here instead.
+        self._writing: AbstractContextManager[object] = nullcontext() if self._postgres else threading.Lock()
+        self._clock = clock
+        self._skew, self._skew_at = 0.0, 0.0
+
+    def now(self) -> float:
+        """The time on the database's clock, whose distance from ours is measured every few seconds."""
+        return self._clock() if self._clock else time.time() + self._skew
+
+    def migrate(self) -> None:
+        if not self.read(migrations.is_current):
+            self.write(migrations.upgrade)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self._engine.dispose()
+
+    def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._retrying(lambda connection: query(self._tx(connection), *args, **kwargs))
+
+    def write(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Raises `Unavailable` in an outage. If the connection broke during the commit, it may have taken effect."""
+
+        def transact(connection: Connection) -> tuple[T, list[Notice]]:
+            with self._writing:
+                connection.exec_driver_sql("BEGIN" if self._postgres else "BEGIN IMMEDIATE")
+                try:
+                    tx = self._tx(connection)
+                    result = transition(tx, *args, **kwargs)
+                    settle(tx)
+                    if tx.notices:
+                        fault_point(f"before-{transition.__name__}")
+                    self._commit(connection)
+                except BaseException:
+                    self._roll_back(connection)
+                    raise
+            return result, tx.notices
+
+        result, notices = self._retrying(transact)
+        if notices:
+            fault_point(f"after-{transition.__name__}")
+            self.announce(notices)
+        return result
+
+    async def aread(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._in_thread(partial(self.read, query, *args, **kwargs))
+
+    async def awrite(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._in_thread(partial(self.write, transition, *args, **kwargs))
+
+    async def insist(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Write, waiting out any outage. The transition must be safe to run twice."""
+        return await self._patiently(partial(self.write, transition, *args, **kwargs))
+
+    async def consult(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Read, waiting out any outage."""
+        return await self._patiently(partial(self.read, query, *args, **kwargs))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    async def _patiently(self, work: Callable[[], T]) -> T:
+        failures = 0
+        while True:
+            try:
+                return await self._in_thread(work)
+            except Unavailable as error:
+                if (failures := failures + 1) == 1:
+                    log.warning("%s Waiting for it.", error)
+                await asyncio.sleep(backoff(failures, 0.1, 1))
+
+    def _tx(self, connection: Connection) -> Tx:
+        if self._postgres and abs(time.time() - self._skew_at) > _CLOCK_CHECK:
+            sent = time.time()
+            theirs = connection.exec_driver_sql("SELECT date_part('epoch', clock_timestamp())").scalar_one()
+            received = time.time()
+            # A slow answer says little about the clock: this process may have been paused around it.
+            if received - sent < 0.25:
+                skew = theirs - (sent + received) / 2
+                self._skew, self._skew_at = (skew if abs(skew) > received - sent else 0.0), received
+        return Tx(connection, round(self.now(), 6), self.grace)
+
+    def _retrying(self, work: Callable[[Connection], T]) -> T:
+        for tries in count(1):
+            try:
+                with self._engine.connect() as connection:
+                    return work(connection)
+            except DBAPIError as error:
+                contention = engines.is_contention(error)
+                if not contention and not engines.is_outage(error):
+                    raise
+                # A pooled connection that died while idle says nothing about the server now.
+                if tries >= _TRIES or not (error.connection_invalidated or (contention and self._postgres)):
+                    raise self._unavailable(error) from error
+                time.sleep(backoff(tries, 0.01))
+        raise AssertionError
+
+    def _commit(self, connection: Connection) -> None:
+        try:
+            connection.exec_driver_sql("COMMIT")
+        except DBAPIError as error:
+            # Not retried here: only the caller knows whether its transition is safe to run twice.
+            raise self._unavailable(error) from error
+
+    @staticmethod
+    def _roll_back(connection: Connection) -> None:
+        if not connection.invalidated:
+            try:
+                connection.exec_driver_sql("ROLLBACK")
+            except DBAPIError:
+                connection.invalidate()
+
+    def _unavailable(self, error: DBAPIError) -> Unavailable:
+        cause = " ".join(str(error.orig).splitlines()[0].split())
+        return Unavailable(f"The ledger at {self.url} is unavailable: {cause}. Check it, and SEAMS_LEDGER_URL.")

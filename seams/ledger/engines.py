@@ -1,0 +1,78 @@
+"""Connections to SQLite and PostgreSQL, set up so that both behave alike."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from seams.errors import InvalidInput
+
+_FORMS = "Write it like sqlite:////path/ledger.db or postgresql://user:password@host/database."
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InvalidInput(f"SEAMS_LEDGER_URL is not a database URL. {_FORMS}") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InvalidInput(f"SEAMS_LEDGER_URL must name a SQLite file or a PostgreSQL database. {_FORMS}")
+    if not Path(url.database or "").parent.is_dir():
+        raise InvalidInput(f"SEAMS_LEDGER_URL: the folder of {url.database} does not exist. Make it, or name another.")
+    return url
+
+
+def make_engine(url: URL, lease: float, connections: int) -> Engine:
+    """Its connections commit each statement, until `Ledger` says BEGIN: a plain read is then one round trip."""
+    options: dict[str, Any] = {
+        "isolation_level": "AUTOCOMMIT",
+        "pool_size": connections,
+        "max_overflow": 2,
+        "pool_use_lifo": True,
+        "pool_reset_on_return": None,
+        "hide_parameters": True,
+    }
+    if url.get_backend_name() == "sqlite":
+        engine = create_engine(url, connect_args={"timeout": max(lease, 10), "check_same_thread": False}, **options)
+        event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+
+    def prepare(connection: Any, _: object) -> None:
+        # Below the lease, so that a paused process loses its locks before its work is given to another.
+        connection.execute(
+            f"SET lock_timeout = {int(lease * 750)}; SET idle_in_transaction_session_timeout = {int(lease * 500)}",
+            prepare=False,
+        )
+        connection.commit()
+
+    # Without these a server that has vanished, rather than refused, holds a thread for a quarter of an hour.
+    liveness = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
+    engine = create_engine(url, connect_args={k: v for k, v in liveness.items() if k not in url.query}, **options)
+    event.listen(engine, "connect", prepare)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+
+
+def is_contention(error: DBAPIError) -> bool:
+    """A deadlock, a lock not had in time, or a transaction that was ended for idling: nothing was committed."""
+    if isinstance(error.orig, sqlite3.Error):
+        return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return getattr(error.orig, "sqlstate", None) in ("40001", "40P01", "55P03", "25P03")
+
+
+def is_outage(error: DBAPIError) -> bool:
+    """The database is away, full or read-only, as opposed to having refused a statement of ours."""
+    if isinstance(error.orig, sqlite3.Error):
+        causes = ("BUSY", "FULL", "IOERR", "CANTOPEN", "READONLY", "NOTADB", "CORRUPT", "PROTOCOL")
+        return getattr(error.orig, "sqlite_errorname", "").removeprefix("SQLITE_").startswith(causes)
+    state = getattr(error.orig, "sqlstate", None)
+    no_answer = state is None and type(error.orig).__name__ in ("OperationalError", "ConnectionTimeout")
+    return error.connection_invalidated or no_answer or (state or "").startswith(("08", "53", "57", "58", "25006"))

@@ -1,0 +1,53 @@
+"""Idempotency keys, and the few facts that the ledger keeps about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+
+from sqlalchemy import select, update
+
+from seams.errors import InvalidInput
+from seams.ledger.schema import facts, requests
+from seams.ledger.tx import Tx
+from seams.records.ids import new_id
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who asks for something, and under which idempotency key."""
+
+    by: str
+    key: str | None = None
+    request: str = ""
+    """All that was asked for. The same key with another request is an error."""
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def once(tx: Tx, origin: Origin, kind: str, create: Callable[[str], str]) -> str:
+    """Call `create` with a fresh id, unless the key has been used: then return what it returned that time."""
+    fresh = new_id(kind)
+    if origin.key is None:
+        return create(fresh)
+    key, digest = _digest(f"{origin.by}\n{origin.key}"), _digest(origin.request)
+    if not tx.add(requests, key=key, digest=digest, result=fresh, created_at=tx.now):
+        first = tx(select(requests).where(requests.c.key == key)).one()
+        if first.digest != digest:
+            raise InvalidInput(f"The idempotency key {origin.key!r} was used for another request. Use a new key.")
+        return str(first.result)
+    if (result := create(fresh)) != fresh:
+        tx(update(requests).where(requests.c.key == key).values(result=result))
+    return result
+
+
+def fact(tx: Tx, name: str) -> str | None:
+    value: str | None = tx(select(facts.c.value).where(facts.c.name == name)).scalar()
+    return value
+
+
+def establish(tx: Tx, name: str, value: str) -> str:
+    """Set a fact unless it is set, and return it."""
+    tx.add(facts, name=name, value=value)
+    return fact(tx, name) or value

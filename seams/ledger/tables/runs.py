@@ -1,0 +1,241 @@
+"""Runs, their tags and their earlier attempts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from sqlalchemy import ColumnElement, Row, bindparam, exists, func, insert, literal_column, select, text, tuple_, update
+
+from seams.errors import NotFound
+from seams.ledger.schema import attempts, run_tags, runs, sessions, workers
+from seams.ledger.tables import paging
+from seams.ledger.tx import Tx
+from seams.records.events import Source
+from seams.records.ids import RunId, SessionId
+from seams.records.runs import Kind, State
+
+
+class Memo(TypedDict, total=False):
+    """What the service notes about a run, beside what its owner asked for."""
+
+    source: Source
+    """Who sent a turn's message."""
+    begun: bool
+    """The turn's message is in the session's log."""
+    budget: dict[str, Any]
+    model_failures: int
+    """In a row, when the turn parked to try again later."""
+    serial: bool
+    """It runs after the earlier runs of its schedule."""
+    collected: bool
+    """Its owner knows how it ended, and need not be told."""
+
+
+@dataclass(slots=True)
+class RunRow:
+    id: RunId
+    kind: Kind
+    spec: dict[str, Any]
+    created_at: float
+    state: State = State.WAITING
+    reason: str | None = None
+    name: str | None = None
+    attempt: int = 1
+    epoch: int = 0
+    """Raised by each claim. Every write of a worker names it."""
+    retried: int = 0
+    """How many of its retries are spent. A restart that was not its fault raises `attempt` alone."""
+    crashes: int = 0
+    """How many workers died under the turn since it last got a tool's result."""
+    priority: int = 0
+    awaited: bool = False
+    """Some run has waited for this one. Setting it locks the row, so that an ending cannot miss a waiter."""
+    route: str | None = None
+    worker_id: str | None = None
+    worker: str | None = None
+    holder: str | None = None
+    """The state folder of the worker that runs it, or whose keeper does."""
+    started_at: float | None = None
+    claimed_at: float | None = None
+    finished_at: float | None = None
+    due_at: float | None = None
+    parent_id: RunId | None = None
+    retry_of: RunId | None = None
+    schedule_id: str | None = None
+    session_id: SessionId | None = None
+    owner_id: SessionId | None = None
+    """The session whose agent started it."""
+    family: SessionId | None = None
+    """The first session of the lineage that it belongs to."""
+    agent: str | None = None
+    submitted_by: str | None = None
+    cancelled_by: str | None = None
+    steps: int = 0
+    usage: dict[str, Any] | None = None
+    title: str = ""
+    tags: list[str] = field(default_factory=list)
+    command: str | list[str] | None = None
+    memo: Memo = field(default_factory=Memo)
+    result: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, row: Row[*tuple[Any, ...]]) -> "RunRow":
+        run = cls(**dict(zip(_COLUMNS, row, strict=True)))
+        run.kind, run.state = Kind(run.kind), State(run.state)
+        return run
+
+
+def in_state(state: State) -> ColumnElement[bool]:
+    """Spelled out, since neither database uses a partial index for a parameter."""
+    return runs.c.state == literal_column(f"'{state}'")
+
+
+_COLUMNS = runs.columns.keys()
+_INSERT = insert(runs)
+_UPDATE = update(runs).where(runs.c.id == bindparam("run"))
+_GET = select(runs).where(runs.c.id == bindparam("run"))
+_LOCK = _GET.with_for_update()
+_FAMILY = select(runs.c.family).where(runs.c.id == bindparam("run")).scalar_subquery()
+_LOCK_FAMILY = select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update()
+_BEST = (
+    select(runs)
+    .where(in_state(State.QUEUED), runs.c.route == bindparam("route"))
+    .where(exists().where(workers.c.id == bindparam("worker"), ~workers.c.draining))
+    .order_by(runs.c.priority.desc(), runs.c.created_at)
+    .limit(bindparam("count"))
+    .with_for_update(skip_locked=True, of=runs)
+)
+_RANK = (
+    select(runs.c.priority, runs.c.created_at)
+    .where(in_state(State.QUEUED), runs.c.route == bindparam("route"))
+    .order_by(runs.c.priority.desc(), runs.c.created_at)
+    .limit(1)
+)
+# Hops from route to route through the index, so that it costs the same with a million runs queued.
+_QUEUED_ROUTES = text("""
+    WITH RECURSIVE found(route) AS (
+        SELECT min(route) FROM runs WHERE state = 'queued'
+        UNION ALL
+        SELECT (SELECT min(route) FROM runs WHERE state = 'queued' AND route > found.route)
+        FROM found WHERE found.route IS NOT NULL
+    )
+    SELECT route FROM found WHERE route IS NOT NULL
+""")
+
+
+def add(tx: Tx, *new: RunRow) -> None:
+    tx(_INSERT, [{column: getattr(run, column) for column in _COLUMNS} for run in new])
+    if tags := [{"tag": tag, "created_at": run.created_at, "run_id": run.id} for run in new for tag in set(run.tags)]:
+        tx(insert(run_tags), tags)
+
+
+def change(tx: Tx, run: RunRow, **values: Any) -> None:
+    tx(_UPDATE, values | {"run": run.id})
+    for name, value in values.items():
+        setattr(run, name, value)
+
+
+def note(tx: Tx, run: RunRow, memo: Memo) -> None:
+    change(tx, run, memo=run.memo | memo)
+
+
+def find(tx: Tx, id: str) -> RunRow | None:
+    row = tx(_GET, {"run": id}).first()
+    return RunRow.of(row) if row else None
+
+
+def resolve(tx: Tx, given: str) -> RunId:
+    return RunId(paging.resolve(tx, runs, "run", "run", given))
+
+
+def get(tx: Tx, given: str) -> RunRow:
+    """By its id, or a unique prefix."""
+    run = (given.isidentifier() and find(tx, given)) or find(tx, resolve(tx, given))
+    if not run:
+        raise NotFound(f"There is no run {given!r}.")
+    return run
+
+
+def lock(tx: Tx, id: str, *, family: bool = True) -> RunRow | None:
+    """Lock a run, and first its family, unless the caller knows that it has none."""
+    if family and tx.postgres:
+        tx(_LOCK_FAMILY, {"run": id})
+    row = tx(_LOCK, {"run": id}).first()
+    return RunRow.of(row) if row else None
+
+
+def mark_awaited(tx: Tx, id: str) -> State | None:
+    """The run's state, which cannot change before this transaction ends."""
+    state = tx(update(runs).where(runs.c.id == id).values(awaited=True).returning(runs.c.state)).scalar()
+    return State(state) if state else None
+
+
+def lock_best(tx: Tx, route: str, worker_id: str, count: int) -> list[RunRow]:
+    """The first queued runs of a route. None for a worker that drains, or that has been given up."""
+    return [RunRow.of(row) for row in tx(_BEST, {"route": route, "worker": worker_id, "count": count})]
+
+
+def rank_of_best(tx: Tx, route: str) -> tuple[int, float] | None:
+    """The place in line of a route's first run. The lowest goes first."""
+    best = tx(_RANK, {"route": route}).first()
+    return (-best.priority, best.created_at) if best else None
+
+
+def queued_routes(tx: Tx) -> list[str]:
+    return list(tx(_QUEUED_ROUTES).scalars())
+
+
+def held(tx: Tx, holder: str) -> Sequence[Row[*tuple[Any, ...]]]:
+    columns = runs.c["id", "kind", "state", "epoch", "attempt", "worker_id", "cancelled_by"]
+    return tx(select(*columns).where(runs.c.holder == holder)).all()
+
+
+def abandoned(tx: Tx, limit: int, holder: str | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Running under a worker that is gone."""
+    query = select(runs.c.id, runs.c.epoch).where(in_state(State.RUNNING), runs.c.holder.is_not(None))
+    if holder:
+        query = query.where(runs.c.holder == holder)
+    return tx(query.where(~exists().where(workers.c.id == runs.c.worker_id)).limit(limit)).all()
+
+
+def open_children(tx: Tx, parent_id: str, limit: int, *where: ColumnElement[bool]) -> Sequence[RunId]:
+    query = select(runs.c.id).where(runs.c.parent_id == parent_id, runs.c.finished_at.is_(None), *where)
+    return tx(query.limit(limit)).scalars().all()
+
+
+def children_to_cancel(tx: Tx, parent_id: str, kinds: Sequence[Kind], limit: int) -> Sequence[RunId]:
+    return open_children(tx, parent_id, limit, runs.c.kind.in_(kinds), runs.c.cancelled_by.is_(None))
+
+
+def count_open_owned(tx: Tx, owner_id: str) -> int:
+    return tx(select(func.count()).where(runs.c.owner_id == owner_id, runs.c.finished_at.is_(None))).scalar() or 0
+
+
+def open_scheduled(tx: Tx, schedule_id: str, limit: int, before: RunRow | None = None) -> Sequence[RunId]:
+    """A schedule's runs that have not ended, latest first."""
+    query = select(runs.c.id).where(runs.c.schedule_id == schedule_id, runs.c.finished_at.is_(None))
+    if before:
+        query = query.where(tuple_(runs.c.created_at, runs.c.due_at) < tuple_(before.created_at, before.due_at))
+    return tx(query.order_by(runs.c.created_at.desc(), runs.c.due_at.desc()).limit(limit)).scalars().all()
+
+
+def occurrences_run(tx: Tx, schedule_id: str, start: float, end: float) -> set[float]:
+    ran = (runs.c.schedule_id == schedule_id, runs.c.due_at.between(start, end), ~in_state(State.SKIPPED))
+    return set(tx(select(runs.c.due_at).where(*ran)).scalars())
+
+
+def latest_retry(tx: Tx, id: RunId) -> RunId:
+    query = select(runs.c.id).where(runs.c.retry_of == bindparam("run")).order_by(runs.c.created_at.desc()).limit(1)
+    while later := tx(query, {"run": id}).scalar():
+        id = later
+    return id
+
+
+def keep_attempt(tx: Tx, run_id: str, attempt: int, record: dict[str, Any]) -> None:
+    statement = tx.insert(attempts).values(run_id=run_id, attempt=attempt, record=record)
+    tx(statement.on_conflict_do_update(index_elements=attempts.primary_key.columns, set_={"record": record}))
+
+
+def earlier_attempts(tx: Tx, run_id: str) -> dict[int, dict[str, Any]]:
+    query = select(attempts.c.attempt, attempts.c.record).where(attempts.c.run_id == run_id)
+    return {row.attempt: row.record for row in tx(query.order_by(attempts.c.attempt))}

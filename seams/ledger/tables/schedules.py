@@ -1,0 +1,84 @@
+"""Schedules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import delete, func, select, update
+
+from seams.errors import NotFound
+from seams.ledger.schema import schedules
+from seams.ledger.tables import paging
+from seams.ledger.tx import Tx
+from seams.records.ids import RunId, ScheduleId, SessionId
+from seams.records.notices import Channel
+
+
+@dataclass
+class ScheduleRow:
+    id: ScheduleId
+    calendar: dict[str, Any]
+    spec: dict[str, Any]
+    created_at: float
+    name: str | None = None
+    paused: bool = False
+    next_at: float | None = None
+    """None while it is paused, and once it has ended."""
+    fired: int = 0
+    last_run_id: RunId | None = None
+    owner_id: SessionId | None = None
+    created_by: str | None = None
+
+
+def add(tx: Tx, schedule: ScheduleRow) -> bool:
+    """False if its name is taken."""
+    tx.tell(Channel.CLOCK, str(schedule.next_at or 0))
+    return tx.add(schedules, **vars(schedule))
+
+
+def change(tx: Tx, schedule: ScheduleRow, **values: Any) -> None:
+    tx(update(schedules).where(schedules.c.id == schedule.id), values)
+    vars(schedule).update(values)
+    if values.get("next_at"):
+        tx.tell(Channel.CLOCK, str(schedule.next_at))
+
+
+def named(tx: Tx, name: str) -> ScheduleId | None:
+    id: ScheduleId | None = tx(select(schedules.c.id).where(schedules.c.name == name.replace("\0", ""))).scalar()
+    return id
+
+
+def resolve(tx: Tx, given: str) -> ScheduleId:
+    """By its name, its id or a unique prefix of that."""
+    return named(tx, given) or ScheduleId(paging.resolve(tx, schedules, "sch", "schedule", given))
+
+
+def get(tx: Tx, given: str, *, lock: bool = False) -> ScheduleRow:
+    query = select(schedules).where(schedules.c.id == resolve(tx, given))
+    if row := tx(query.with_for_update() if lock else query).first():
+        return ScheduleRow(**row._mapping)
+    raise NotFound(f"There is no schedule {given!r}.")
+
+
+def lock_due(tx: Tx, limit: int) -> list[ScheduleRow]:
+    query = select(schedules).where(schedules.c.next_at <= tx.now).order_by(schedules.c.next_at).limit(limit)
+    return [ScheduleRow(**row._mapping) for row in tx(query.with_for_update(skip_locked=True))]
+
+
+def next_due(tx: Tx) -> float | None:
+    due: float | None = tx(select(func.min(schedules.c.next_at)).where(schedules.c.next_at.is_not(None))).scalar()
+    return due
+
+
+def page(tx: Tx, limit: int, cursor: str | None, owner_id: str | None = None) -> tuple[list[ScheduleRow], str | None]:
+    query = select(schedules).where(schedules.c.owner_id == owner_id) if owner_id else select(schedules)
+    rows, cursor = paging.newest_first(tx, query, schedules.c.created_at, schedules.c.id, limit, cursor)
+    return [ScheduleRow(**row._mapping) for row in rows], cursor
+
+
+def count_live(tx: Tx, owner_id: str) -> int:
+    live = schedules.c.next_at.is_not(None) | schedules.c.paused
+    return tx(select(func.count()).where(schedules.c.owner_id == owner_id, live)).scalar() or 0
+
+
+def remove(tx: Tx, id: str) -> None:
+    tx(delete(schedules).where(schedules.c.id == id))

@@ -1,0 +1,116 @@
+"""Waits. A wait is *due* once its deadline has passed, and waking one sets its deadline to the beginning of time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, delete, func, select, update
+
+from seams.ledger.schema import waits
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tx import Tx
+from seams.records.notices import Channel
+from seams.records.waits import Wait, WaitKind
+
+WOKEN = 0.0
+
+_HOLDING = waits.c.kind.not_in([WaitKind.START, WaitKind.END, WaitKind.AFTERMATH])
+
+
+def add(tx: Tx, run: RunRow, *new: Wait, ahead: bool = False) -> None:
+    """Waiters line up by age; one that goes `ahead` counts as a century older."""
+    if not new:
+        return
+    statement = tx.insert(waits)
+    tx(
+        statement.on_conflict_do_update(
+            index_elements=waits.primary_key.columns, set_={"deadline": statement.excluded.deadline}
+        ),
+        [
+            {"run_id": run.id, "priority": run.priority, "since": run.created_at - ahead * 3e9}
+            | {"kind": wait.kind, "key": wait.key, "deadline": wait.deadline}
+            for wait in {(wait.kind, wait.key): wait for wait in new}.values()
+        ],
+    )
+    if deadlines := [wait.deadline for wait in new if wait.deadline is not None]:
+        _arm(tx, [run.id], min(deadlines))
+
+
+def _arm(tx: Tx, run_ids: Sequence[str], deadline: float) -> None:
+    if deadline <= tx.now:
+        tx.due.extend(run_ids)
+    elif run_ids:
+        tx.tell(Channel.CLOCK, str(deadline))
+
+
+def _set_deadline(tx: Tx, deadline: float, *where: ColumnElement[bool]) -> None:
+    _arm(
+        tx,
+        tx(update(waits).where(*where).values(deadline=deadline).returning(waits.c.run_id)).scalars().all(),
+        deadline,
+    )
+
+
+def wake(tx: Tx, key: str, *kinds: WaitKind) -> None:
+    _set_deadline(tx, WOKEN, waits.c.kind.in_(kinds), waits.c.key == key)
+
+
+def wake_first(tx: Tx, kind: WaitKind, key: str, count: int, *, at: float = WOKEN, by_priority: bool = True) -> None:
+    """Wake the waiters that are next in line, leaving out those that are awake already."""
+    here = (waits.c.kind == kind, waits.c.key == key)
+    order = (waits.c.priority.desc(), waits.c.since) if by_priority else (waits.c.since,)
+    asleep = waits.c.deadline.is_(None) | (waits.c.deadline > WOKEN)
+    first = tx(select(waits.c.run_id).where(*here, asleep).order_by(*order).limit(count)).scalars().all()
+    if first:
+        _set_deadline(tx, at, *here, waits.c.run_id.in_(first))
+
+
+def wake_run(tx: Tx, run_id: str) -> None:
+    _set_deadline(tx, WOKEN, waits.c.run_id == run_id, _HOLDING)
+
+
+def take_due(tx: Tx, run_id: str, *, adoptions: bool) -> list[Wait]:
+    """Remove and return a run's due waits."""
+    statement = delete(waits).where(waits.c.run_id == run_id, *_due(tx, adoptions))
+    return [Wait(WaitKind(row.kind), row.key, row.deadline) for row in tx(statement.returning(waits))]
+
+
+def _due(tx: Tx, adoptions: bool) -> list[ColumnElement[bool]]:
+    return [waits.c.deadline <= tx.now, *([] if adoptions else [waits.c.kind != WaitKind.ADOPTION])]
+
+
+def due_runs(tx: Tx, limit: int, *, adoptions: bool) -> list[str]:
+    query = select(waits.c.run_id).where(*_due(tx, adoptions)).order_by(waits.c.deadline).limit(limit)
+    return list(dict.fromkeys(tx(query).scalars()))
+
+
+def next_deadline(tx: Tx, *, adoptions: bool) -> float | None:
+    query = select(waits.c.deadline).where(waits.c.deadline.is_not(None), *_due(tx, adoptions)[1:])
+    deadline: float | None = tx(query.order_by(waits.c.deadline).limit(1)).scalar()
+    return deadline
+
+
+def holding(tx: Tx, run_id: str, limit: int = 1) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Some of the waits that keep a run from being queued."""
+    return tx(select(waits).where(waits.c.run_id == run_id, _HOLDING).limit(limit)).all()
+
+
+def clear(tx: Tx, run_id: str) -> None:
+    tx(delete(waits).where(waits.c.run_id == run_id))
+
+
+def clear_holding(tx: Tx, run_id: str) -> None:
+    tx(delete(waits).where(waits.c.run_id == run_id, _HOLDING))
+
+
+def count_by_key(tx: Tx, kind: WaitKind) -> dict[str, int]:
+    query = select(waits.c.key, func.count()).where(waits.c.kind == kind).group_by(waits.c.key)
+    return {key: count for key, count in tx(query)}  # noqa: C416  (a result has `keys`, which misleads `dict`)
+
+
+def count(tx: Tx, kind: WaitKind, key: str) -> int:
+    return tx(select(func.count()).where(waits.c.kind == kind, waits.c.key == key)).scalar() or 0
+
+
+def next_key(tx: Tx, kind: WaitKind, after: str) -> str | None:
+    key: str | None = tx(select(func.min(waits.c.key)).where(waits.c.kind == kind, waits.c.key > after)).scalar()
+    return key

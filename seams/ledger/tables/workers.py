@@ -1,0 +1,113 @@
+"""Live workers and schedulers, the routes that workers decline, and the volumes that workspaces are bound to."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, delete, exists, func, select, update
+
+from seams.ledger.schema import declines, runs, schedulers, workers, workspaces
+from seams.ledger.tx import Tx
+
+
+def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bool, facts: dict[str, Any]) -> None:
+    tx.add(
+        workers,
+        id=id,
+        name=name,
+        holder=holder,
+        started_at=tx.now,
+        expires_at=expires_at,
+        draining=draining,
+        facts=facts,
+    )
+
+
+def renew(tx: Tx, id: str, expires_at: float) -> None:
+    tx(update(workers).where(workers.c.id == id).values(expires_at=expires_at))
+
+
+def is_draining(tx: Tx, id: str) -> bool | None:
+    """None if the worker has not joined, or has been given up."""
+    draining: bool | None = tx(select(workers.c.draining).where(workers.c.id == id)).scalar()
+    return draining
+
+
+def set_facts(tx: Tx, id: str, facts: dict[str, Any]) -> None:
+    tx(update(workers).where(workers.c.id == id).values(facts=facts))
+
+
+def set_draining(tx: Tx, name: str) -> Sequence[str]:
+    statement = update(workers).where((workers.c.name == name) | (workers.c.id == name)).values(draining=True)
+    return tx(statement.returning(workers.c.id)).scalars().all()
+
+
+def _remove(tx: Tx, where: ColumnElement[bool]) -> Sequence[str]:
+    gone = tx(delete(workers).where(where).returning(workers.c.id, workers.c.name)).all()
+    tx(delete(declines).where(declines.c.worker_id.in_([worker.id for worker in gone])))
+    return [worker.name for worker in gone]
+
+
+def remove_holder(tx: Tx, holder: str) -> None:
+    _remove(tx, workers.c.holder == holder)
+
+
+def remove_expired(tx: Tx) -> Sequence[str]:
+    return _remove(tx, workers.c.expires_at < tx.now)
+
+
+def any_expired(tx: Tx) -> bool:
+    return bool(tx(select(exists().where(workers.c.expires_at < tx.now))).scalar())
+
+
+def live(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:
+    return tx(select(workers).where(workers.c.expires_at >= tx.now).order_by(workers.c.name, workers.c.id)).all()
+
+
+def load(tx: Tx) -> dict[tuple[str, str], int]:
+    """How many runs each worker has, by its id and their kind."""
+    query = select(runs.c.worker_id, runs.c.kind, func.count()).where(runs.c.holder.is_not(None))
+    return {(id, kind): count for id, kind, count in tx(query.group_by(runs.c.worker_id, runs.c.kind))}
+
+
+def set_declines(tx: Tx, id: str, reasons: dict[str, list[str]]) -> None:
+    tx(delete(declines).where(declines.c.worker_id == id))
+    if reasons:
+        tx(declines.insert(), [{"worker_id": id, "route": route, "reasons": why} for route, why in reasons.items()])
+
+
+def declined(tx: Tx, route: str) -> dict[str, list[str]]:
+    return {row.worker_id: row.reasons for row in tx(select(declines).where(declines.c.route == route))}
+
+
+def served(tx: Tx, routes: set[str]) -> set[str]:
+    """Those of the routes that some live worker may claim. One that has not answered yet counts."""
+    if not routes:
+        return set()
+    query = (
+        select(workers.c.id, declines.c.route)
+        .outerjoin(declines, (declines.c.worker_id == workers.c.id) & declines.c.route.in_(routes))
+        .where(workers.c.expires_at >= tx.now, ~workers.c.draining)
+    )
+    answers = {(row.id, row.route) for row in tx(query)}
+    able = {id for id, _ in answers}
+    return {route for route in routes if any((id, route) not in answers for id in able)}
+
+
+def renew_scheduler(tx: Tx, id: str, expires_at: float) -> None:
+    tx(delete(schedulers).where((schedulers.c.id == id) | (schedulers.c.expires_at < tx.now)))
+    tx.add(schedulers, id=id, expires_at=expires_at)
+
+
+def count_schedulers(tx: Tx) -> int:
+    return tx(select(func.count()).where(schedulers.c.expires_at >= tx.now)).scalar() or 0
+
+
+def volume_of(tx: Tx, workspace: str) -> str | None:
+    volume: str | None = tx(select(workspaces.c.volume).where(workspaces.c.name == workspace)).scalar()
+    return volume
+
+
+def bind(tx: Tx, workspace: str, volume: str) -> str:
+    """Bind a workspace to `volume` unless it is bound, and return where it is."""
+    tx.add(workspaces, name=workspace, volume=volume, created_at=tx.now)
+    return volume_of(tx, workspace) or volume

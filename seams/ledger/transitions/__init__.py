@@ -1,0 +1,1 @@
+"""Changes to the ledger. Each public function is, or is part of, one transaction."""

@@ -1,0 +1,42 @@
+"""A person's answer to an approval."""
+
+from seams.errors import Conflict, InvalidInput, NotFound
+from seams.ledger.tables import approvals, runs, waits
+from seams.ledger.tables.requests import Origin, once
+from seams.ledger.tx import Tx
+from seams.records.notices import Channel
+from seams.records.sessions import Approval, Decision
+from seams.records.waits import WaitKind
+
+
+def find(tx: Tx, given: str) -> Approval:
+    """By its id, or by that of a run which waits for exactly one."""
+    try:
+        return approvals.get(tx, approvals.resolve(tx, given))
+    except NotFound:
+        try:
+            run_id = runs.resolve(tx, given)
+        except NotFound:
+            raise NotFound(f"There is no approval or run {given!r:.80}. `seams approvals` lists them.") from None
+    pending = approvals.pending(tx, run_id, None, 10, None).items
+    if len(pending) > 1:
+        raise InvalidInput(f"{run_id} waits for several approvals. Name one: {', '.join(each.id for each in pending)}")
+    if not pending:
+        raise Conflict(f"{run_id} waits for no approval.")
+    return pending[0]
+
+
+def decide(tx: Tx, given: str, decision: Decision, origin: Origin) -> Approval:
+    """Giving the same answer again changes nothing. Under one key it cannot reach the run's next approval either."""
+    found = approvals.get(tx, once(tx, origin, "apr", lambda _: find(tx, given).id))
+    runs.lock(tx, found.run_id)
+    state = "allowed" if decision.decision == "allow" else "denied"
+    if not found.expires_at or found.expires_at.timestamp() > tx.now:
+        approvals.close(tx, found.id, state, origin.by, decision.reason)
+    approval = approvals.get(tx, found.id)
+    if approval.state != state:
+        how = f"was {approval.state} by {approval.decided_by}" if approval.decided_by else "has lapsed"
+        raise Conflict(f"The approval {approval.id} {how}.")
+    waits.wake(tx, approval.id, WaitKind.APPROVAL)
+    tx.tell(Channel.RUN, approval.run_id)
+    return approval

@@ -1,0 +1,86 @@
+"""A worker takes the best queued run of a route."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from seams.ledger.tables import runs, sessions, workers
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import lifecycle, limits, log
+from seams.ledger.tx import Tx
+from seams.records.events import ModelInterrupted
+from seams.records.notices import Channel
+from seams.records.runs import Kind, Result, State
+
+MAX_PASSED_OVER = 25
+
+
+@dataclass(frozen=True)
+class Claimant:
+    id: str
+    name: str
+    holder: str
+    volume: str
+
+
+@dataclass
+class Claimed:
+    run: RunRow | None = None
+    backlog: dict[str, bool] = field(default_factory=dict)
+    """For each route that was looked at, whether runs are still queued on it."""
+
+
+def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False) -> Claimed:
+    """With `relay`, the claim has used up a message, and replaces it if more runs are queued."""
+    claimed, route = Claimed(), routes[0]
+    if len(routes) > 1:
+        ranks = {each: rank for each in routes if (rank := runs.rank_of_best(tx, each))}
+        claimed.backlog = {each: each in ranks for each in routes}
+        route = min(ranks, key=ranks.__getitem__, default=route)
+    for _ in range(MAX_PASSED_OVER):
+        best = runs.lock_best(tx, route, worker.id, 2)
+        claimed.backlog[route] = len(best) == 2
+        if not best:
+            break
+        if _take(tx, worker, best[0]):
+            claimed.run = best[0]
+            break
+    if relay and claimed.backlog[route]:
+        tx.tell(Channel.ROUTE, route)
+    return claimed
+
+
+def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
+    if workspace := run.spec.get("workspace"):
+        # A session's own workspace binds only when a tool touches it, so that a turn without tools can run anywhere.
+        lazy = run.kind is Kind.TURN and workspace.startswith("ses_")
+        volume = workers.volume_of(tx, workspace) if lazy else workers.bind(tx, workspace, worker.volume)
+        if volume not in (None, worker.volume):
+            lifecycle.enqueue(tx, run)
+            return False
+    if refusal := limits.admit(tx, run):
+        lifecycle.hold(tx, run, *refusal)
+    else:
+        seize(tx, worker, run, claimed_at=tx.now, started_at=run.started_at or tx.now)
+    limits.pass_on(tx, run)
+    return not refusal
+
+
+def seize(tx: Tx, worker: Claimant, run: RunRow, **values: float) -> None:
+    held = {"worker_id": worker.id, "worker": worker.name, "holder": worker.holder, "epoch": run.epoch + 1}
+    lifecycle.move(tx, run, State.RUNNING, None, **held, **values)
+
+
+def bind_workspace(tx: Tx, held: lifecycle.Claim, volume: str) -> bool:
+    """False if the run's workspace is on another volume."""
+    return workers.bind(tx, lifecycle.fence(tx, held).spec["workspace"], volume) == volume
+
+
+def hand_back(tx: Tx, held: lifecycle.Claim, cut_short: Sequence[ModelInterrupted] = ()) -> None:
+    """Return a turn, or a job that never began, to its queue. It costs no attempt. One that was cancelled ends."""
+    run = lifecycle.fence(tx, held)
+    if cut_short:
+        log.append(tx, sessions.get(tx, run.session_id), run.id, cut_short)
+    if run.cancelled_by:
+        lifecycle.end(tx, run, State.CANCELLED, None, Result(answer=cut_short[0].text if cut_short else None))
+    else:
+        lifecycle.enqueue(tx, run)

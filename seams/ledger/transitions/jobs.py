@@ -1,0 +1,114 @@
+"""A job's output, its ending and its retries, and what becomes of it when its worker is lost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from seams.ledger.tables import runs, spills, waits
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tables.spills import Growth
+from seams.ledger.transitions import claims, lifecycle
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.tx import Tx
+from seams.records.backoff import backoff
+from seams.records.notices import Channel
+from seams.records.runs import Kind, Reason, Result, State
+from seams.records.waits import Wait, WaitKind
+
+KILL_MARGIN = 5.0
+"""The ledger waits this much longer than the keeper, which after the grace sends TERM and, 3 s later, KILL."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    result: Result
+    failure: Reason | None = None
+    cancelled: bool = False
+    unconfirmed: bool = False
+    """The keeper ended it for want of word from the ledger, which is not the job's fault."""
+    output: Sequence[Growth] = ()
+
+
+def may_retry(run: RunRow, failure: Reason) -> bool:
+    retry_on = run.spec.get("retry_on", (Reason.EXIT, Reason.TIMEOUT, Reason.LOST))
+    return run.retried < run.spec.get("retries", 0) and failure in retry_on
+
+
+def record_output(tx: Tx, held: Claim | None, growth: Growth) -> None:
+    """Without a claim, it is the output of an attempt that has ended, sent late."""
+    if held:
+        lifecycle.fence(tx, held)
+    spills.grow(tx, growth)
+    tx.tell(Channel.OUTPUT, growth.spill.run_id)
+
+
+def finish_job(
+    tx: Tx, held: Claim, ending: Ending, worker: claims.Claimant | None = None, routes: Sequence[str] = ()
+) -> claims.Claimed | None:
+    """Given routes, the worker claims its next run in the same commit."""
+    run = lifecycle.fence(tx, held)
+    for growth in ending.output:
+        spills.grow(tx, growth)
+    _conclude(tx, run, ending)
+    return claims.claim(tx, worker, routes) if worker and routes else None
+
+
+def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:
+    if ending.cancelled or (run.cancelled_by and ending.failure):
+        lifecycle.end(tx, run, State.CANCELLED, None, ending.result)
+    elif ending.failure is None:
+        lifecycle.end(tx, run, State.SUCCEEDED, None, ending.result)
+    elif ending.unconfirmed or may_retry(run, ending.failure):
+        facts = {"attempt": run.attempt, "reason": ending.failure, "worker": run.worker}
+        times = {"started_at": run.claimed_at, "finished_at": tx.now}
+        runs.keep_attempt(tx, run.id, run.attempt, ending.result.stored() | facts | times)
+        retried = run.retried + (not ending.unconfirmed)
+        pause = Wait(WaitKind.TIMER, deadline=tx.now + (0 if ending.unconfirmed else backoff(retried)))
+        lifecycle.hold(tx, run, Reason.RETRY, pause, attempt=run.attempt + 1, retried=retried)
+    else:
+        lifecycle.end(tx, run, State.FAILED, ending.failure, ending.result)
+
+
+def leave_to_keeper(tx: Tx, run: RunRow) -> None:
+    adoption = Wait(WaitKind.ADOPTION, deadline=tx.now + tx.grace + KILL_MARGIN)
+    lifecycle.hold(tx, run, Reason.WORKER_LOST, adoption, worker_id=None)
+
+
+def adopt(tx: Tx, worker: claims.Claimant, run_id: str, epoch: int) -> RunRow | None:
+    """Take up a run that this worker's state folder holds, unless it has moved on since the worker looked."""
+    run = runs.lock(tx, run_id)
+    if run is None or run.holder != worker.holder or run.epoch != epoch:
+        return None
+    if run.kind is Kind.JOB:
+        waits.clear_holding(tx, run.id)
+    claims.seize(tx, worker, run)
+    return run
+
+
+def give_up(tx: Tx, run: RunRow) -> None:
+    error = f"The worker {run.worker} was lost and did not come back in time, so the job's outcome is unknown."
+    _conclude(tx, run, Ending(Result(error=error), Reason.LOST))
+
+
+def lacks_output(tx: Tx, run_id: str, attempt: int) -> bool | None:
+    """Whether the ledger wants the spool of an attempt. None if the attempt is not over, so that it must be left."""
+    if not (run := runs.find(tx, run_id)):
+        return False
+    if run.attempt == attempt and not run.state.final:
+        return None
+    result = (run.result or {}) if run.attempt == attempt else runs.earlier_attempts(tx, run_id).get(attempt)
+    return result is not None and ("stdout" not in result or bool(result.get("unsent")))
+
+
+def attach_output(tx: Tx, run_id: str, attempt: int, late: Result, output: Sequence[Growth]) -> None:
+    """Add the output of an attempt that ended without it. Its state stays as it is."""
+    if not (run := runs.lock(tx, run_id)):
+        return
+    for growth in output:
+        spills.grow(tx, growth)
+    streams = late.model_dump(mode="json", include={"stdout", "stderr", "unsent"})
+    if run.attempt == attempt:
+        stale = {"error": None} if run.state is State.SUCCEEDED and not late.unsent else {}
+        runs.change(tx, run, result=(run.result or {}) | streams | stale)
+    elif record := runs.earlier_attempts(tx, run_id).get(attempt):
+        runs.keep_attempt(tx, run_id, attempt, record | streams)
+    tx.tell(Channel.OUTPUT, run_id)

@@ -1,0 +1,152 @@
+"""Limits across the fleet. A run is measured against them when it is claimed, and holds a slot only while it runs."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from seams.errors import InvalidInput, NotFound
+from seams.ledger.tables import limits, waits
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tx import Tx
+from seams.records.limits import Limit, LimitSpec, parse_rate
+from seams.records.runs import Reason, Usage
+from seams.records.waits import Wait, WaitKind
+
+MAX_WOKEN = 500
+
+
+def _governing(name: str, known: list[str]) -> str | None:
+    """The limit of that very name, or else the longest pattern that matches it."""
+
+    def matches(pattern: str) -> bool:
+        head, star, tail = pattern.partition("*")
+        return bool(star) and name.startswith(head) and name[len(head) :].endswith(tail)
+
+    return name if name in known else max(sorted(filter(matches, known)), key=len, default=None)
+
+
+def _spec(tx: Tx, name: str) -> LimitSpec | None:
+    known = limits.candidates(tx, name)
+    governing = _governing(name, list(known))
+    return LimitSpec.model_validate(known[governing]) if governing else None
+
+
+def _names(run: RunRow) -> list[str]:
+    return sorted(set(run.spec.get("limits", ())))
+
+
+def require(tx: Tx, names: list[str]) -> None:
+    for name in names:
+        if _spec(tx, name) is None:
+            raise InvalidInput(f"There is no limit {name!r}. Make it with: seams limit set NAME --concurrency N")
+
+
+@dataclass(frozen=True)
+class _Room:
+    free: float = math.inf
+    reason: Reason = Reason.LIMIT
+    opens_at: float | None = None
+    period: float | None = None
+
+
+def _room(tx: Tx, name: str) -> _Room:
+    """Locks the name's meter, which is what orders claims, endings and waits under one limit."""
+    meter, spec = limits.lock_meter(tx, name), _spec(tx, name)
+    if spec is None:
+        return _Room()
+    if any(
+        bound is not None and used >= bound for used, bound in [(meter.tokens, spec.tokens), (meter.spend, spec.spend)]
+    ):
+        return _Room(0, Reason.BUDGET)
+    free = spec.concurrency - limits.count_slots(tx, name) if spec.concurrency else math.inf
+    if not spec.rate:
+        return _Room(free)
+    count, period = parse_rate(spec.rate)
+    started, first = limits.starts_since(tx, name, tx.now - period.total_seconds())
+    opens_at = first + period.total_seconds() if first and started >= count and free > 0 else None
+    return _Room(min(free, count - started), opens_at=opens_at, period=period.total_seconds())
+
+
+def call_next(tx: Tx, name: str, most: int = 1) -> None:
+    """Wake as many waiters as there is room for. A waiter that wakes and is claimed calls the next in its turn."""
+    room = _room(tx, name)
+    if room.free > 0:
+        waits.wake_first(tx, WaitKind.LIMIT, name, int(min(room.free, most)))
+    elif room.opens_at:
+        waits.wake_first(tx, WaitKind.LIMIT, name, 1, at=room.opens_at)
+
+
+def admit(tx: Tx, run: RunRow) -> tuple[Reason, Wait] | None:
+    """Take a slot under each of the run's limits, or none, and then say what to wait for."""
+    rooms = {name: _room(tx, name) for name in _names(run)}
+    for name, room in rooms.items():
+        if room.free <= 0:
+            return room.reason, Wait(WaitKind.LIMIT, name)
+    for name, room in rooms.items():
+        limits.take_slot(tx, name, run.id)
+        if room.period:
+            limits.record_start(tx, name, f"{run.id}.{run.epoch}", tx.now - room.period)
+    return None
+
+
+def pass_on(tx: Tx, run: RunRow) -> None:
+    for name in _names(run):
+        call_next(tx, name)
+
+
+def vacate(tx: Tx, run: RunRow) -> None:
+    for name in _names(run):
+        limits.free_slot(tx, name, run.id)
+        call_next(tx, name)
+
+
+def charge(tx: Tx, run: RunRow, usage: Usage) -> None:
+    for name in _names(run):
+        limits.charge(tx, name, usage)
+
+
+def spent(tx: Tx, run: RunRow) -> bool:
+    """Whether a limit on tokens or money leaves the run no further model request."""
+    return any(_room(tx, name).reason is Reason.BUDGET for name in _names(run))
+
+
+def sweep_limits(tx: Tx, after: str, count: int = 50) -> str | None:
+    """The safety net under `call_next`. Returns the name to go on after, or None at the end."""
+    for _ in range(count):
+        if (name := waits.next_key(tx, WaitKind.LIMIT, after)) is None:
+            return None
+        call_next(tx, after := name, MAX_WOKEN)
+    return after
+
+
+def listing(tx: Tx) -> list[Limit]:
+    specs, running = limits.every(tx), limits.slots_by_name(tx)
+    waiting = waits.count_by_key(tx, WaitKind.LIMIT)
+    shown = {name: Limit(name=name, **dict(spec)) for name, spec in specs.items()}
+    for meter in limits.all_meters(tx):
+        if limit := shown.get(_governing(meter.name, list(specs)) or ""):
+            limit.running += running.get(meter.name, 0)
+            limit.waiting += waiting.get(meter.name, 0)
+            limit.tokens_used += meter.tokens
+            limit.spent += meter.spend
+    return list(shown.values())
+
+
+def set_limit(tx: Tx, name: str, spec: LimitSpec) -> Limit:
+    if not re.fullmatch(r"[^*\0]*\*?[^*\0]*", name) or not 0 < len(name) <= 200:
+        raise InvalidInput("A limit's name is up to 200 characters, with at most one '*', as in repo:*.")
+    limits.put(tx, name, spec)
+    sweep_limits(tx, name.partition("*")[0][:-1])
+    return next(limit for limit in listing(tx) if limit.name == name)
+
+
+def remove_limit(tx: Tx, name: str) -> None:
+    """What it had counted is forgotten, and what waited for it goes ahead."""
+    known = list(limits.every(tx))
+    if name not in known:
+        raise NotFound(f"There is no limit {name!r}.")
+    for meter in limits.all_meters(tx):
+        if _governing(meter.name, known) == name:
+            limits.remove_meter(tx, meter.name)
+    limits.remove(tx, name)
+    sweep_limits(tx, name.partition("*")[0][:-1])

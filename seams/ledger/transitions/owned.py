@@ -1,0 +1,74 @@
+"""Work that an agent starts: background jobs and subagents. Each start is keyed by its tool call."""
+
+from typing import Any
+
+from seams.errors import Conflict, NotFound
+from seams.ledger.tables import runs, sessions
+from seams.ledger.tables.requests import Origin, once
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.tx import Tx
+from seams.records.options import JobSpec, TurnSpec
+
+MAX_OPEN = 100
+
+
+def _links(tx: Tx, turn: RunRow) -> dict[str, Any]:
+    assert turn.session_id
+    if runs.count_open_owned(tx, turn.session_id) >= MAX_OPEN:
+        raise Conflict(f"This session has {MAX_OPEN} jobs and subagents under way. Wait for some, or kill them.")
+    return {"parent_id": turn.id, "owner_id": turn.session_id, "submitted_by": turn.session_id}
+
+
+def start_job(tx: Tx, held: Claim, key: str, options: dict[str, Any]) -> str:
+    """The job inherits the turn's options, which `options` override."""
+    turn = lifecycle.fence(tx, held)
+
+    def create(id: str) -> str:
+        spec = JobSpec.parse(TurnSpec.restore(turn.spec).inherited() | options)
+        return creation.new_job(tx, id, spec, family=turn.family, agent=turn.agent, **_links(tx, turn)).id
+
+    return once(tx, Origin("call", key), "run", create)
+
+
+def start_child(tx: Tx, held: Claim, key: str, agent: str, options: dict[str, Any], bounds: dict[str, Any]) -> str:
+    turn = lifecycle.fence(tx, held)
+
+    def create(id: str) -> str:
+        parent, spec = (
+            sessions.get(tx, turn.session_id),
+            TurnSpec.parse(TurnSpec.restore(turn.spec).inherited() | options),
+        )
+        lineage: dict[str, Any] = {"family": parent.family, "parent_id": parent.id, "depth": parent.depth + 1}
+        child = creation.new_session(tx, spec, agent, bounds=bounds, **lineage)
+        return creation.deliver(tx, id, child, spec, "agent", **_links(tx, turn))
+
+    return once(tx, Origin("call", key), "run", create)
+
+
+def readable(tx: Tx, session_id: str, given: str) -> RunRow:
+    """A run of this family of sessions, or one that was attached to it."""
+    run = runs.get(tx, given)
+    if not sessions.may_read(tx, sessions.get(tx, session_id).family, run.family, run.id, run.parent_id):
+        raise NotFound(f"There is no run {given!r} that this session may read.")
+    return run
+
+
+def collect(tx: Tx, held: Claim, run_id: str) -> None:
+    """The agent has seen how the run ended, so it need not be told."""
+    turn = lifecycle.fence(tx, held)
+    run = runs.lock(tx, run_id, family=False)
+    if run and run.owner_id and run.owner_id == turn.session_id:
+        runs.note(tx, run, {"collected": True})
+        sessions.retract(tx, run.owner_id, run.id)
+
+
+def kill_job(tx: Tx, held: Claim, given: str) -> RunRow:
+    turn = lifecycle.fence(tx, held)
+    if runs.get(tx, given).owner_id != turn.session_id:
+        raise NotFound(f"This session did not start {given!r}.")
+    collect(tx, held, runs.resolve(tx, given))
+    run = lifecycle.lock(tx, given)
+    lifecycle.stop(tx, run, turn.session_id or turn.id)
+    return run

@@ -1,0 +1,123 @@
+"""Making, changing and removing schedules."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from seams.errors import Conflict, InvalidInput, NotFound
+from seams.ledger.tables import schedules, sessions
+from seams.ledger.tables.requests import Origin, once
+from seams.ledger.tables.schedules import ScheduleRow
+from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.tx import Tx
+from seams.records.calendar import ON_TIME, Calendar, spoken
+from seams.records.ids import ScheduleId
+from seams.records.options import TurnSpec
+from seams.records.schedules import TARGETS, TIMINGS, ScheduleSpec
+
+
+def _prepare(tx: Tx, spec: ScheduleSpec) -> dict[str, Any]:
+    """Check the target now, rather than when it first fires."""
+    if spec.turn and spec.turn.session_id:
+        session = sessions.get(tx, sessions.resolve(tx, spec.turn.session_id))
+        if spec.turn.agent not in (None, session.agent):
+            raise InvalidInput(f"That session belongs to the agent {session.agent!r}. Leave out the agent.")
+        spec.turn.session_id = session.id
+    if target := spec.job or spec.turn:
+        creation.check(tx, target)
+        creation.draft(tx, "", target)
+    return spec.model_dump(mode="json", exclude_defaults=True)
+
+
+def _first(calendar: Calendar, now: float) -> float:
+    # A one-off that is a moment late, because its request was slow, still runs.
+    first = next(calendar.after(now if calendar.every or calendar.cron else now - ON_TIME), None)
+    if first is None:
+        cause = f"ends at {spoken(calendar.until, calendar.tz)}" if calendar.until else "is in the past"
+        raise InvalidInput(f"The schedule would never run: it {cause}. Now it is {spoken(now, calendar.tz)}.")
+    return first
+
+
+def _name_taken(name: str | None) -> Conflict:
+    return Conflict(f"A schedule named {name!r} exists. Edit it, remove it, or choose another name.")
+
+
+def add(tx: Tx, id: str, spec: ScheduleSpec, **fields: Any) -> str:
+    calendar = Calendar.of(spec, tx.now)
+    row = ScheduleRow(ScheduleId(id), asdict(calendar), _prepare(tx, spec), tx.now, spec.name, **fields)
+    row.next_at = _first(calendar, tx.now)
+    if not schedules.add(tx, row):
+        raise _name_taken(spec.name)
+    return id
+
+
+def create_schedule(tx: Tx, spec: ScheduleSpec, origin: Origin) -> ScheduleRow:
+    return schedules.get(tx, once(tx, origin, "sch", lambda id: add(tx, id, spec, created_by=origin.by)))
+
+
+def create_follow_up(
+    tx: Tx, held: Claim, key: str, timing: dict[str, Any], turn: dict[str, Any], quota: int
+) -> ScheduleRow:
+    """A schedule of an agent's, which comes back to its session with the options of the turn that made it."""
+    run = lifecycle.fence(tx, held)
+
+    def create(id: str) -> str:
+        if schedules.count_live(tx, run.session_id or "") >= quota:
+            raise Conflict(f"This session already has {quota} schedules. Delete one first.")
+        target = TurnSpec.restore(run.spec).inherited() | turn | {"session_id": run.session_id}
+        spec = ScheduleSpec.parse(timing | {"turn": target})
+        return add(tx, id, spec, owner_id=run.session_id, created_by=run.session_id)
+
+    return schedules.get(tx, once(tx, Origin("call", key), "sch", create))
+
+
+def edit_schedule(tx: Tx, given: str, changes: dict[str, Any]) -> ScheduleRow:
+    """A new timing or target replaces the old, and null clears a field. Only occurrences still to come change."""
+    row = schedules.get(tx, given, lock=True)
+    named = {name for name, value in changes.items() if value is not None}
+    replaced = {name for group in (TIMINGS, TARGETS) if named & group for name in group}
+    merged = {name: value for name, value in row.spec.items() if name not in replaced} | changes
+    spec = ScheduleSpec.parse({name: value for name, value in merged.items() if value is not None})
+    if spec.name and schedules.named(tx, spec.name) not in (None, row.id):
+        raise _name_taken(spec.name)
+    calendar, stored, old = Calendar.of(spec, tx.now), _prepare(tx, spec), Calendar(**row.calendar)
+    if (spec.every and calendar.every == old.every) or (spec.in_ and "in" not in changes):
+        calendar = replace(calendar, at=old.at)
+    next_at = row.next_at
+    if calendar != old:
+        next_at = _first(calendar, tx.now) if named & TIMINGS else next(calendar.after(tx.now), None)
+    elif next_at is None:
+        next_at = next(calendar.after(tx.now), None)
+    if row.paused or (spec.count and row.fired >= spec.count):
+        next_at = None
+    schedules.change(tx, row, name=spec.name, spec=stored, calendar=asdict(calendar), next_at=next_at)
+    return row
+
+
+def pause_schedule(tx: Tx, given: str) -> ScheduleRow:
+    row = schedules.get(tx, given, lock=True)
+    if row.next_at is not None:
+        schedules.change(tx, row, paused=True, next_at=None)
+    return row
+
+
+def resume_schedule(tx: Tx, given: str) -> ScheduleRow:
+    """What fell due during the pause is not caught up, except a one-off, which runs now."""
+    row = schedules.get(tx, given, lock=True)
+    if row.paused:
+        calendar = Calendar(**row.calendar)
+        next_at = next(calendar.after(tx.now), None) if calendar.every or calendar.cron else calendar.at
+        schedules.change(tx, row, paused=False, next_at=next_at)
+    return row
+
+
+def remove_schedule(tx: Tx, given: str) -> None:
+    """Its runs stay, and those under way go on."""
+    schedules.remove(tx, schedules.resolve(tx, given))
+
+
+def remove_follow_up(tx: Tx, held: Claim, given: str) -> None:
+    row = schedules.get(tx, given, lock=True)
+    if row.owner_id != lifecycle.fence(tx, held).session_id:
+        raise NotFound(f"This session has no schedule {given!r}.")
+    schedules.remove(tx, row.id)

@@ -1,0 +1,74 @@
+"""What users ask for: new runs and sessions, messages, cancels and retries."""
+
+from seams.errors import Conflict
+from seams.ledger.tables import runs, sessions
+from seams.ledger.tables.requests import Origin, once
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tables.sessions import SessionRow
+from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions.waking import settle
+from seams.ledger.tx import Tx
+from seams.records.options import JobSpec, Mode, NewTurn, SessionSpec, TurnSpec
+from seams.records.runs import Kind
+
+
+def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> RunRow:
+    made: list[RunRow] = []
+
+    def create(id: str) -> str:
+        made.append(creation.new_job(tx, id, spec, submitted_by=origin.by))
+        return id
+
+    id = once(tx, origin, "run", create)
+    return made[0] if made and not tx.due else _current(tx, id)
+
+
+def open_session(tx: Tx, spec: SessionSpec, origin: Origin) -> SessionRow:
+    return sessions.get(tx, once(tx, origin, "ses", lambda id: creation.new_session(tx, spec, spec.agent, id).id))
+
+
+def submit_turn(tx: Tx, spec: NewTurn, origin: Origin) -> RunRow:
+    def create(id: str) -> str:
+        session = creation.new_session(tx, spec, spec.agent)
+        return creation.deliver(tx, id, session, spec, "user", submitted_by=origin.by)
+
+    return _current(tx, once(tx, origin, "run", create))
+
+
+def send_message(tx: Tx, session_id: str, spec: TurnSpec, origin: Origin) -> RunRow:
+    def create(id: str) -> str:
+        session = sessions.lock(tx, sessions.resolve(tx, session_id))
+        return creation.deliver(tx, id, session, spec, "user", submitted_by=origin.by)
+
+    return _current(tx, once(tx, origin, "run", create))
+
+
+def cancel(tx: Tx, run_id: str, by: str) -> RunRow:
+    """Cancelling a run that has ended changes nothing."""
+    run = lifecycle.lock(tx, run_id)
+    lifecycle.stop(tx, run, by)
+    return run
+
+
+def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
+    def create(id: str) -> str:
+        old = runs.get(tx, run_id)
+        if not old.state.final:
+            raise Conflict(f"{old.id} is still {old.state}. Wait for it to end, or cancel it first.")
+        if old.kind not in (Kind.JOB, Kind.TURN):
+            raise Conflict(f"{old.id} is a step that runs nothing. Retry its workflow, {old.parent_id}.")
+        # A dependency that has itself been retried is waited for in its new run.
+        stored = old.spec | {"after": [runs.latest_retry(tx, each) for each in old.spec.get("after", ())]}
+        if old.kind is Kind.JOB:
+            spec = JobSpec.restore(stored)
+            return creation.new_job(tx, id, spec, retry_of=old.id, agent=old.agent, submitted_by=origin.by).id
+        session, turn = sessions.lock(tx, old.session_id or ""), TurnSpec.restore(stored | {"mode": Mode.QUEUE})
+        return creation.deliver(tx, id, session, turn, "user", retry_of=old.id, submitted_by=origin.by)
+
+    return _current(tx, once(tx, origin, "run", create))
+
+
+def _current(tx: Tx, id: str) -> RunRow:
+    """The run as the transaction will leave it."""
+    settle(tx)
+    return runs.get(tx, id)

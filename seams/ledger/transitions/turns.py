@@ -1,0 +1,139 @@
+"""The commits of a turn, from its first event to its last.
+
+While a turn runs, only its worker appends to the session's log. So a worker that names the last event it knows can
+repeat a commit whose answer it never got: if the log is longer, the commit went through.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from seams.ledger.tables import approvals, events, runs, sessions, waits
+from seams.ledger.tables.runs import Memo, RunRow
+from seams.ledger.tables.sessions import SessionRow
+from seams.ledger.transitions import lifecycle, limits, log
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.tx import Tx
+from seams.records.budgets import Budget
+from seams.records.events import Event, Fact, ModelAnswered, TurnStarted, UserSaid
+from seams.records.runs import Kind, Reason, Result, State, Usage
+from seams.records.sessions import Approval
+from seams.records.waits import Wait, WaitKind
+
+
+@dataclass(frozen=True)
+class Progress:
+    events: list[Event]
+    cancelled: bool
+    exhausted: str | None = None
+    """Which budget leaves no room for another model request: the turn's own, or an ancestor's."""
+    limited: bool = False
+    """A limit on tokens or money leaves none."""
+
+
+def begin_turn(tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = ()) -> Progress:
+    """Start a turn or resume it, and return all of the log that still matters."""
+    run = lifecycle.fence(tx, held)
+    session = sessions.get(tx, run.session_id)
+    if not run.memo.get("begun"):
+        runs.note(tx, run, {"begun": True, "budget": budget.model_dump(mode="json", exclude_none=True)})
+        message = UserSaid(text=run.spec["text"], source=run.memo.get("source", "user"))
+        log.append(tx, session, run.id, [TurnStarted(), *sessions.take_unread(tx, session.id), message, *notes])
+    return Progress(events.after(tx, session.id, session.history_from - 1), bool(run.cancelled_by))
+
+
+def commit_step(
+    tx: Tx, held: Claim, seq: int, facts: Sequence[Fact], *, asking: bool = False, progressed: bool = False
+) -> Progress:
+    """Append facts. If the model is to be `asking` next, also the unread messages, and check the budgets.
+
+    A turn that has `progressed`, by getting a tool's own result, is not what killed the workers before.
+    """
+    run = lifecycle.fence(tx, held)
+    session = sessions.get(tx, run.session_id)
+    if session.seq > seq:
+        new = events.after(tx, session.id, seq)
+    else:
+        unread = sessions.take_unread(tx, session.id) if asking and not run.cancelled_by else []
+        new = _append(tx, run, session, [*facts, *unread])
+        if progressed and run.crashes:
+            runs.change(tx, run, crashes=0)
+    if not asking:
+        return Progress(new, bool(run.cancelled_by))
+    return Progress(new, bool(run.cancelled_by), _exhausted(tx, run), limits.spent(tx, run))
+
+
+def _lineage(tx: Tx, run: RunRow) -> list[RunRow]:
+    parent = runs.find(tx, run.parent_id) if run.parent_id and run.owner_id else None
+    return [run, *_lineage(tx, parent)] if parent and parent.kind is Kind.TURN else [run]
+
+
+def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> list[Event]:
+    steps, usage = sum(isinstance(fact, ModelAnswered) for fact in facts), log.usage_in(facts)
+    if steps or usage.tokens:
+        for each in _lineage(tx, run):
+            runs.change(tx, each, steps=each.steps + steps, usage=(Usage(**each.usage or {}) + usage).model_dump())
+        limits.charge(tx, run, usage)
+        if run.memo.get("model_failures"):
+            runs.note(tx, run, {"model_failures": 0})
+    return log.append(tx, session, run.id, facts)
+
+
+def _exhausted(tx: Tx, run: RunRow) -> str | None:
+    for each in _lineage(tx, run):
+        elapsed = timedelta(seconds=tx.now - (each.started_at or tx.now))
+        if part := Budget(**each.memo.get("budget", {})).exhausted(each.steps, Usage(**each.usage or {}), elapsed):
+            return f"{'its' if each is run else f'{each.id} reached its'} budget of {part}"
+    return None
+
+
+@dataclass(frozen=True)
+class Parking:
+    reason: Reason | None = None
+    until: Sequence[Wait] = ()
+    """It wakes when any is over. With none, it goes straight back to its queue."""
+    facts: Sequence[Fact] = ()
+    approvals: Sequence[Approval] = ()
+    memo: Memo = field(default_factory=Memo)
+    deadline: float | None = None
+    """When the turn's time is up."""
+
+
+def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
+    """False, and nothing changes, if a message has come that should end the wait."""
+    run = lifecycle.fence(tx, held)
+    session = sessions.get(tx, run.session_id)
+    if run.cancelled_by:
+        lifecycle.end(tx, run, State.CANCELLED)
+        return True
+    if parking.reason in (Reason.SLEEP, Reason.JOB, Reason.CHILD):
+        awaited = {wait.key for wait in parking.until}
+        if any(message.about not in awaited for message in sessions.unread(tx, session.id)):
+            return False
+    _append(tx, run, session, parking.facts)
+    for approval in parking.approvals:
+        approvals.add(tx, approval)
+    asked = approvals.of_run(tx, run.id, [wait.key for wait in parking.until if wait.kind is WaitKind.APPROVAL])
+    if parking.until and all(approval.state == "pending" for approval in asked):
+        lifecycle.hold(tx, run, parking.reason, *parking.until, memo=run.memo | parking.memo)
+        if parking.deadline:
+            waits.add(tx, run, Wait(WaitKind.END, deadline=parking.deadline))
+    else:
+        lifecycle.enqueue(tx, run)
+    return True
+
+
+def finish_turn(
+    tx: Tx, held: Claim, state: State, reason: Reason | None, result: Result, facts: Sequence[Fact] = ()
+) -> bool:
+    """False, and nothing changes, if the turn would succeed with a message unread."""
+    run = lifecycle.fence(tx, held)
+    session = sessions.get(tx, run.session_id)
+    if run.cancelled_by:
+        state, reason, result = State.CANCELLED, None, Result(answer=result.answer)
+    if state is State.SUCCEEDED and sessions.unread(tx, session.id):
+        return False
+    if run.memo.get("begun"):
+        _append(tx, run, session, facts)
+    lifecycle.end(tx, run, state, reason, result)
+    return True

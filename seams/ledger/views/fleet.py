@@ -1,0 +1,40 @@
+"""The live workers, and how much work is under way."""
+
+from sqlalchemy import func, select
+
+from seams.ledger.schema import runs as table
+from seams.ledger.tables import runs, workers
+from seams.ledger.tx import Tx
+from seams.records.fleet import Worker
+from seams.records.runs import Kind, State
+
+
+def live_workers(tx: Tx) -> list[Worker]:
+    load = workers.load(tx)
+    return [
+        Worker(
+            id=row.id,
+            name=row.name,
+            started_at=row.started_at,
+            draining=row.draining,
+            jobs=load.get((row.id, Kind.JOB), 0),
+            turns=load.get((row.id, Kind.TURN), 0),
+            **row.facts,
+        )
+        for row in workers.live(tx)
+    ]
+
+
+def queue_depths(tx: Tx) -> dict[str, int]:
+    query = select(table.c.route, func.count()).where(runs.in_state(State.QUEUED)).group_by(table.c.route)
+    return {row[0]: row[1] for row in tx(query)}
+
+
+def open_counts(tx: Tx) -> dict[str, int]:
+    def count(state: State) -> int:
+        return tx(select(func.count()).where(runs.in_state(state)).select_from(table)).scalar() or 0
+
+    depths = queue_depths(tx)
+    queued = sum(depths[route] for route in workers.served(tx, set(depths)))
+    waiting = count(State.WAITING) + sum(depths.values()) - queued
+    return {State.WAITING: waiting, State.QUEUED: queued, State.RUNNING: count(State.RUNNING)}

@@ -1,0 +1,119 @@
+"""Runs, singly and in pages.
+
+A queued run whose route no live worker claims is shown as waiting, for `no-worker`. That is worked out on reading, so a
+worker that joins or leaves rewrites no backlog.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, false, literal_column, null, or_, select
+
+from seams.ledger.schema import run_tags
+from seams.ledger.schema import runs as table
+from seams.ledger.tables import paging, runs, schedules, sessions, spills, workers
+from seams.ledger.tables.runs import RunRow, in_state
+from seams.ledger.tx import Tx
+from seams.records.base import Page
+from seams.records.previews import locator_of
+from seams.records.runs import Attempt, Kind, Output, Reason, Run, State, Stream, Usage
+
+_SHOWN = [name for name in Run.model_fields if name in table.columns and name != "usage"]
+# A spec may hold half a megabyte of variables, which a listing has no use for.
+_LISTED = [null().label(each.name) if each.name in ("spec", "memo") else each for each in table.columns]
+
+
+def present(run: RunRow, served: bool = True) -> Run:
+    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN}
+    if run.state is State.QUEUED and not served:
+        fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
+    if run.kind is Kind.JOB:
+        fields |= dict.fromkeys(Stream, Output())
+    elif run.kind is not Kind.GATE:
+        fields |= {"usage": Usage(**run.usage or {}), "text": run.title or None}
+    return Run.model_validate(fields | (run.result or {}))
+
+
+def present_all(tx: Tx, rows: Sequence[RunRow]) -> list[Run]:
+    served = workers.served(tx, {run.route for run in rows if run.route and run.state is State.QUEUED})
+    return [present(run, run.route in served) for run in rows]
+
+
+def show(tx: Tx, given: str | RunRow) -> Run:
+    row = runs.get(tx, given) if isinstance(given, str) else given
+    [run] = present_all(tx, [row])
+    if row.kind is Kind.JOB and row.started_at and "stdout" not in (row.result or {}):
+        for stream, spill in spills.of_attempt(tx, row.id, row.attempt).items():
+            setattr(run, stream, _so_far(spill))
+    return run
+
+
+def _so_far(spill: spills.SpillRow) -> Output:
+    """Of a job that runs, or that was lost: the part that the ledger has."""
+    tail = spill.tail.decode(errors="replace")
+    if not spill.sealed:
+        return Output(preview=tail, bytes=spill.size)
+    locator = locator_of(spill.id)
+    return Output(preview=f"[{spill.sealed:,} bytes come first: {locator}]\n{tail}", bytes=spill.size, locator=locator)
+
+
+def attempts(tx: Tx, given: str) -> Page[Attempt]:
+    return Page[Attempt](
+        items=[Attempt(**each) for each in runs.earlier_attempts(tx, runs.resolve(tx, given)).values()]
+    )
+
+
+@dataclass(frozen=True)
+class Filter:
+    state: Sequence[State] = ()
+    kind: Kind | None = None
+    tag: str | None = None
+    name: str | None = None
+    q: str | None = None
+    parent_id: str | None = None
+    schedule_id: str | None = None
+    session_id: str | None = None
+    owner_id: str | None = None
+
+
+def _in_states(tx: Tx, states: Sequence[State]) -> ColumnElement[bool]:
+    wanted = [in_state(state) for state in set(states) if state is not State.QUEUED]
+    if (State.WAITING in states) != (State.QUEUED in states):
+        queued = set(runs.queued_routes(tx))
+        served = workers.served(tx, queued)
+        routes = served if State.QUEUED in states else queued - served
+        wanted += [in_state(State.QUEUED) & table.c.route.in_(routes)] if routes else []
+    elif State.QUEUED in states:
+        wanted.append(in_state(State.QUEUED))
+    return or_(false(), *wanted)
+
+
+def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
+    query, time, id = select(*_LISTED), table.c.created_at, table.c.id
+    if wanted.state:
+        query = query.where(_in_states(tx, wanted.state))
+    if wanted.kind:
+        query = query.where(table.c.kind == wanted.kind)
+        if wanted.kind is not Kind.JOB:
+            query = query.where(table.c.kind != literal_column("'job'"))  # the partial index's own condition
+    if wanted.tag:
+        time, id = run_tags.c.created_at, run_tags.c.run_id
+        query = query.join(run_tags, id == table.c.id).where(run_tags.c.tag == wanted.tag)
+    if wanted.q:
+        query = query.where(
+            or_(*(each.icontains(wanted.q, autoescape=True) for each in table.c["name", "title", "id"]))
+        )
+    # A schedule's runs outlast it, and are then found by its whole id.
+    exact_schedule = wanted.schedule_id and wanted.schedule_id.startswith("sch_") and len(wanted.schedule_id) == 20
+    equal = {
+        "name": wanted.name,
+        "owner_id": wanted.owner_id,
+        "parent_id": wanted.parent_id and runs.resolve(tx, wanted.parent_id),
+        "session_id": wanted.session_id and sessions.resolve(tx, wanted.session_id),
+        "schedule_id": wanted.schedule_id
+        and (wanted.schedule_id if exact_schedule else schedules.resolve(tx, wanted.schedule_id)),
+    }
+    query = query.where(*(table.c[name] == value for name, value in equal.items() if value))
+    rows, cursor = paging.newest_first(tx, query, time, id, limit, cursor)
+    return Page[Run](items=present_all(tx, [RunRow.of(row) for row in rows]), cursor=cursor)

@@ -1,0 +1,145 @@
+"""When a schedule is due. Instants are seconds since the epoch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from itertools import islice, takewhile
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from seams.errors import InvalidInput
+from seams.records.schedules import CatchUp, Timing
+
+SHORTEST_INTERVAL = 1.0
+MAX_CATCH_UP = 100
+ON_TIME = 60.0
+"""An occurrence that is fired within this many seconds was not missed."""
+
+_MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_CRON_HELP = "Write five fields (minute hour day month weekday), like '30 2 * * MON-FRI', or a word like @daily."
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def zone_name(name: str) -> str:
+    if known := "UTC" if name == "UTC" else _zone_names().get(name.strip().lower()):
+        return known
+    raise InvalidInput(f"tz: {name!r} is not a time zone. Use an IANA name, like Europe/Berlin or UTC.")
+
+
+def instant(time: datetime, tz: str) -> float:
+    """A time without an offset is in `tz`. One that the clocks skip means the end of the gap, as in cron."""
+    if not 1971 <= time.year <= 2999:
+        raise InvalidInput(f"{time.isoformat()} is out of range. Use a year from 1971 to 2999.")
+    if time.tzinfo:
+        return time.timestamp()
+    zone = ZoneInfo(tz)
+    late, early = time.replace(tzinfo=zone).timestamp(), time.replace(tzinfo=zone, fold=1).timestamp()
+    offset = datetime.fromtimestamp(late, zone).utcoffset()
+    minutes = range(math.ceil(early / 60) * 60, int(late), 60)
+    return next((each for each in minutes if datetime.fromtimestamp(each, zone).utcoffset() == offset), late)
+
+
+def _cron_line(cron: str) -> str:
+    fields = _MACROS.get(cron.strip().lower(), cron).upper().split()
+    if len(fields) != 5:
+        raise InvalidInput(f"cron: {cron!r} is not a cron line. {_CRON_HELP}")
+    # cronsim reads SUN as 0 also where it ends a range, as in FRI-SUN.
+    fields[4] = ",".join(each if each == "SUN-SUN" else each.replace("-SUN", "-7") for each in fields[4].split(","))
+    return " ".join(fields)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """A timing with nothing left relative: `at` alone, `every` from the anchor `at`, or `cron`."""
+
+    at: float | None = None
+    every: float | None = None
+    cron: str | None = None
+    tz: str = "UTC"
+    until: float | None = None
+
+    @classmethod
+    def of(cls, timing: Timing, now: float) -> "Calendar":
+        tz = zone_name(timing.tz)
+        until = instant(timing.until, tz) if timing.until else None
+        if timing.cron:
+            calendar = cls(cron=timing.cron, tz=tz, until=until)
+            try:
+                next(CronSim(_cron_line(timing.cron), datetime.fromtimestamp(now, UTC)))
+            except CronSimError as error:
+                raise InvalidInput(f"cron: {timing.cron!r} can never fire: {error}. {_CRON_HELP}") from None
+            except StopIteration:
+                raise InvalidInput(f"cron: {timing.cron!r} never fires. Check its day, month and weekday.") from None
+            return calendar
+        if timing.every:
+            if timing.every.total_seconds() < SHORTEST_INTERVAL:
+                raise InvalidInput(f"every: the shortest interval is {SHORTEST_INTERVAL:g}s.")
+            return cls(round(now, 3), timing.every.total_seconds(), tz=tz, until=until)
+        at = instant(timing.at, tz) if timing.at else now + (timing.in_.total_seconds() if timing.in_ else 0)
+        return cls(round(at, 3), tz=tz, until=until)
+
+    def after(self, time: float) -> Iterator[float]:
+        """The occurrences later than `time`, in order."""
+        coming = (each for each in self._walk(time, 1) if each > time)
+        return takewhile(lambda each: self.until is None or each <= self.until, coming)
+
+    def back_from(self, time: float) -> Iterator[float]:
+        """The occurrences up to and including `time`, latest first."""
+        time = min(time, self.until or time)
+        return (each for each in self._walk(time, -1) if each <= time)
+
+    def _walk(self, time: float, direction: int) -> Iterator[float]:
+        """Starts a little before `time`, as seen in the walk's direction."""
+        if self.cron:
+            # A long lead near a clock change: cronsim walks the wall clock, where a repeated hour is out of order.
+            zone = ZoneInfo(self.tz)
+            changing = len({datetime.fromtimestamp(time + shift, zone).utcoffset() for shift in (-7200, 7200)}) > 1
+            start = datetime.fromtimestamp(time - direction * (7200 if changing else 1), zone)
+            last = None
+            for each in CronSim(_cron_line(self.cron), start, reverse=direction < 0):
+                if each.timestamp() != last:
+                    yield (last := each.timestamp())
+        elif self.every and self.at is not None:
+            step = math.floor((time - self.at) / self.every) - direction
+            while True:
+                yield round(self.at + step * self.every, 3)
+                step += direction
+        elif self.at is not None:
+            yield self.at
+
+
+@dataclass(frozen=True)
+class Firing:
+    due: list[float]
+    missed: tuple[float, float] | None
+    """The first and the last of the occurrences that get no run."""
+    next_at: float | None
+
+
+def firing(calendar: Calendar, first: float, now: float, catch_up: CatchUp) -> Firing:
+    """What becomes of the occurrences from `first` to `now`."""
+    keep = MAX_CATCH_UP if catch_up is CatchUp.ALL else 1
+    passed = list(islice(takewhile(lambda each: each >= first, calendar.back_from(now)), keep + 1)) or [first]
+    if catch_up is CatchUp.NONE and now - passed[0] > ON_TIME:
+        keep = 0
+    missed = (first, passed[keep]) if len(passed) > keep else None
+    return Firing(passed[:keep][::-1], missed, next(calendar.after(now), None))
+
+
+def spoken(time: float, tz: str) -> str:
+    return f"{datetime.fromtimestamp(time, ZoneInfo(tz)):%Y-%m-%d %H:%M:%S} {tz}"

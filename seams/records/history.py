@@ -1,0 +1,119 @@
+"""A session's log, folded into what a model is sent and what is left to do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from seams.records.events import (
+    ApprovalDecided,
+    ApprovalRequested,
+    Compacted,
+    Configured,
+    Event,
+    ModelAnswered,
+    ToolFinished,
+    ToolParked,
+    ToolStarted,
+    TurnStarted,
+    UserSaid,
+)
+from seams.records.messages import AssistantMessage, CallBlock, Finish, Message, ToolMessage, UserMessage
+
+SUMMARY_INTRO = "The earlier part of this conversation was summarised to save room:\n\n"
+CHARACTERS_PER_TOKEN = 3
+"""Low on purpose: code and JSON make more tokens than prose, and an estimate that is too high only compacts early."""
+
+
+@dataclass
+class OpenCall:
+    """A call that has no result yet."""
+
+    block: CallBlock
+    step: int
+    cut: bool
+    """The answer that holds it broke off at the model's length limit."""
+    asked: ApprovalRequested | None = None
+    asked_at: datetime | None = None
+    decided: ApprovalDecided | None = None
+    started: ToolStarted | None = None
+    started_at: datetime | None = None
+    parked: bool = False
+
+
+def size_of(message: Message) -> int:
+    """In tokens, roughly."""
+    if isinstance(message, AssistantMessage):
+        characters = sum(len(each.arguments if isinstance(each, CallBlock) else each.text) for each in message.blocks)
+    else:
+        characters = len(message.text)
+    return characters // CHARACTERS_PER_TOKEN + 8
+
+
+class History:
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self.seq = 0
+        self.entries: list[tuple[int, Message]] = []
+        """Each message since the last compaction, with the number of its event."""
+        self.summary: str | None = None
+        self.configured: Configured | None = None
+        self.open_calls: dict[str, OpenCall] = {}
+        self.call_ids: set[str] = set()
+        self.answer: ModelAnswered | None = None
+        """The model's last word in this turn, if it calls no tool and nothing has been said since."""
+        self.tokens = 0
+        """About how large the next request is: the last count of the provider's, plus an estimate of what is newer."""
+        self.corrections = 0
+        """How often, in this turn, the service has told the agent that its answer would not do."""
+        self.failures: tuple[tuple[str, str], int] = (("", ""), 0)
+        """The call that failed last in this turn, by tool and arguments, and how many times in a row it has."""
+        self.extend(events)
+
+    @property
+    def messages(self) -> list[Message]:
+        opening = [UserMessage(text=SUMMARY_INTRO + self.summary)] if self.summary else []
+        return [*opening, *(message for _, message in self.entries)]
+
+    def extend(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.seq = event.seq
+            self._apply(event)
+
+    def _say(self, message: Message) -> None:
+        self.entries.append((self.seq, message))
+        self.tokens += size_of(message)
+        self.answer = None
+
+    def _apply(self, event: Event) -> None:
+        match fact := event.fact():
+            case TurnStarted():
+                self.answer, self.corrections, self.failures = None, 0, (("", ""), 0)
+            case Configured():
+                self.configured = fact
+            case UserSaid():
+                self._say(UserMessage(text=fact.text))
+                self.corrections += fact.source == "correction"
+            case ModelAnswered():
+                message = AssistantMessage(blocks=fact.blocks)
+                self._say(message)
+                self.tokens = fact.usage.tokens or self.tokens
+                cut = fact.finish is Finish.LENGTH
+                self.open_calls = {call.id: OpenCall(call, event.seq, cut) for call in message.calls}
+                self.call_ids.update(self.open_calls)
+                self.answer = None if message.calls else fact
+            case Compacted():
+                self.summary = fact.summary
+                self.entries = [entry for entry in self.entries if entry[0] >= fact.keep_from]
+                self.tokens = sum(map(size_of, self.messages))
+            case ToolFinished() if fact.call_id in self.open_calls:
+                block = self.open_calls.pop(fact.call_id).block
+                self._say(ToolMessage(call_id=fact.call_id, text=fact.text, is_error=fact.is_error))
+                same, (last, count) = (block.name, block.arguments), self.failures
+                self.failures = (same, (count if same == last else 0) + 1 if fact.is_error else 0)
+            case ApprovalRequested() if call := self.open_calls.get(fact.call_id):
+                call.asked, call.asked_at = fact, event.time
+            case ApprovalDecided() if call := self.open_calls.get(fact.call_id):
+                call.decided = fact
+            case ToolStarted() if call := self.open_calls.get(fact.call_id):
+                call.started, call.started_at, call.parked = fact, call.started_at or event.time, False
+            case ToolParked() if call := self.open_calls.get(fact.call_id):
+                call.parked = True

@@ -1,0 +1,28 @@
+"""What a commit tells other processes. A notice only says where to look, so it may be lost or doubled."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Channel(StrEnum):
+    RUN = "run"
+    """The run `key` has changed its state."""
+    OUTPUT = "output"
+    """The job `key` has more output."""
+    SESSION = "session"
+    """The session `key` has new events."""
+    WORKER = "worker"
+    """The worker `key` should compare what it runs with the ledger."""
+    ROUTE = "route"
+    """The route `key` has queued runs."""
+    CLOCK = "clock"
+    """Something falls due at the time `key`."""
+    DELTA = "delta"
+    """The session `key` is streaming an answer, and `data` is a piece of it."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    channel: Channel
+    key: str
+    data: str = ""

@@ -1,0 +1,52 @@
+"""What the API, the scheduler and the worker do alike as they start and stop."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from seams.broker.publisher import Publisher
+from seams.errors import Unavailable
+from seams.ledger import Ledger
+from seams.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_ledger(settings: Settings, connections: int = 8) -> Iterator[tuple[Ledger, Publisher]]:
+    """The ledger, announcing its commits through the broker. Neither need be reachable yet."""
+    settings.home.create()
+    lease, grace = settings.lease.total_seconds(), settings.grace.total_seconds()
+    with (
+        closing(Publisher(settings.broker)) as publisher,
+        closing(
+            Ledger(settings.ledger, lease=lease, grace=grace, connections=connections, announce=publisher)
+        ) as ledger,
+    ):
+        yield ledger, publisher
+
+
+def stop_on_signal() -> asyncio.Event:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    return stopping
+
+
+async def migrate(ledger: Ledger, stopping: asyncio.Event) -> bool:
+    """Roles start in any order, so this waits for the ledger. False if the role was told to stop first."""
+    complained_at = 0.0
+    while not stopping.is_set():
+        try:
+            await asyncio.to_thread(ledger.migrate)
+        except Unavailable as error:
+            if time.time() - complained_at > 30:
+                complained_at = time.time()
+                log.warning("%s Waiting for it.", error)
+            await asyncio.sleep(0.25)
+        else:
+            return True
+    return False

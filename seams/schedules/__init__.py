@@ -1,0 +1,1 @@
+"""Schedules, as agents make them."""

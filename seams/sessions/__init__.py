@@ -1,0 +1,1 @@
+"""Other sessions, as an agent reaches them: its subagents, and search."""

@@ -1,0 +1,1 @@
+"""Large output, kept behind a preview and a locator."""

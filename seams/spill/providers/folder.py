@@ -1,0 +1,72 @@
+"""A spill store in a folder."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from seams.errors import NotFound, Unavailable
+from seams.spill.definition import SpillStore
+
+T = TypeVar("T")
+
+
+class FolderStore(SpillStore):
+    """It writes its files itself, because obstore's local store does not sync them to disk."""
+
+    def __init__(self, path: Path) -> None:
+        self.url = str(path)
+        self._path = path
+
+    async def put(self, key: str, data: bytes) -> None:
+        await self._do(lambda: self._write(self._path / key, data))
+
+    async def get(self, key: str, start: int, end: int) -> bytes:
+        def read() -> bytes:
+            try:
+                with (self._path / key).open("rb") as file:
+                    return os.pread(file.fileno(), end - start, start)
+            except FileNotFoundError:
+                raise NotFound(f"The spill store at {self.url} has lost the object {key}.") from None
+
+        return await self._do(read)
+
+    async def has(self, key: str) -> bool:
+        return await self._do((self._path / key).exists)
+
+    async def delete(self, folder: str) -> None:
+        if await self.has(folder):
+            await self._do(lambda: shutil.rmtree(self._path / folder))
+
+    def _write(self, path: Path, data: bytes) -> None:
+        new = not path.parent.is_dir()
+        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=path.parent)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fchmod(descriptor, 0o640)
+                os.fsync(descriptor)
+            os.replace(draft, path)
+        except OSError:
+            Path(draft).unlink(missing_ok=True)
+            raise
+        for folder in [path.parent, *([self._path] if new else [])]:
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    async def _do(self, work: Callable[[], T]) -> T:
+        try:
+            return await asyncio.to_thread(work)
+        except OSError as error:
+            raise Unavailable(
+                f"The spill store at {self.url} failed: {error.strerror}. Check SEAMS_SPILL_URL."
+            ) from error

@@ -1,0 +1,66 @@
+"""`Spill`, with its index in the ledger and its segments in the store."""
+
+from collections.abc import Callable
+
+from seams.errors import NotFound
+from seams.kernel import Config, Context
+from seams.ledger import Ledger, Tx
+from seams.ledger.tables import runs, sessions, spills
+from seams.ledger.tables.spills import Growth, SpillRow
+from seams.records.previews import INLINE_LIMIT, spill_id_of
+from seams.records.runs import Output
+from seams.secrets.definition import Secrets
+from seams.spill.capture import Capture, new_spill_id
+from seams.spill.definition import Owner, Spill, SpillReader, SpillStore, SpillWriter
+from seams.spill.reader import Reader
+
+inject = (Ledger, SpillStore, Secrets)
+
+
+def apply(ctx: Context, config: Config) -> None:
+    ctx.provide(Spill, LedgerSpill(ctx[Ledger], ctx[SpillStore], ctx[Secrets].masked))
+
+
+class LedgerSpill(Spill):
+    def __init__(self, ledger: Ledger, store: SpillStore, secrets: Callable[[], list[bytes]] = list) -> None:
+        self._ledger, self._store, self._secrets = ledger, store, secrets
+
+    def writer(self, owner: Owner, limit: int = INLINE_LIMIT) -> SpillWriter:
+        return _Writer(
+            self._ledger, self._store, SpillRow(new_spill_id(), owner.run_id, 1, None), self._secrets(), limit
+        )
+
+    async def open(self, locator: str, session_id: str | None = None) -> SpillReader:
+        read = self._ledger.consult if session_id else self._ledger.aread
+        if spill := await read(_visible, spill_id_of(locator), session_id):
+            return Reader(self._ledger, self._store, spill)
+        raise NotFound(
+            f"There is no spill {locator}. The locator is mistyped, or its output has expired or been deleted."
+        )
+
+
+def _visible(tx: Tx, id: str, session_id: str | None) -> SpillRow | None:
+    spill = spills.find(tx, id)
+    if spill and session_id:
+        run = runs.find(tx, spill.run_id)
+        subjects = (run.family, run.parent_id) if run else ()
+        return spill if sessions.may_read(tx, sessions.get(tx, session_id).family, spill.run_id, *subjects) else None
+    return spill
+
+
+class _Writer(SpillWriter):
+    def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow, secrets: list[bytes], limit: int) -> None:
+        self._ledger, self._limit = ledger, limit
+        self._capture = Capture(store, spill, secrets, self._record)
+
+    async def write(self, data: bytes) -> None:
+        await self._capture.write(data)
+
+    async def close(self) -> Output:
+        output, growth = await self._capture.close("Read it with spill_read, by lines or grep: {}", self._limit)
+        if growth and output.locator:
+            await self._record(growth)
+        return output
+
+    async def _record(self, growth: Growth) -> None:
+        await self._ledger.insist(spills.grow, growth)

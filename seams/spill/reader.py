@@ -1,0 +1,70 @@
+"""Reading a spill by bytes, by lines and by pattern, a bounded piece at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from seams.ledger import Ledger
+from seams.ledger.tables import spills
+from seams.ledger.tables.spills import SpillRow
+from seams.spill.capture import key_of
+from seams.spill.definition import SpillReader, SpillStore
+from seams.spill.grep import Grep
+
+PIECE = 2 * 2**20
+
+
+class Reader(SpillReader):
+    def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow) -> None:
+        self._ledger, self._store, self._spill = ledger, store, spill
+        self.size = spill.size
+
+    async def read(self, start: int = 0, end: int | None = None) -> AsyncIterator[bytes]:
+        spill = self._spill
+        end = self.size if end is None else min(end, self.size)
+        while start < min(end, spill.sealed):
+            for segment in await self._ledger.aread(spills.segments_from, spill.id, start, 100):
+                stop = min(end, spill.sealed, segment.start + segment.size)
+                for start in range(start, stop, PIECE):  # noqa: B020
+                    span = (start - segment.start, min(start + PIECE, stop) - segment.start)
+                    yield await self._store.get(key_of(segment), *span)
+                start = stop
+        if start < end:
+            yield spill.tail[start - spill.sealed : end - spill.sealed]
+
+    async def lines(self, first: int, last: int | None) -> AsyncIterator[bytes]:
+        start, seen = self._spill.sealed, self._spill.sealed_lines
+        if first - 1 <= seen:
+            segment = await self._ledger.aread(spills.segment_before_line_end, self._spill.id, first - 1)
+            start, seen = (segment.start, segment.lines_before) if segment else (0, 0)
+        async for piece in self.read(start):
+            ends = piece.count(b"\n")
+            begin, stop = _after_line_end(piece, first - 1 - seen, ends), len(piece)
+            if last is not None:
+                stop = _after_line_end(piece, last - seen, ends)
+            if begin < stop:
+                yield piece[begin:stop]
+            if (seen := seen + ends) >= (last or float("inf")):
+                return
+
+    async def grep(self, pattern: str) -> bytes:
+        search = Grep(pattern)
+        async for piece in self.read():
+            if not await asyncio.to_thread(search.feed, piece):
+                break
+        return await asyncio.to_thread(search.finish)
+
+
+def _after_line_end(piece: bytes, number: int, ends: int) -> int:
+    """The offset after the piece's given line end: 0 for none, and its length for one beyond it."""
+    if number <= 0:
+        return 0
+    if number > ends:
+        return len(piece)
+    low, high = 0, len(piece)
+    while low < high:
+        middle = (low + high) // 2
+        if (passed := piece.count(b"\n", low, middle + 1)) >= number:
+            high = middle
+        else:
+            low, number = middle + 1, number - passed
+    return low + 1

@@ -1,0 +1,128 @@
+"""Running one call: from the model's raw arguments, through the three waterfalls, to a result that it can read."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from seams.errors import SeamsError, explain
+from seams.records.base import storable
+from seams.records.messages import ToolSchema
+from seams.records.schemas import mismatch, parse_json
+from seams.tools.definition import (
+    AFTER,
+    AROUND,
+    BEFORE,
+    Allow,
+    Ask,
+    Deny,
+    Park,
+    Ruling,
+    Tool,
+    ToolCall,
+    ToolError,
+    ToolResult,
+)
+
+log = logging.getLogger(__name__)
+
+MAX_ARGUMENTS = 2 * 2**20
+
+
+def schema_of(tool: Tool) -> ToolSchema:
+    parameters = tool.arguments if isinstance(tool.arguments, dict) else _json_schema(tool.arguments)
+    return ToolSchema(name=tool.name, description=tool.description, parameters=parameters)
+
+
+@lru_cache(maxsize=1024)
+def _json_schema(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema()
+    # Titles only repeat the names, in every request.
+    for each in (schema, *schema.get("properties", {}).values()):
+        each.pop("title", None)
+    return schema
+
+
+def parse_arguments(raw: str) -> dict[str, Any]:
+    if len(raw) > MAX_ARGUMENTS:
+        raise ToolError(f"The arguments are larger than {MAX_ARGUMENTS >> 20} MiB. Do this in smaller parts.")
+    try:
+        arguments = parse_json(raw) if raw.strip() else {}
+    except ValueError as error:
+        raise ToolError(f"The arguments are not valid JSON: {error}. Nothing was run.") from None
+    if not isinstance(arguments, dict):
+        raise ToolError("The arguments must be a JSON object. Nothing was run.")
+    return arguments
+
+
+def find_tool(tools: Mapping[str, Tool], name: str) -> Tool:
+    if name not in tools:
+        raise ToolError(f"There is no tool {name!r:.100}. The tools are: {', '.join(tools) or 'none'}.")
+    return tools[name]
+
+
+def validated(tool: Tool, arguments: dict[str, Any]) -> Any:
+    if isinstance(tool.arguments, dict):
+        if wrong := mismatch(tool.arguments, arguments):
+            raise ToolError(f"Bad arguments: {wrong}")
+        return arguments
+    try:
+        return tool.arguments.model_validate(arguments)
+    except ValidationError as error:
+        raise ToolError(f"Bad arguments: {explain(error)}") from None
+
+
+async def rule(tool: Tool, call: ToolCall, must_ask: str | None) -> Ruling:
+    """A listener may change the arguments, deny or ask. None can lift the agent's or the tool's own need to ask."""
+
+    async def allow(call: ToolCall) -> Ruling:
+        return Allow(call)
+
+    try:
+        ruling = await BEFORE(call.turn.ctx, call, allow)
+    except Park:
+        raise
+    except Exception as error:
+        return Deny(f"a policy could not decide: {_told(call, error)}")
+    if isinstance(ruling, Deny):
+        return ruling
+    call = replace(call, arguments=ruling.call.arguments)
+    validated(tool, call.arguments)
+    prompts = [ruling.prompt if isinstance(ruling, Ask) else None, tool.asks(call) if tool.asks else None, must_ask]
+    return Ask(call, " ".join(filter(None, prompts))) if any(prompts) else Allow(call)
+
+
+async def execute(tool: Tool, call: ToolCall) -> ToolResult:
+    """Raises only `Park`."""
+
+    async def body(call: ToolCall) -> ToolResult:
+        output = await tool.run(call, validated(tool, call.arguments))
+        return output if isinstance(output, ToolResult) else ToolResult(tool.render(output))
+
+    try:
+        return await AROUND(call.turn.ctx, call, body)
+    except Park:
+        raise
+    except (Exception, SystemExit) as error:
+        return ToolResult(_told(call, error), is_error=True)
+
+
+async def conclude(call: ToolCall, result: ToolResult) -> ToolResult:
+    async def keep(both: tuple[ToolCall, ToolResult]) -> ToolResult:
+        return both[1]
+
+    try:
+        result = await AFTER(call.turn.ctx, (call, result), keep)
+    except Exception as error:
+        result = ToolResult(f"The tool ran, but its result could not be handled: {_told(call, error):.1000}", True)
+    return replace(result, text=storable(result.text))
+
+
+def _told(call: ToolCall, error: BaseException) -> str:
+    if isinstance(error, SeamsError):
+        return str(error)
+    log.warning("The tool %s raised, in %s", call.name, call.turn.run_id, exc_info=error)
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,106 @@
+"""The Celery side of a worker: one consumer for each of the tasks `seams.job`, `seams.turn` and `seams.schedule`.
+
+Each has the solo pool, in a thread of its own, and keeps no record of unacknowledged messages. So there is no
+prefetch, no visibility timeout and no redelivery, none of which a message that only names a route has any use for.
+"""
+
+import logging
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from celery import Celery
+from kombu import Exchange, Queue
+
+from seams.broker import connection
+from seams.broker.publisher import Publisher
+
+log = logging.getLogger(__name__)
+
+
+def _app(url: str) -> Celery:
+    app = Celery("seams", set_as_current=False, fixups=[])
+    app.conf.update(
+        broker_read_url=url,  # unlike broker_url, the variable CELERY_BROKER_URL must not override it
+        broker_write_url=url,
+        # kombu would otherwise accept any certificate.
+        broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED}
+        if url.startswith("rediss:") and "ssl_" not in url
+        else None,
+        broker_transport_options={
+            "ack_emulation": False,
+            "priority_steps": [0],
+            "socket_timeout": connection.TIMEOUT * 2,
+            "socket_connect_timeout": connection.TIMEOUT,
+            "health_check_interval": 5,
+        },
+        # Celery's own retries back off to half a minute. It gives up at once instead, and is started again.
+        broker_connection_retry=False,
+        broker_connection_retry_on_startup=False,
+        accept_content=["json"],
+        task_ignore_result=True,
+        worker_enable_remote_control=False,
+        worker_disable_rate_limits=True,
+        worker_prefetch_multiplier=4,
+    )
+    return app
+
+
+class Consumer:
+    def __init__(
+        self, url: str, task: str, worker_id: str, body: Callable[[str | None], None], publisher: Publisher
+    ) -> None:
+        self._url, self._task, self._body, self._publisher = url, task, body, publisher
+        self._own_queue = f"{task}.{worker_id}"
+        self._wanted: frozenset[str] = frozenset()
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name=self._task, daemon=True).start()
+
+    def consume(self, queues: frozenset[str]) -> None:
+        """Only its own thread may change what a consumer reads, so a message on its own queue calls it over."""
+        if queues != self._wanted:
+            self._wanted = queues
+            self._publisher.nudge(self._task, self._own_queue)
+
+    def _run(self) -> None:
+        while True:
+            try:
+                self._work()
+            except Exception:
+                log.exception("The consumer of %s broke", self._task)
+            time.sleep(0.25)
+            while connection.trouble(self._url):
+                time.sleep(0.25)
+
+    def _work(self) -> None:
+        reading = {self._own_queue, *self._wanted}
+
+        def follow_wanted(_: Any = None) -> None:
+            wanted = {self._own_queue, *self._wanted}
+            for name in wanted - reading:
+                app.amqp.queues.add(_queue(name))
+                worker.consumer.add_task_queue(name)
+            for name in reading - wanted:
+                worker.consumer.cancel_task_queue(name)
+                del app.amqp.queues[name]
+            reading.symmetric_difference_update(reading ^ wanted)
+
+        def task(route: str | None) -> None:
+            self._body(route)
+            follow_wanted()
+
+        with _app(self._url) as app:
+            app.conf.task_queues = [_queue(name) for name in reading]
+            app.conf.task_default_queue = self._own_queue
+            app.task(name=self._task, shared=False, lazy=False)(task)
+            quiet = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
+            worker = app.WorkController(pool_cls="solo", concurrency=1, use_eventloop=False, **quiet)
+            worker.start()
+
+
+def _queue(name: str) -> Queue:
+    # Messages go straight to a queue's list, so there is no binding to declare, or to leave behind.
+    return Queue(name, Exchange(""), routing_key=name, no_declare=True)

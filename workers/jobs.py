@@ -1,0 +1,139 @@
+"""Running one attempt of a job, or adopting it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import psutil
+
+from seams.errors import SeamsError
+from seams.faults import fault_point
+from seams.ledger import Fenced
+from seams.ledger.tables import spills
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import claims, jobs, lifecycle
+from seams.ledger.transitions.jobs import Ending
+from seams.records.durations import format_duration
+from seams.records.options import JobSpec, SandboxMode
+from seams.records.routes import Route
+from seams.records.runs import Reason, Result
+from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
+from seams.tools.definition import Folders
+from seams.volume import Volume
+
+from .activity import Activity, Interrupt, Workplace
+from .output import JobOutput
+from .placement import shell_for
+from .scratch import remove_scratch, scratch_of
+
+
+def handle_of(run_id: str, attempt: int) -> str:
+    """The key under which the keeper starts an attempt, at most once."""
+    return f"{run_id}.{attempt}"
+
+
+class JobActivity(Activity):
+    def __init__(self, place: Workplace, run: RunRow, adopted: bool) -> None:
+        super().__init__(place, run, adopted)
+        self.handle = handle_of(run.id, run.attempt)
+        self._cancelled, self._leaving = bool(run.cancelled_by), False
+        self._process: Process | None = None
+        self._killing: asyncio.Task[bool] | None = None
+        self._following: asyncio.Task[object] | None = None
+
+    def interrupt(self, cause: Interrupt) -> None:
+        if cause is Interrupt.CANCEL:
+            self._cancelled = True
+            if self._process and not self._killing:
+                self._killing = self.place.root.spawn(self._process.kill())
+        elif not self._leaving:
+            self._leaving = True
+            if self._following:
+                self._following.cancel()
+
+    async def perform(self, backlog: Callable[[], Sequence[str]]) -> claims.Claimed | None:
+        ledger, claimed, keep = self.place.ledger, None, True
+        try:
+            if (ending := await self._attempt()) is not None:
+                claimed = await ledger.insist(jobs.finish_job, self.claim, ending, self.place.claimant, backlog())
+                keep = ending.result.unsent
+            elif not self._process:
+                await ledger.insist(claims.hand_back, self.claim)
+        finally:
+            if self._process:
+                await (self._process.release() if keep else self._process.discard())
+        if not keep:
+            await remove_scratch(self.place.root, self.handle)
+        return claimed
+
+    async def _attempt(self) -> Ending | None:
+        """None if the job is left to the keeper, or never began."""
+        try:
+            spec = JobSpec.restore(self.run.spec)
+            shell = shell_for(self.place.root, Route.parse(self.run.route or ""))
+            self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec))
+        except Fenced:
+            raise
+        except (SeamsError, OSError) as error:
+            return Ending(Result(error=str(error)), Reason.ERROR)
+        if not self._process:
+            # A spool is not synced to disk, so that it is missing proves nothing once the machine has restarted.
+            unsure = self.adopted and (not shell.facts.adoptable or (self.run.claimed_at or 0) < psutil.boot_time())
+            return self._ending(spec, Outcome(lost=True), Result()) if unsure else None
+        fault_point("job-started")
+        if self._cancelled:
+            self.interrupt(Interrupt.CANCEL)
+        if self._leaving and shell.facts.adoptable:
+            return None
+        self._following = asyncio.current_task()
+        try:
+            return await self._follow(self._process, spec, shell.facts.name)
+        except asyncio.CancelledError:
+            if not self._leaving:
+                raise
+            return None
+        finally:
+            self._following = None
+
+    async def _start(self, shell: Shell, spec: JobSpec) -> Process | None:
+        run, root, ledger = self.run, self.place.root, self.place.ledger
+        if ledger.now() - (run.claimed_at or 0) > ledger.lease / 2:
+            await ledger.insist(lifecycle.fence, self.claim)  # this process was paused, and may have been given up
+        if self._leaving or self._cancelled:
+            return None
+        if spec.placed:
+            folders = root[Volume].prepare(spec)
+        else:
+            folders = Folders(scratch_of(root, self.handle), scratch_of(root, self.handle) / (spec.cwd or ""))
+            folders.cwd.mkdir(parents=True, exist_ok=True)
+        command = spec.command if isinstance(spec.command, str) else tuple(spec.command)
+        env = spec.env | {"SEAMS_RUN_ID": run.id, "SEAMS_ATTEMPT": str(run.attempt)}
+        sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
+        lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
+        start = ShellSpec(command, folders.cwd, folders.root, env, tuple(spec.secrets), sandbox, spec.network)
+        return await shell.start(replace(start, timeout=spec.timeout, key=self.handle, lifetime=lifetime))
+
+    async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
+        run = self.run
+        stored = await self.place.ledger.consult(spills.of_attempt, run.id, run.attempt) if self.adopted else None
+        output = JobOutput(self.place, run.id, run.attempt, self.claim, stored)
+        await output.drain(process)
+        outcome = await process.wait()
+        result, growths = await output.close()
+        result.provider, result.exit_code, result.signal = provider, outcome.exit_code, outcome.signal
+        return replace(self._ending(spec, outcome, result), output=growths)
+
+    @staticmethod
+    def _ending(spec: JobSpec, outcome: Outcome, result: Result) -> Ending:
+        failure, remark = None, None
+        if outcome.lost:
+            failure, remark = Reason.LOST, "Its keeper or its machine went down, so the job's outcome is unknown."
+        elif outcome.unconfirmed:
+            failure, remark = Reason.LOST, "Its keeper ended it, having had no word from the worker for the grace."
+        elif outcome.timed_out and spec.timeout:
+            failure, remark = Reason.TIMEOUT, f"It ran past its timeout of {format_duration(spec.timeout)}."
+        elif outcome.exit_code != 0:
+            failure, remark = Reason.EXIT, "The sandbox refused it something." if outcome.denied else None
+        cut = "Its output passed the cap or the floor of free disk, and keeps only its head and tail."
+        result.error = " ".join(filter(None, [remark, result.error, cut if outcome.cut else None])) or None
+        return Ending(result, failure, outcome.cancelled, outcome.unconfirmed)

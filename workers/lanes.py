@@ -1,0 +1,138 @@
+"""A lane is a worker's slots for one kind of run, so that hours-long jobs never starve an agent."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from seams.errors import Unavailable
+from seams.ledger import Fenced
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import claims
+from seams.records.notices import Channel, Notice
+from seams.records.routes import PLAIN_JOBS
+
+from .activity import Activity, Interrupt, Workplace
+
+log = logging.getLogger(__name__)
+
+MAX_COMPARED = 8
+"""How many routes one claim chooses among."""
+MAX_REMEMBERED = 1000
+
+
+@dataclass(frozen=True)
+class Slot:
+    activity: Activity
+    task: asyncio.Task[None]
+
+
+class Lane:
+    def __init__(self, place: Workplace, size: int, activity: Callable[[Workplace, RunRow, bool], Activity]) -> None:
+        self._place, self._size, self._activity = place, size, activity
+        self.routes: set[str] = set()
+        """Those that this worker can claim."""
+        self.slots: dict[str, Slot] = {}
+        self._claiming: set[asyncio.Task[None]] = set()
+        self.closed = self._leaving = False
+        self._backlog: set[str] = set()
+        self._adopted: dict[str, int] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+
+    @property
+    def has_room(self) -> bool:
+        return not self.closed and len(self._tasks) + len(self._claiming) < self._size
+
+    async def serve(self, route: str | None) -> None:
+        """The body of a Celery task: claim the route's best run, start it, and return once there is room for another.
+
+        The consumer fetches no message while it is in here, so a full worker holds none back from a free one.
+        """
+        if route in self.routes and self.has_room:
+            await self._claim([route], relay=True)
+        elif route:
+            self._place.ledger.announce([Notice(Channel.ROUTE, route)])
+        while not self.has_room:
+            self._changed.clear()
+            await self._changed.wait()
+
+    def note_backlog(self, routes: set[str]) -> None:
+        self._backlog |= routes & self.routes
+
+    def fill(self) -> None:
+        """Claim without a message: when a slot has come free, and in case the broker is down."""
+        if self.has_room and not self._claiming and (routes := self._waiting()):
+            self._claim(routes, relay=False)
+
+    def start(self, run: RunRow, adopted: bool = False) -> None:
+        """An adopted job takes a slot even when there is none free."""
+        if run.epoch < self._adopted.get(run.id, 0):
+            return  # a claim so slow to arrive that its run has been adopted since
+        if adopted:
+            self._adopted = dict(list(self._adopted.items())[-MAX_REMEMBERED:]) | {run.id: run.epoch}
+        activity, earlier = self._activity(self._place, run, adopted), self.slots.get(run.id)
+        if self._leaving:
+            activity.interrupt(Interrupt.LEAVE)
+        task = asyncio.create_task(self._perform(activity, earlier))
+        self.slots[run.id] = Slot(activity, task)
+        self._tasks.add(task)
+
+    async def leave(self) -> None:
+        self.closed = self._leaving = True
+        for slot in self.slots.values():
+            slot.activity.interrupt(Interrupt.LEAVE)
+        while busy := self._tasks | self._claiming:
+            await asyncio.wait(busy)
+
+    def _waiting(self) -> list[str]:
+        if self.closed or len(self._tasks) > self._size:
+            return []
+        if not self.has_room:
+            self._backlog.add(PLAIN_JOBS)  # its messages go unread while the lane is full, and it is never announced
+        routes = list(self._backlog & self.routes)
+        return random.sample(routes, min(len(routes), MAX_COMPARED))
+
+    def _claim(self, routes: list[str], relay: bool) -> asyncio.Task[None]:
+        async def claim() -> None:
+            try:
+                self._take(await self._place.ledger.awrite(claims.claim, self._place.claimant, routes, relay))
+            except Unavailable:
+                # If the claim went through after all, the next reconciliation finds the run and adopts it.
+                self._backlog.clear()
+            finally:
+                self._claiming.remove(task)
+                self._changed.set()
+            if not relay:
+                self.fill()
+
+        task = asyncio.create_task(claim())
+        self._claiming.add(task)
+        return task
+
+    def _take(self, claimed: claims.Claimed) -> None:
+        for route, queued in claimed.backlog.items():
+            (self._backlog.add if queued else self._backlog.discard)(route)
+        if claimed.run:
+            self.start(claimed.run)
+
+    async def _perform(self, activity: Activity, earlier: Slot | None) -> None:
+        run_id, claimed = activity.run.id, None
+        try:
+            if earlier:
+                earlier.activity.interrupt(Interrupt.FENCED)
+                await asyncio.wait([earlier.task])
+            claimed = await activity.perform(self._waiting)
+        except Fenced:
+            log.info("The run %s is no longer this worker's", run_id)
+        except Exception:
+            log.exception("Running %s broke. It is taken up again shortly", run_id)
+        finally:
+            if run_id in self.slots and self.slots[run_id].activity is activity:
+                del self.slots[run_id]
+            self._tasks.discard(asyncio.current_task())  # type: ignore[arg-type]
+            self._changed.set()
+        if claimed:
+            self._take(claimed)
+        self.fill()

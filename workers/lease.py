@@ -1,0 +1,43 @@
+"""Renewing a worker's lease, from a thread and a connection of their own, so that no load can delay it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+from seams.errors import Unavailable
+from seams.ledger import Ledger
+from seams.ledger.transitions import leases
+from seams.settings import Settings
+
+log = logging.getLogger(__name__)
+
+LONGEST_BEAT = 2.0
+
+
+class Lease:
+    def __init__(self, settings: Settings, worker_id: str, on_beat: Callable[[], None]) -> None:
+        self._url, self._seconds = settings.ledger, settings.lease.total_seconds()
+        self._worker_id, self._on_beat = worker_id, on_beat
+        self._ending = threading.Event()
+        self._thread = threading.Thread(target=self._renew, name="lease", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._ending.set()
+
+    def _renew(self) -> None:
+        beat = pause = min(self._seconds / 5, LONGEST_BEAT)
+        with closing(Ledger(self._url, lease=self._seconds, connections=1)) as ledger:
+            while not self._ending.wait(pause):
+                try:
+                    ledger.write(leases.renew, self._worker_id, self._seconds)
+                except Unavailable as error:
+                    if pause == beat:
+                        log.warning("%s Work goes on, and is recorded when it is back.", error)
+                    pause = beat / 4
+                else:
+                    pause = beat
+                    self._on_beat()

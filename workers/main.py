@@ -1,0 +1,76 @@
+"""`seams worker`."""
+
+import asyncio
+import resource
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import uvloop
+from pydantic import ValidationError
+
+from seams import role
+from seams.composition import Composition, boot, load
+from seams.errors import InvalidInput, explain
+from seams.host import Host
+from seams.ledger import Ledger
+from seams.ledger.transitions.claims import Claimant
+from seams.logs import configure_logging
+from seams.records.ids import new_id
+from seams.records.options import RunOptions
+from seams.settings import Settings
+from seams.spill.definition import SpillStore
+from seams.spill.stores import check_shared_if_reachable, open_store
+from seams.volume import Volume
+
+from . import placement
+from .activity import Workplace
+from .state import StateFolder, lock_state
+from .worker import Worker
+
+MAX_SLOTS = 10_000
+
+
+def serve(
+    settings: Settings,
+    name: str | None = None,
+    labels: Mapping[str, str] = {},
+    volume: tuple[str, Path] | None = None,
+    job_slots: int = 16,
+    turn_slots: int = 64,
+    patches: Sequence[Path] = (),
+) -> None:
+    configure_logging()
+    try:
+        RunOptions(labels=dict(labels), volume=volume and volume[0])
+    except ValidationError as error:
+        raise InvalidInput(explain(error)) from None
+    if not (0 < job_slots <= MAX_SLOTS and 0 < turn_slots <= MAX_SLOTS):
+        raise InvalidInput(f"A worker has from 1 to {MAX_SLOTS:,} slots of each kind.")
+    if volume and not volume[1].is_dir():
+        raise InvalidInput(f"The volume's folder {volume[1]} does not exist. Mount it or make it first.")
+    open_store(settings)
+    composition = load(settings, patches)
+    mounted = Volume(volume[0], volume[1].resolve()) if volume else Volume.in_home(settings.home.create())
+    # Each stream from a model is a connection, and the usual soft limit is 1,024 files.
+    with suppress(ValueError, OSError):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4 * (job_slots + turn_slots) + 256)), hard))
+    with lock_state(settings.home.create(), name) as state:
+        uvloop.run(
+            _work(Host(settings, state.name, state.path, labels), state, mounted, composition, job_slots, turn_slots)
+        )
+
+
+async def _work(host: Host, state: StateFolder, volume: Volume, composition: Composition, *slots: int) -> None:
+    stopping = role.stop_on_signal()
+    with role.open_ledger(host.settings) as (ledger, publisher):
+        if not await role.migrate(ledger, stopping):
+            return
+        async with boot(host, composition, {Ledger: ledger, Volume: volume}) as kernel:
+            if store := kernel.root.get(SpillStore):
+                await check_shared_if_reachable(ledger, store)
+            place = Workplace(kernel.root, ledger, Claimant(new_id("wrk"), state.name, state.holder, volume.name))
+            await Worker(place, publisher, lambda: placement.facts(kernel.root, composition, *slots)).run(stopping)
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()

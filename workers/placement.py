@@ -1,0 +1,84 @@
+"""Which routes a worker can claim, and how it describes itself. The router that picks a shell also places work."""
+
+import os
+import socket
+from importlib.metadata import version
+
+from seams.agent import rights
+from seams.agent.definition import Agents
+from seams.agent.turn import tool_names
+from seams.composition import Composition
+from seams.errors import SeamsError
+from seams.host import Host
+from seams.kernel import Context
+from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
+from seams.records.options import SandboxMode
+from seams.records.routes import Route
+from seams.records.runs import Kind
+from seams.secrets.definition import Secrets
+from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells
+from seams.spill.definition import Spill
+from seams.tools.definition import Tools
+from seams.volume import Volume
+
+
+def shell_for(root: Context, route: Route) -> Shell:
+    """An agent's job is routed in the agent's scope, among the agent's own providers."""
+    agent = root[Agents].get(route.agent) if route.agent else None
+    ctx = agent.ctx if agent else root
+    sandbox = route.sandbox or SandboxMode.FULL_ACCESS
+    return ctx[Shells].route(
+        ctx, ShellNeeds(route.shell or "bash", sandbox, route.network, route.labels, route.provider)
+    )
+
+
+def objections(root: Context, route: Route) -> list[str]:
+    """Why this worker cannot claim the route. Empty if it can."""
+    found = []
+    try:
+        _ = root[Spill]
+        if route.volume not in (None, root[Volume].name):
+            found.append(f"it mounts the volume '{root[Volume].name}', not '{route.volume}'")
+        found += [f"it holds no secret {name}" for name in route.secrets if root[Secrets].get(name) is None]
+        if route.agent and not (agent := root[Agents].get(route.agent)):
+            found.append(f"it has no agent '{route.agent}', only: {', '.join(root[Agents].names()) or 'none'}")
+        elif route.kind is Kind.JOB:
+            shell_for(root, route)
+        elif route.agent and agent:
+            _ = agent.ctx[Tools]
+            found += filter(None, [rights.lacks_model(agent)])
+            rights.confinement(agent, route, {})
+    except NoShell as error:
+        found += error.reasons
+    except SeamsError as error:
+        found.append(str(error))
+    return found
+
+
+def facts(root: Context, composition: Composition, job_slots: int = 0, turn_slots: int = 0) -> WorkerFacts:
+    shells, secrets, agents = root.get(Shells), root.get(Secrets), root.get(Agents) or Agents()
+    return WorkerFacts(
+        version=version("seams-fleet"),
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        labels=dict(root[Host].labels),
+        volume=root[Volume].name,
+        secrets=secrets.names() if secrets else [],
+        job_slots=job_slots,
+        turn_slots=turn_slots,
+        providers=[
+            ProviderFacts(**vars(shell.facts), unavailable=shell.unavailable)
+            for shell in (shells.providers(root) if shells else [])
+        ],
+        agents=[
+            AgentFacts(
+                name=agent.name,
+                model=rights.model_of(agent),
+                sandbox=agent.config.sandbox or root[Host].settings.sandbox,
+                tools=tool_names(agent),
+                unavailable=rights.lacks_model(agent),
+            )
+            for agent in filter(None, map(agents.get, agents.names()))
+        ],
+        plugins=composition.describe(root.kernel),
+    )

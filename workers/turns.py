@@ -1,0 +1,45 @@
+"""Running a turn until it ends or parks, and stopping it when asked."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+
+from seams.agent.loop import Loop
+from seams.ledger import Fenced
+from seams.ledger.tables.runs import RunRow
+from seams.records.runs import Reason
+
+from .activity import Activity, Interrupt, Workplace
+
+log = logging.getLogger(__name__)
+
+
+class TurnActivity(Activity):
+    def __init__(self, place: Workplace, run: RunRow, adopted: bool) -> None:
+        super().__init__(place, run, adopted)
+        self._cause: Interrupt | None = None
+        self._stepping: asyncio.Task[None] | None = None
+
+    def interrupt(self, cause: Interrupt) -> None:
+        if self._cause is None and self._stepping:
+            self._stepping.cancel()
+        self._cause = self._cause or cause
+
+    async def perform(self, backlog: Callable[[], Sequence[str]]) -> None:
+        loop = Loop(self.place.root, self.run)
+        try:
+            if self._cause is None:
+                self._stepping = asyncio.create_task(loop.run())
+                await self._stepping
+                return
+        except asyncio.CancelledError:
+            if self._cause is None:
+                raise
+        except Fenced:
+            raise
+        except Exception as error:
+            log.exception("The turn %s broke", self.run.id)
+            await loop.fail(Reason.ERROR, f"{type(error).__name__}: {error}")
+            return
+        if self._cause is not Interrupt.FENCED:
+            await loop.hand_back()

@@ -1,0 +1,199 @@
+"""A worker: its lanes and consumers, kept in step with the ledger."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Row
+
+from seams.broker import messages
+from seams.broker.listener import Listener
+from seams.broker.publisher import Publisher, channel_name
+from seams.errors import Unavailable
+from seams.host import Host
+from seams.ledger.tables import runs, workers
+from seams.ledger.transitions import firing, jobs, leases
+from seams.records.fleet import WorkerFacts
+from seams.records.notices import Channel, Notice
+from seams.records.routes import Route, queue_of
+from seams.records.runs import Kind, State
+from seams.subprocess.definition import Subprocess
+
+from .activity import Interrupt, Workplace
+from .consumers import Consumer
+from .jobs import JobActivity, handle_of
+from .lanes import Lane
+from .lease import Lease
+from .routing import Routing
+from .salvage import salvage
+from .turns import TurnActivity
+
+log = logging.getLogger(__name__)
+
+LEAVE_WITHIN = 8.0
+SALVAGE_EVERY = 5
+"""In reconciliations."""
+
+
+class Worker:
+    def __init__(self, place: Workplace, publisher: Publisher, facts: Callable[[], WorkerFacts]) -> None:
+        self._place, self._ledger, self._me = place, place.ledger, place.claimant
+        self._settings, self._describe, self._facts = place.root[Host].settings, facts, facts()
+        self._loop = asyncio.get_running_loop()
+        self._lanes = {
+            Kind.JOB: Lane(place, self._facts.job_slots, JobActivity),
+            Kind.TURN: Lane(place, self._facts.turn_slots, TurnActivity),
+        }
+        self._consumers = {
+            kind: Consumer(self._settings.broker, f"seams.{kind}", self._me.id, self._task(lane), publisher)
+            for kind, lane in self._lanes.items()
+        }
+        self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
+        self._routing = Routing(place.root)
+        self._declined: dict[str, list[str]] = {}
+        self._due = asyncio.Event()
+        self._salvaging: dict[str, asyncio.Task[None]] = {}
+        self._strays: set[tuple[str, int]] = set()
+        self._rounds = 0
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        listener = Listener(
+            self._settings.broker, channel_name(Channel.WORKER, self._me.id), channel_name(Channel.ROUTE)
+        )
+        lease = Lease(self._settings, self._me.id, self._beat)
+        with (
+            listener.on(Channel.WORKER, None, lambda _: self._due.set()),
+            listener.on(Channel.ROUTE, None, self._on_route),
+        ):
+            background = [asyncio.create_task(listener.run()), asyncio.create_task(self._keep_in_step())]
+            lease.start()
+            self._firing.consume(frozenset([messages.SCHEDULE]))
+            for consumer in (*self._consumers.values(), self._firing):
+                consumer.start()
+            await stopping.wait()
+            for task in (*background, *self._salvaging.values()):
+                task.cancel()
+            await asyncio.wait(background)
+        try:
+            async with asyncio.timeout(LEAVE_WITHIN):
+                await asyncio.gather(*(lane.leave() for lane in self._lanes.values()))
+                await self._ledger.insist(leases.leave, self._me)
+        except TimeoutError:
+            log.warning("Leaving without having handed everything back. It is taken over when the lease runs out.")
+        lease.stop()
+
+    def _task(self, lane: Lane) -> Callable[[str | None], None]:
+        return lambda route: asyncio.run_coroutine_threadsafe(lane.serve(route), self._loop).result()
+
+    def _fire(self, _: str | None) -> None:
+        with suppress(Unavailable):
+            if self._ledger.write(firing.fire_due):
+                self._ledger.announce([Notice(Channel.ROUTE, messages.FIRE)] * 2)
+
+    def _beat(self) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._due.set)
+
+    def _on_route(self, notice: Notice) -> None:
+        if self._routing.see([notice.key]):
+            self._follow_routing()
+        lane = self._lanes[Route.parse(notice.key).kind]
+        if not lane.has_room:
+            lane.note_backlog({notice.key})
+        if self._routing.declined() != self._declined:
+            self._due.set()
+
+    def _follow_routing(self) -> None:
+        for kind, lane in self._lanes.items():
+            lane.routes = self._routing.accepted(kind)
+            self._consumers[kind].consume(frozenset(map(queue_of, lane.routes)))
+
+    async def _keep_in_step(self) -> None:
+        while True:
+            self._due.clear()
+            try:
+                await self._reconcile()
+            except Unavailable:
+                pass
+            except Exception:
+                log.exception("Comparing the worker with the ledger broke")
+            await self._due.wait()
+
+    async def _reconcile(self) -> None:
+        """After each renewal, and when a notice asks for it."""
+        ledger, lanes = self._ledger, self._lanes.values()
+        draining = await ledger.aread(workers.is_draining, self._me.id)
+        if draining is None:
+            await self._join()
+        for lane in lanes:
+            lane.closed = lane.closed or bool(draining)
+        await self._match_runs()
+        queued = set(await ledger.aread(runs.queued_routes))
+        self._routing.refresh(queued)
+        self._follow_routing()
+        if (declined := self._routing.declined()) != self._declined:
+            await ledger.awrite(workers.set_declines, self._me.id, declined)
+            self._declined = declined
+        for lane in lanes:
+            lane.note_backlog(queued)
+            lane.fill()
+        if self._rounds % SALVAGE_EVERY == 0:
+            await self._salvage()
+            if (facts := self._describe()) != self._facts:
+                await ledger.awrite(workers.set_facts, self._me.id, facts.model_dump(mode="json"))
+                self._facts = facts
+        self._rounds += 1
+
+    async def _join(self) -> None:
+        """At the start, and again after having been given up for dead."""
+        draining = any(lane.closed for lane in self._lanes.values())
+        await self._ledger.awrite(leases.join, self._me, self._facts, self._ledger.lease, draining)
+        self._declined, self._rounds = {}, 0
+        while await self._ledger.awrite(leases.take_over, self._me.holder):
+            pass
+        log.info("The worker %s has joined", self._me.name)
+
+    async def _match_runs(self) -> None:
+        before = [slot.activity for lane in self._lanes.values() for slot in lane.slots.values()]
+        held = {row.id: row for row in await self._ledger.aread(runs.held, self._me.holder)}
+        mine = set()
+        for activity in before:
+            row = held.get(activity.run.id)
+            if not row or row.epoch != activity.claim.epoch or row.state != State.RUNNING:
+                activity.interrupt(Interrupt.FENCED)
+                continue
+            mine.add(row.id)
+            if row.cancelled_by:
+                activity.interrupt(Interrupt.CANCEL)
+        await self._adopt([row for row in held.values() if row.id not in mine])
+        if subprocess := self._place.root.get(Subprocess):
+            await subprocess.confirm([handle_of(row.id, row.attempt) for row in held.values() if row.kind == Kind.JOB])
+
+    async def _adopt(self, strays: Sequence[Row[*tuple[Any, ...]]]) -> None:
+        """Take up the runs that the ledger says are here, and that no slot has."""
+        earlier, self._strays = self._strays, {(row.id, row.epoch) for row in strays}
+        for row in strays:
+            lane = self._lanes[Kind(row.kind)]
+            if row.state == State.RUNNING:
+                slot = lane.slots.get(row.id)
+                if slot and slot.activity.claim.epoch >= row.epoch:
+                    if row.cancelled_by:
+                        slot.activity.interrupt(Interrupt.CANCEL)
+                    continue
+                # Its claim may have committed only just now, and still be on its way to a slot.
+                if (row.id, row.epoch) not in earlier:
+                    continue
+            if run := await self._ledger.awrite(jobs.adopt, self._me, row.id, row.epoch):
+                log.info("Adopted %s", run.id)
+                lane.start(run, adopted=True)
+
+    async def _salvage(self) -> None:
+        subprocess = self._place.root.get(Subprocess)
+        for handle in await subprocess.handles() if subprocess else []:
+            slot = self._lanes[Kind.JOB].slots.get(handle.partition(".")[0])
+            ours = slot and handle == handle_of(slot.activity.run.id, slot.activity.run.attempt)
+            if handle.startswith("run_") and not ours and handle not in self._salvaging:
+                task = self._salvaging[handle] = self._place.root.spawn(salvage(self._place, handle))
+                task.add_done_callback(lambda _, handle=handle: self._salvaging.pop(handle))  # type: ignore[misc]
