@@ -29,7 +29,7 @@ from .terminal import examples
 def up(workers: int, port: int, detach: bool) -> None:
     """Start the whole service on this machine."""
     home = Home.find()
-    elsewhere = Settings.load(home).url
+    settings = Settings.load(home)
 
     def announce(url: str) -> None:
         if port and not url.endswith(f":{port}"):
@@ -37,12 +37,13 @@ def up(workers: int, port: int, detach: bool) -> None:
         stop = "`seams down`" if detach else "Ctrl-C"
         terminal.say(f"Seams is up at {url}, with {terminal.count(workers, 'worker')}. {stop} stops it.")
         terminal.say(f"Its logs are in {home.logs}.")
-        if elsewhere:
+        if settings.url:
             terminal.note("SEAMS_URL is set, so commands go there and not to this service.")
         with suppress(SeamsError), Client(url, patience=0) as client:
             for worker in client.workers().items[:1]:
                 for plugin in _failed(worker.plugins):
-                    terminal.note(f"The plugin {plugin.id} failed: {plugin.reason}")
+                    if plugin.id != "model" or settings.model:  # jobs need no model, and `ask` says how to set one
+                        terminal.note(f"The plugin {plugin.id} failed: {plugin.reason}")
 
     service, started = local.start(home, workers=workers, port=port) if detach else (local.find(home), False)
     if service and started:

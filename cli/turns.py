@@ -17,8 +17,6 @@ from .approvals import describe
 from .terminal import examples
 from .transcript import Transcript
 
-SET_A_MODEL = "seams config set model=NAME model-url=https://HOST/v1 model-key=KEY"
-
 
 @click.command(
     epilog=examples(
@@ -89,10 +87,9 @@ def _check_agent(client: Client, name: str, *, elsewhere: bool) -> None:
         if not named and name != DEFAULT_AGENT:
             known = ", ".join(sorted({agent.name for agent in agents}))
             raise InvalidInput(f"No worker has an agent named {name!r}. The agents are: {known}.")
-        cause = (named[0].unavailable or "" if named else "`seams config show` says why").rstrip(".")
-        stale = "The service started before this shell set SEAMS_MODEL. " if ours else ""
-        remedy = f"\n{stale}To set a model: {SET_A_MODEL}" if not any(agent.model for agent in named) else ""
-        raise InvalidInput(f"The agent {name!r} cannot run: {cause}.{remedy}")
+        cause = named[0].unavailable if named else "The default agent is not active. `seams config show` says why."
+        stale = " The service started without this shell's SEAMS_MODEL." if ours else ""
+        raise InvalidInput(f"{cause}{stale}")
     if ours and (theirs := {agent.model for agent in usable if agent.model}) and ours not in theirs:
         terminal.note(
             f"This shell's SEAMS_MODEL is {ours}, but the service uses {', '.join(sorted(theirs))}. "
