@@ -48,11 +48,18 @@ async def _serve(settings: Settings, listening: socket.socket) -> None:
     listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT, Channel.SESSION)))
     with role.open_ledger(settings) as (ledger, _):
         backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store))
-        # Streams and long polls never end by themselves, and their clients resume where they broke off.
-        options = {"timeout_graceful_shutdown": 1, "timeout_keep_alive": 75, "server_header": False}
-        server = _Server(
-            uvicorn.Config(make_app(backend), log_config=None, access_log=False, lifespan="off", ws="none", **options)
-        )  # type: ignore[arg-type]
+        config = uvicorn.Config(
+            make_app(backend),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_keep_alive=75,
+            # Streams and long polls never end by themselves, and their clients resume where they broke off.
+            timeout_graceful_shutdown=1,
+        )
+        server = _Server(config)
         listening_task, serving = asyncio.create_task(listener.run()), asyncio.create_task(server.serve([listening]))
         try:
             if await role.migrate(ledger, stopping):

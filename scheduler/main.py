@@ -1,4 +1,4 @@
-"""`seams scheduler`. Any number may run: they need no leader, because all that they do is a transition of the ledger."""
+"""`seams scheduler`. Any number may run, with no leader, because all that they do is a transition of the ledger."""
 
 import asyncio
 

@@ -9,13 +9,12 @@ import os
 import signal
 from pathlib import Path
 
-_POINT, _, _MARKER = os.environ.get("SEAMS_CRASH_AT", "").partition(":")
-
 
 def fault_point(name: str) -> None:
-    if name == _POINT:
+    point, _, marker = os.environ.get("SEAMS_CRASH_AT", "").partition(":")
+    if name == point:
         try:
-            Path(_MARKER).touch(exist_ok=False)
+            Path(marker).touch(exist_ok=False)
         except FileExistsError:
             return
         os.kill(os.getpid(), signal.SIGKILL)

@@ -35,7 +35,7 @@ class Activity(ABC):
 
     @abstractmethod
     async def perform(self, backlog: Callable[[], Sequence[str]]) -> Claimed | None:
-        """Take the run as far as it goes. Its last commit may claim the slot's next run, from the routes in `backlog`."""
+        """Take the run as far as it goes. Its last commit may claim the slot's next run, from `backlog`."""
 
     @abstractmethod
     def interrupt(self, cause: Interrupt) -> None:

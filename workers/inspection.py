@@ -101,7 +101,6 @@ async def _models(root: Context, settings: Settings) -> list[Finding]:
             findings.append((f"agent {agent.name}", unset, f"{'not in use: ' * unset}{rights.lacks_model(agent)}"))
         elif (provider, model) not in tried:
             tried.add((provider, model))
-            findings.append(
-                await _tried(f"model {model}", probe(agent.ctx, provider, model), "answers, and calls tools")
-            )
+            found = await probe(agent.ctx, provider, model)
+            findings.append((f"model {model}", found.ok, found.detail))
     return findings

@@ -111,7 +111,7 @@ class JobActivity(Activity):
         sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
         start = ShellSpec(command, folders.cwd, folders.root, env, tuple(spec.secrets), sandbox, spec.network)
-        return await shell.start(replace(start, timeout=spec.timeout, key=self.handle, lifetime=lifetime))
+        return await shell.start(replace(start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed))
 
     async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
         run = self.run

@@ -131,7 +131,7 @@ class Lane:
         finally:
             if run_id in self.slots and self.slots[run_id].activity is activity:
                 del self.slots[run_id]
-            self._tasks.discard(asyncio.current_task())  # type: ignore[arg-type]
+            self._tasks.discard(asyncio.current_task())
             self._changed.set()
         if claimed:
             self._take(claimed)

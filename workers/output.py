@@ -78,6 +78,8 @@ class JobOutput:
         if stream not in self._captures:
             root = self._place.root
             spill = self._stored.get(stream) or SpillRow(new_spill_id(), self._run_id, self._attempt, stream)
-            record = partial(self._place.ledger.insist, jobs.record_output, self._claim)
-            self._captures[stream] = Capture(root[SpillStore], spill, root[Secrets].masked(), record, patient)
+            self._captures[stream] = Capture(root[SpillStore], spill, root[Secrets].masked(), self._record, patient)
         return self._captures[stream]
+
+    async def _record(self, growth: Growth) -> None:
+        await self._place.ledger.insist(jobs.record_output, self._claim, growth)

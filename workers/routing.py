@@ -30,7 +30,7 @@ class Routing:
         return len(self._seen) > known
 
     def refresh(self, queued: set[str]) -> None:
-        """Judge the routes with queued runs again, since a secret may have come or a plugin gone, and drop idle ones."""
+        """Judge the routes with queued runs again, since a secret may have come, and drop idle ones."""
         busy = {PLAIN_JOBS, *queued}
         idle = sorted(self._seen.keys() - busy, key=self._seen.__getitem__, reverse=True)
         for rank, route in enumerate(idle):

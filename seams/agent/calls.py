@@ -86,7 +86,7 @@ class Calls:
         await self._journal.commit(*(self._finished(id, calls[id].block.name, ToolResult(texts[id])) for id in texts))
 
     async def _admit(self, tool: Tool, open: OpenCall, facts: list[Fact], held: Held) -> ToolCall:
-        """The call as it is to run. Raises `ToolError` for one that ends without running, and `Park` for one that waits."""
+        """The call as it is to run. Raises `ToolError` if it ends without running, and `Park` if it waits."""
         block = open.block
         call = ToolCall(block.id, block.name, {}, self._turn, open.started_at, open.step)
         if open.started:
@@ -191,5 +191,5 @@ class Calls:
 
 def _waiting_for(approval: Approval) -> Park:
     return Park(
-        Reason.APPROVAL, Wait(WaitKind.APPROVAL, approval.id, approval.expires_at and approval.expires_at.timestamp())
+        Reason.APPROVAL, Wait(WaitKind.APPROVAL, approval.id, approval.expires_at.timestamp() if approval.expires_at else None)
     )

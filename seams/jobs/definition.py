@@ -12,7 +12,7 @@ from seams.tools.definition import ToolCall, Turn
 class Jobs(Service, ABC, name="jobs"):
     @abstractmethod
     async def start(self, call: ToolCall, options: dict[str, Any]) -> RunId:
-        """At most once for a call. The job works where the turn does, and has its options unless `options` say otherwise."""
+        """At most once for a call. The job has the turn's folder and options, unless `options` say otherwise."""
 
     @abstractmethod
     async def get(self, turn: Turn, run_id: str) -> Run:

@@ -18,7 +18,7 @@ inject = (Tools, Jobs)
 
 
 def apply(ctx: Context, config: Config) -> None:
-    ctx[Tools].register(ctx, *map(tool_of, (job_output, job_list, job_kill, sleep)))
+    ctx[Tools].register(ctx, tool_of(job_output), tool_of(job_list), tool_of(job_kill), tool_of(sleep))
 
 
 def _deadline(call: ToolCall, seconds: float) -> float:

@@ -50,7 +50,7 @@ class SpillWriter(ABC):
 
     @abstractmethod
     async def close(self) -> Output:
-        """Output within the limit is its own preview, and nothing is stored. If the store failed, the preview says so."""
+        """Output within the limit is its own preview, and is not stored. If the store failed, the preview says so."""
 
 
 class SpillReader(ABC):

@@ -37,14 +37,15 @@ def open_store(settings: Settings) -> SpillStore:
 
 
 async def check_shared(ledger: Ledger, store: SpillStore) -> None:
-    """The first process leaves a mark in its store and names it in the ledger. Every later one must find it in its own."""
+    """The first process marks its store and names the mark in the ledger. Every later one must find it in its own."""
     if (mark := await ledger.aread(requests.fact, _MARK)) is None:
         await store.put(mine := new_id("store"), b"This marks the spill store of one Seams ledger.\n")
         mark = await ledger.awrite(requests.establish, _MARK, mine)
     if not await store.has(mark):
         raise InvalidInput(
-            f"The spill store at {store.url} is not the one that this ledger's other processes use. Set SEAMS_SPILL_URL "
-            f"to the same shared folder or s3:// URL everywhere. If that store is gone, put a file named {mark} in this one."
+            f"The spill store at {store.url} is not the one that this ledger's other processes use. "
+            "Set SEAMS_SPILL_URL to the same shared folder or s3:// URL everywhere. "
+            f"If that store is gone for good, put a file named {mark} in this one."
         )
 
 

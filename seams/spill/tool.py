@@ -52,4 +52,5 @@ async def spill_read(
     text = found.decode(errors="replace")
     if len(text.encode()) <= ROOM:
         return text or f"[Nothing {'matches' if grep else 'is there'}. The spill has {spill.size:,} bytes.]"
-    return f"{text.encode()[:ROOM].decode(errors='ignore')}\n[Cut after {ROOM:,} bytes. Ask for less, or for what follows.]"
+    fitted = text.encode()[:ROOM].decode(errors="ignore")
+    return f"{fitted}\n[Cut after {ROOM:,} bytes. Ask for less, or for what follows.]"
