@@ -1,8 +1,10 @@
 """The HTTP application."""
 
+import warnings
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from .backend import Backend
 from .gate import Gate
@@ -13,6 +15,8 @@ PREFIX = "/api/v1"
 
 
 def make_app(backend: Backend) -> FastAPI:
+    # FastAPI silences this itself while it builds a body's validator, but ours are built on first use.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     app = FastAPI(
         title="Seams",
         version=version("seams-fleet"),

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def _app(url: str) -> Celery:
-    app = Celery("seams", set_as_current=False, fixups=[])
+    app = Celery("seams", fixups=[])  # it becomes the current app of this thread, where Celery looks its tasks up
     app.conf.update(
         broker_read_url=url,  # unlike broker_url, the variable CELERY_BROKER_URL must not override it
         broker_write_url=url,
@@ -71,6 +71,7 @@ class Consumer:
                 self._work()
             except Exception:
                 log.exception("The consumer of %s broke", self._task)
+            log.warning("The consumer of %s has lost the broker, and goes on when that is back", self._task)
             time.sleep(0.25)
             while connection.trouble(self._url):
                 time.sleep(0.25)

@@ -110,8 +110,11 @@ class JobActivity(Activity):
         env = spec.env | {"SEAMS_RUN_ID": run.id, "SEAMS_ATTEMPT": str(run.attempt)}
         sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
-        start = ShellSpec(command, folders.cwd, folders.root, env, tuple(spec.secrets), sandbox, spec.network)
-        return await shell.start(replace(start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed))
+        workspace = None if spec.placed and not spec.workspace else folders.root
+        start = ShellSpec(command, folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
+        return await shell.start(
+            replace(start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed)
+        )
 
     async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
         run = self.run

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 
 from seams.ledger.tables.spills import Growth, SpillRow
 from seams.ledger.transitions import jobs

@@ -191,5 +191,6 @@ class Calls:
 
 def _waiting_for(approval: Approval) -> Park:
     return Park(
-        Reason.APPROVAL, Wait(WaitKind.APPROVAL, approval.id, approval.expires_at.timestamp() if approval.expires_at else None)
+        Reason.APPROVAL,
+        Wait(WaitKind.APPROVAL, approval.id, approval.expires_at.timestamp() if approval.expires_at else None),
     )

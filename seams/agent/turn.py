@@ -1,6 +1,6 @@
 """A turn as its tools see it, and the tools that it is offered."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seams.agent.definition import Agent
@@ -10,6 +10,7 @@ from seams.ledger import Ledger
 from seams.ledger.transitions import claims
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.options import SandboxMode, TurnSpec
+from seams.shell.definition import ShellSpec
 from seams.tools.definition import Folders, Park, Tool, ToolError, Tools, Turn
 from seams.volume import Volume
 
@@ -40,6 +41,11 @@ class AgentTurn(Turn):
         except OSError as error:
             raise ToolError(f"The workspace cannot be made: {error}") from None
         return self._made
+
+    async def command(self, command: str | tuple[str, ...]) -> ShellSpec:
+        spec = await super().command(command)
+        # A shell of another world makes a counterpart of a workspace, and takes any other path as its own.
+        return spec if self.spec.workspace else replace(spec, workspace=None)
 
     def known_folders(self) -> Folders | None:
         return self.ctx[Volume].folders(self.spec) if self.bound else None

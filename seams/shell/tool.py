@@ -14,7 +14,7 @@ from seams.records.durations import Duration, format_duration
 from seams.records.options import MAX_ARGUMENT_BYTES, SandboxMode
 from seams.shell.definition import Outcome, ShellNeeds, Shells
 from seams.spill.definition import ROOM, Owner, Spill
-from seams.tools.definition import Tool, ToolCall, ToolError, ToolResult, Tools, Turn
+from seams.tools.definition import Tool, ToolCall, ToolError, ToolResult, Tools, Turn, asks_if_unconfined
 
 DEFAULT_TIMEOUT = timedelta(minutes=10)
 
@@ -69,13 +69,11 @@ def _in_background(call: ToolCall) -> bool:
 
 
 def _asks(call: ToolCall) -> str | None:
-    if call.turn.unconfined:
-        return "No sandbox works on this worker, so this command would run with full access."
     if wanted := call.arguments.get("escalate"):
         return (
             f"The agent asks for {wanted} for this command: {call.arguments.get('justification') or 'no reason given'}"
         )
-    return None
+    return asks_if_unconfined(call)
 
 
 def _needs(language: str, turn: Turn, arguments: Arguments) -> ShellNeeds:

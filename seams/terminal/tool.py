@@ -8,12 +8,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from seams.kernel import Context
-from seams.records.options import SandboxMode
 from seams.sandbox.definition import Confinement
 from seams.shell.worlds import world_of
 from seams.terminal.definition import Terminal, Terminals
 from seams.tools.decorator import tool, tool_of
-from seams.tools.definition import Tool, ToolCall, ToolError, Tools, Turn
+from seams.tools.definition import Tool, ToolCall, ToolError, Tools, Turn, asks_if_unconfined
 
 inject = (Tools, Terminals)
 
@@ -35,11 +34,6 @@ def _find(call: ToolCall, terminal_id: str) -> Terminal:
     )
 
 
-def _confinement(turn: Turn) -> tuple[SandboxMode, bool | None]:
-    """Where no sandbox works, a person's approval of each call stands in for it."""
-    return (SandboxMode.FULL_ACCESS, None) if turn.unconfined else (turn.sandbox, turn.needs.network)
-
-
 async def _show(terminal: Terminal, wait: float, expect: str | None = None) -> str:
     screen = await terminal.read(timedelta(seconds=wait), expect)
     parts = [f"[{screen.dropped} bytes of earlier output were dropped.]"] if screen.dropped else []
@@ -51,27 +45,25 @@ async def _show(terminal: Terminal, wait: float, expect: str | None = None) -> s
     return "\n".join(parts)
 
 
-@tool
+@tool(asks=asks_if_unconfined)
 async def terminal_open(call: ToolCall, command: Typed = "", wait: Wait = 5, expect: Expect = None) -> str:
     """Open an interactive bash in a real terminal, and type `command` if given.
 
     For a REPL, a debugger or a program that prompts. For any other command, use bash.
     """
-    mode, network = _confinement(call.turn)
-    spec = replace(await call.turn.command(command), sandbox=mode, network=network)
-    terminal = await call.turn.ctx[Terminals].open(call.turn.session_id, spec)
+    terminal = await call.turn.ctx[Terminals].open(call.turn.session_id, await call.turn.command(command))
     opened = f"Opened the terminal {terminal.id}."
     return f"{opened}\n{await _show(terminal, wait, expect)}" if command else opened
 
 
-@tool
+@tool(asks=asks_if_unconfined)
 async def terminal_send(
     call: ToolCall, terminal_id: str, text: Typed, enter: bool = True, wait: Wait = 5, expect: Expect = None
 ) -> str:
     """Type text into a terminal, press Enter unless `enter` is false, and return the new output."""
     terminal = _find(call, terminal_id)
-    mode, network = _confinement(call.turn)
-    has, may = terminal.confinement, Confinement(mode, terminal.confinement.workspace, network)
+    needs = call.turn.command_needs
+    has, may = terminal.confinement, Confinement(needs.sandbox, terminal.confinement.workspace, needs.network)
     if has.mode.within(may.mode) is not has.mode or has.online > may.online:
         raise ToolError("That terminal was opened with less confinement than this turn has. Open a new one.")
     await terminal.send(text + ("\n" if enter else ""))

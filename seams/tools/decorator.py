@@ -21,7 +21,12 @@ _MARK = "__seams_tool__"
 def tool(function: F, /) -> F: ...
 @overload
 def tool(
-    *, name: str | None = None, repeatable: bool = False, parallel: bool = False, render: Callable[[Any], str] = render
+    *,
+    name: str | None = None,
+    repeatable: bool = False,
+    parallel: bool = False,
+    render: Callable[[Any], str] = render,
+    asks: Callable[[ToolCall], str | None] | None = None,
 ) -> Callable[[F], F]: ...
 def tool(function: F | None = None, /, *, name: str | None = None, **traits: Any) -> F | Callable[[F], F]:
     """The function's parameters are the tool's arguments, and its docstring is what the model reads.

@@ -125,6 +125,11 @@ class ToolResult:
     """The spills that `text` points to."""
 
 
+def asks_if_unconfined(call: ToolCall) -> str | None:
+    """`Tool.asks` for a tool that runs commands: where no sandbox works, a person's approval stands in for it."""
+    return "No sandbox works on this worker, so this would run with full access." if call.turn.unconfined else None
+
+
 def render(output: object) -> str:
     return output if isinstance(output, str) else to_json(output, fallback=str).decode()
 

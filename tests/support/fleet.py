@@ -24,7 +24,9 @@ TOKEN = "test-token"
 FINAL = ("succeeded", "failed", "cancelled", "skipped")
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["seams.api.main", "seams.scheduler.main", "seams.workers.main", "seams.cli.main", "psycopg"])
+_forks.set_forkserver_preload(
+    ["seams.api.main", "seams.scheduler.main", "seams.workers.main", "seams.cli.main", "psycopg"]
+)
 
 
 def _become(arguments, environ, log):
@@ -113,7 +115,10 @@ class Fleet:
         # Keepers and jobs outlive their workers. Those of this fleet name its folder in their arguments or work in it.
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if str(self.folder) + os.sep in " ".join([*process.cmdline(), process.cwd()]) and process.pid != os.getpid():
+                if (
+                    str(self.folder) + os.sep in " ".join([*process.cmdline(), process.cwd()])
+                    and process.pid != os.getpid()
+                ):
                     for each in [*process.children(recursive=True), process]:
                         with suppress(psutil.Error):
                             each.kill()
