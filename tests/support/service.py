@@ -1,0 +1,25 @@
+"""A whole service for a module's tests to share, on each kind of ledger."""
+
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from support.fleet import Fleet
+from support.servers import EmbeddedBroker, Redis
+
+on_both_ledgers = pytest.fixture(scope="module", params=["sqlite", "postgres"])
+
+
+@contextmanager
+def service(request, folder, **options):
+    """An API and a scheduler, on SQLite with the embedded broker or on PostgreSQL with Redis."""
+    with ExitStack() as stack:
+        if getattr(request, "param", "sqlite") == "sqlite":
+            ledger, broker = f"sqlite:///{folder / 'ledger.db'}", stack.enter_context(EmbeddedBroker())
+        else:
+            ledger, broker = request.getfixturevalue("postgres").new_database(), stack.enter_context(Redis())
+        fleet = stack.enter_context(Fleet(folder, ledger, broker.url, **options))
+        fleet.scheduler()
+        fleet.api()
+        yield fleet
+        assert "Traceback" not in fleet.logs(), fleet.logs()
