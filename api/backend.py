@@ -49,7 +49,11 @@ async def _origin(request: Request, idempotency_key: Annotated[str | None, Heade
     by: str = request.state.principal
     if not idempotency_key:
         return Origin(by)
-    return Origin(by, idempotency_key, f"{request.scope['path']}\n{json.dumps(request.state.body, sort_keys=True)}")
+    body = request.state.body
+    # `seams run` sends the caller's variables, which differ from one shell to the next without making another request.
+    if isinstance(body, dict) and (ignored := request.headers.get("idempotency-ignore")):
+        body = {name: value for name, value in body.items() if name != ignored}
+    return Origin(by, idempotency_key, f"{request.scope['path']}\n{json.dumps(body, sort_keys=True)}")
 
 
 Service = Annotated[Backend, Depends(_backend)]

@@ -35,7 +35,9 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     """
     api = connecting.connection()
     spec = flags.given(options) | {"command": flags.command_of(command)}
-    run_id = finish(api.create("/jobs", api.placed(spec, {} if clean_env else local.callers_variables()), key))["id"]
+    body = api.placed(spec, {} if clean_env else local.callers_variables())
+    # Each shell has variables of its own, which must not make the same --key look like another request.
+    run_id = finish(api.create("/jobs", body, key, ignore="" if body.get("env") == spec.get("env") else "env"))["id"]
     if detach:
         terminal.say(run_id)
         return

@@ -46,7 +46,7 @@ def objections(root: Context, route: Route) -> list[str]:
             shell_for(root, route)
         elif route.agent and agent:
             _ = agent.ctx[Tools]
-            found += filter(None, [rights.lacks_model(agent)])
+            found += filter(None, [rights.lacks_model(agent), *rights.broken_plugins(agent)])
             rights.confinement(agent, route, {})
     except NoShell as error:
         found += error.reasons

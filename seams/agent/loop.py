@@ -138,6 +138,8 @@ class Loop:
         history = self._journal.history
         if self._journal.cancelled:
             return await self._journal.finish(State.CANCELLED, None, Result())
+        if self._turn.halt:
+            raise Refused(f"A plugin stopped the turn: {self._turn.halt}")
         if history.open_calls:
             calls = Calls(self._turn, self._journal)
             held = await calls.run_batch()

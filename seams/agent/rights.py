@@ -44,6 +44,12 @@ def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> Confineme
     return Confinement(needs)
 
 
+def broken_plugins(agent: Agent) -> list[str]:
+    """An agent takes no work while a plugin of its own has failed, since that may be the one that keeps it in check."""
+    failed = [each for each in agent.ctx.kernel.mounted if each.error and agent.ctx in each.parent.scopes]
+    return [f"the agent's plugin '{each.row.id}' failed: {each.error}" for each in failed]
+
+
 def model_of(agent: Agent) -> str | None:
     """None if this worker has no model for the agent."""
     llms = agent.ctx.get(Llms)

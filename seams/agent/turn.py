@@ -5,7 +5,6 @@ from typing import Any
 
 from seams.agent.definition import Agent
 from seams.agent.rights import matches
-from seams.errors import SeamsError
 from seams.ledger import Ledger
 from seams.ledger.transitions import claims
 from seams.ledger.transitions.lifecycle import Claim
@@ -67,12 +66,8 @@ class AgentTurn(Turn):
         return [*self.preset.config.approve, *self.bounds.get("approve", ())]
 
     def tools(self) -> dict[str, Tool]:
-        offered = {}
-        for name, tool in self.ctx[Tools].visible(self.ctx).items():
-            if matches(name, self.preset.config.tools) and name in self.bounds.get("tools", [name]):
-                try:
-                    if fitted := tool.fit(self) if tool.fit else tool:
-                        offered[name] = fitted
-                except SeamsError:
-                    continue  # it needs a service or a shell that this agent does not have
-        return offered
+        return {
+            name: tool
+            for name, tool in self.offered().items()
+            if matches(name, self.preset.config.tools) and name in self.bounds.get("tools", [name])
+        }

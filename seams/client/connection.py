@@ -103,11 +103,11 @@ class Connection:
             except (json.JSONDecodeError, UnicodeDecodeError):
                 raise SeamsError(f"{self._address} does not answer as Seams does. Check SEAMS_URL.") from None
 
-    async def create(self, path: str, body: Fields | None = None, key: str | None = None) -> Any:
+    async def create(self, path: str, body: Fields | None = None, key: str | None = None, ignore: str = "") -> Any:
         """A POST that makes something, once however often it is sent."""
         await self.ensure_service()
         key = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
-        return await self.call("POST", path, body, headers={"Idempotency-Key": key})
+        return await self.call("POST", path, body, headers={"Idempotency-Key": key, "Idempotency-Ignore": ignore})
 
     async def ensure_service(self) -> None:
         """Start the local service if that is the one meant, and it is not running."""

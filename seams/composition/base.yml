@@ -30,4 +30,6 @@
 - {id: session-tools, plugin: session-tools}
 - {id: prompts, plugin: prompts}
 - {id: agents, plugin: agents}
+- {id: skills, plugin: skills}
+- {id: skills-folder, plugin: skills-folder}
 - {id: default, plugin: agent}

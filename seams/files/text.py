@@ -8,12 +8,13 @@ from typing import BinaryIO
 
 import regex
 
-from seams.files.definition import MAX_EXCERPT_BYTES, MAX_PATTERN, MAX_SHOWN_LINE, Excerpt, FileError, Grep, Hit
+from seams.errors import InvalidInput
+from seams.files.definition import MAX_EXCERPT_BYTES, MAX_SHOWN_LINE, Excerpt, FileError, Grep, Hit
+from seams.records import patterns
 
 LONGEST_LINE = 1 << 20
 """What follows in a longer line is neither shown nor searched."""
 MATCH_SECONDS = 1.0
-MAX_REPEATS = 100_000
 SHOWN_OF_A_MATCH = 400
 SNIFF_BYTES = 8192
 
@@ -79,12 +80,10 @@ def replace(data: bytes, old: str, new: str, every: bool) -> tuple[bytes, int]:
 
 
 def compile_pattern(grep: Grep) -> regex.Pattern[str]:
-    if len(grep.pattern) > MAX_PATTERN or _unrolled_size(grep.pattern) > MAX_REPEATS:
-        raise FileError(f"The pattern is too large. Keep it to {MAX_PATTERN} characters, with small repeat counts.")
     try:
-        return regex.compile(grep.pattern, regex.IGNORECASE if grep.ignore_case else 0, cache_pattern=False)
-    except (regex.error, RecursionError) as error:
-        raise FileError(f"The pattern is not a regular expression: {error}.") from None
+        return patterns.compile_pattern(grep.pattern, regex.IGNORECASE if grep.ignore_case else 0)
+    except InvalidInput as error:
+        raise FileError(str(error)) from None
 
 
 def matches(path: str, file: BinaryIO, pattern: regex.Pattern[str], context: int) -> Iterator[Hit | None]:
@@ -109,21 +108,3 @@ def matches(path: str, file: BinaryIO, pattern: regex.Pattern[str], context: int
         else:
             before.append((number, line[:SHOWN_OF_A_MATCH]))
             yield None
-
-
-def _unrolled_size(pattern: str) -> int:
-    """The compiler unrolls `{n}`, and no timeout covers it."""
-    groups, last = [1], 1
-    for token in regex.finditer(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\s*(\d+)|.", pattern, regex.DOTALL):
-        if token[1]:
-            groups[-1] += last * int(token[1])
-            last *= max(1, int(token[1]))
-        elif token[0] == "(":
-            groups.append(1)
-            last = 1
-        elif token[0] == ")" and len(groups) > 1:
-            groups[-2] += (last := groups[-1])
-            groups.pop()
-        elif token[0].strip() not in ("", "}"):
-            last = 1
-    return sum(groups)

@@ -1,37 +1,20 @@
 """Searching a stream for a pattern, bounded in time, in the length of a line and in the number of matches."""
 
-import math
-import re
 import time
 
 import regex
 
-from seams.errors import InvalidInput
+from seams.records.patterns import compile_pattern
 
-MAX_PATTERN = 1000
-MAX_REPEATS = 100_000
 MAX_SECONDS = 10.0
 MAX_MATCHES = 1000
 MAX_LINE = 2**20
 SHOWN = 1000
 
 
-def compile_pattern(pattern: str, flags: int = 0) -> regex.Pattern[str]:
-    # The regex package unrolls counted repeats as it compiles, so nested ones multiply.
-    repeats = math.prod(int(count) or 1 for count in re.findall(r"\{\s*(\d+)", pattern[:MAX_PATTERN]))
-    if len(pattern) > MAX_PATTERN or repeats > MAX_REPEATS:
-        raise InvalidInput(
-            f"A pattern may have {MAX_PATTERN} characters, and counted repeats that multiply to {MAX_REPEATS:,}."
-        )
-    try:
-        return regex.compile(pattern, flags | regex.MULTILINE)
-    except (regex.error, RecursionError, OverflowError, ValueError) as error:
-        raise InvalidInput(f"{pattern!r:.100} is not a regular expression: {error}. Escape with a backslash.") from None
-
-
 class Grep:
     def __init__(self, pattern: str) -> None:
-        self._pattern = compile_pattern(pattern)
+        self._pattern = compile_pattern(pattern, regex.MULTILINE)
         self._deadline = time.monotonic() + MAX_SECONDS
         self._found: dict[int, str] = {}
         self._rest = b""

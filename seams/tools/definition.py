@@ -7,6 +7,7 @@ its result. Bad arguments and exceptions become error results that the model can
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -63,6 +64,8 @@ class Turn(ABC):
     """The fence of this claim, which ledger-backed services name in their writes."""
     depth: int = 0
     """How many ancestors its session has."""
+    halt: str | None = None
+    """A plugin sets this to the reason for ending the turn, as denied, before any further call or request."""
 
     @abstractmethod
     async def folders(self) -> Folders:
@@ -90,6 +93,15 @@ class Turn(ABC):
     @property
     def command_needs(self) -> ShellNeeds:
         return replace(self.needs, sandbox=SandboxMode.FULL_ACCESS, network=None) if self.unconfined else self.needs
+
+    def offered(self) -> dict[str, "Tool"]:
+        """Each tool in its scope that suits it, in the form that it is offered."""
+        offered = {}
+        for name, tool in self.ctx[Tools].visible(self.ctx).items():
+            with suppress(SeamsError):  # it needs a service or a shell that this agent does not have
+                if fitted := tool.fit(self) if tool.fit else tool:
+                    offered[name] = fitted
+        return offered
 
     def shell(self) -> Shell:
         return self.ctx[Shells].route(self.ctx, self.command_needs)

@@ -1,10 +1,10 @@
 import pytest
 from support.composed import composed
 from support.servers import free_port
-from support.turns import PlainTurn
 
 from seams.database.conformance import DatabaseConformance
 from seams.database.definition import DatabaseError, Databases, Query
+from seams.tools.conformance import PlainTurn
 from seams.tools.definition import ToolError
 
 pytestmark = pytest.mark.anyio

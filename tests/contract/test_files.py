@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from support.turns import TOOLS, PlainTurn
+from support.turns import TOOLS
 
 from seams.files import tool
 from seams.files.conformance import FilesConformance
@@ -12,6 +12,7 @@ from seams.records.options import SandboxMode
 from seams.shell.conformance import shell_tree
 from seams.shell.definition import ShellNeeds
 from seams.shell.providers import bash_ssh
+from seams.tools.conformance import PlainTurn
 
 pytestmark = pytest.mark.anyio
 

@@ -8,10 +8,10 @@ import psutil
 import pytest
 from support.composed import composed
 from support.servers import Server, free_port
-from support.turns import PlainTurn
 from support.waiting import until_async
 
 from seams.mcp.tool import tool_names
+from seams.tools.conformance import PlainTurn
 from seams.tools.definition import ToolCall, ToolError, Tools
 
 pytestmark = pytest.mark.anyio

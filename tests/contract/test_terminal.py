@@ -2,7 +2,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from support.turns import TOOLS, PlainTurn
+from support.turns import TOOLS
 from support.waiting import until_async
 
 from seams.kernel import Plugin, Row
@@ -13,6 +13,7 @@ from seams.terminal import tool
 from seams.terminal.conformance import TerminalConformance
 from seams.terminal.definition import TerminalError
 from seams.terminal.providers import pty
+from seams.tools.conformance import PlainTurn
 from seams.tools.definition import ToolError
 
 pytestmark = pytest.mark.anyio

@@ -1,0 +1,1 @@
+"""Bridges that run the hooks files of Claude Code and Codex, through the shell seam."""
