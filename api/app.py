@@ -6,10 +6,11 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
+from .access import SCOPES, documented
 from .backend import Backend
 from .gate import Gate
 from .problems import Problem, explain_errors
-from .routes import approvals, fleet, health, limits, output, runs, schedules, sessions
+from .routes import approvals, fleet, health, limits, output, runs, schedules, sessions, tokens
 
 PREFIX = "/api/v1"
 
@@ -26,13 +27,15 @@ def make_app(backend: Backend) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend
-    app.add_middleware(Gate, backend=backend)
+    app.add_middleware(Gate, backend=backend, routes=app.routes, scopes=SCOPES)
+    undocumented = app.openapi
+    app.openapi = lambda: documented(undocumented(), SCOPES)  # type: ignore[method-assign]
     explain_errors(app)
     failure = {
         "description": "A problem",
         "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
     }
-    for subject in (runs, output, sessions, approvals, schedules, limits, fleet):
+    for subject in (runs, output, sessions, approvals, schedules, limits, fleet, tokens):
         app.include_router(subject.router, prefix=PREFIX, responses={"4XX": failure, 503: failure})
     app.include_router(health.router)
     return app

@@ -10,6 +10,7 @@ from fastapi import Depends, Header, Query, Request
 from pydantic import AfterValidator
 
 from seams.broker.listener import Bell, Listener
+from seams.errors import Unavailable
 from seams.ledger import Ledger
 from seams.ledger.tables.requests import Origin
 from seams.records.base import without_nul
@@ -30,6 +31,11 @@ class Backend:
     ready: bool = False
     """The ledger has been reached, and is up to date."""
 
+    def reached(self) -> Ledger:
+        if not self.ready:
+            raise Unavailable(f"The ledger at {self.ledger.url} has not been reached yet. Check it.")
+        return self.ledger
+
     @contextmanager
     def bell(self, key: str, *channels: Channel) -> Iterator[Bell]:
         """Take it before reading what it is about, so that no change falls between the two."""
@@ -46,7 +52,7 @@ async def _backend(request: Request) -> Backend:
 
 
 async def _origin(request: Request, idempotency_key: Annotated[str | None, Header(max_length=500)] = None) -> Origin:
-    by: str = request.state.principal
+    by: str = request.state.caller.name
     if not idempotency_key:
         return Origin(by)
     body = request.state.body

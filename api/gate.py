@@ -1,34 +1,51 @@
 """What every request passes first: its token, and the limits on its body. Nothing is read before the token is known."""
 
-import hmac
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from starlette.datastructures import Headers
+from fastapi.routing import RouteContext, iter_route_contexts
+from starlette.requests import HTTPConnection
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from seams.errors import InvalidInput, SeamsError, TooLarge, Unauthorized, Unavailable
 from seams.records.schemas import parse_json
 
+from .access import authorize, is_open
 from .backend import Backend
+from .callers import Caller, Callers
 from .problems import problem
 
 MAX_BODY = 8 * 2**20
-OPEN = {"/healthz", "/readyz"}
+RECHECK_SECONDS = 1.0
+
+
+class _Revoked(Exception):
+    """It breaks a stream off. The client resumes, and is told why."""
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, backend: Backend) -> None:
-        self._app, self._backend = app, backend
-        self._token = (backend.settings.token or backend.settings.home.token()).encode()
+    def __init__(
+        self, app: ASGIApp, backend: Backend, routes: Sequence[BaseRoute], scopes: Mapping[str, list[str]]
+    ) -> None:
+        self._app, self._backend, self._callers = app, backend, Callers(backend)
+        self._included, self._scopes = routes, scopes
+
+    @cached_property
+    def _routes(self) -> list[RouteContext]:
+        return list(iter_route_contexts(self._included))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in OPEN:
+        if scope["type"] != "http" or is_open(scope["path"]):
             return await self._app(scope, receive, send)
         try:
             state = scope.setdefault("state", {})
-            state["principal"] = self._authenticate(Headers(scope=scope))
-            if not self._backend.ready:
-                raise Unavailable(f"The ledger at {self._backend.ledger.url} has not been reached yet. Check it.")
+            caller = state["caller"] = await self._identify(scope)
+            authorize(caller, self._routes, self._scopes, scope)
+            self._backend.reached()
             body = await _read(receive)
             state["body"] = _parse(body)
         except SeamsError as error:
@@ -41,15 +58,33 @@ class Gate:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        return await self._app(scope, replay, send)
+        with suppress(_Revoked):
+            return await self._app(scope, replay, self._while_valid(scope, send))
 
-    def _authenticate(self, headers: Headers) -> str:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise Unauthorized("This needs a token. Send the header `Authorization: Bearer TOKEN`, or set SEAMS_TOKEN.")
-        if not hmac.compare_digest(token.strip().encode(), self._token):
-            raise Unauthorized("The service does not know this token. Check SEAMS_TOKEN.")
-        return "admin"
+    async def _identify(self, scope: Scope) -> Caller:
+        try:
+            return await self._callers.identify(HTTPConnection(scope))
+        except Unavailable:
+            # The ledger's own message names its host, which is not for a caller who is still unknown.
+            raise Unavailable("The ledger is unavailable, so this token cannot be checked. Try again.") from None
+
+    def _while_valid(self, scope: Scope, send: Send) -> Send:
+        """A stream may outlast its token."""
+        checked_at = time.monotonic()
+
+        async def checking(message: Message) -> None:
+            nonlocal checked_at
+            if message.get("more_body") and time.monotonic() - checked_at > RECHECK_SECONDS:
+                try:
+                    await self._identify(scope)
+                except Unauthorized:
+                    raise _Revoked from None
+                except Unavailable:
+                    pass
+                checked_at = time.monotonic()
+            await send(message)
+
+        return checking
 
 
 async def _read(receive: Receive) -> bytes:

@@ -23,6 +23,7 @@ COMMANDS = {
     "service": "up down status doctor",
     "config": "config",
     "secrets": "secret",
+    "tokens": "token console",
     "scaffold": "new",
 }
 

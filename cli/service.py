@@ -40,6 +40,8 @@ def up(workers: int, port: int, detach: bool) -> None:
         if settings.url:
             terminal.note("SEAMS_URL is set, so commands go there and not to this service.")
         with suppress(SeamsError), Client(url, patience=0) as client:
+            terminal.say(f"The console: {client.console_link()}")
+            terminal.say("That link signs in once. `seams console` prints another.")
             for worker in client.workers().items[:1]:
                 for plugin in _failed(worker.plugins):
                     if plugin.id != "model" or settings.model:  # jobs need no model, and `ask` says how to set one

@@ -4,64 +4,33 @@ import os
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, Literal
 
 from seams.client import following, local, requests
-from seams.client.connection import PATIENCE, Connection, segment
-from seams.client.transport import AsyncTransport, BlockingTransport
+from seams.client.calls import MAX_PAGE
+from seams.client.connection import segment
+from seams.client.operating import Operating
 from seams.errors import InvalidInput
-from seams.records.base import Page, Record
+from seams.records.base import Page
 from seams.records.durations import parse_duration
 from seams.records.events import Delta, Event
-from seams.records.fleet import Status, Worker
-from seams.records.limits import Limit, LimitSpec
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
 from seams.records.runs import Attempt, Run, Why
 from seams.records.schedules import Backfill, Coming, Preview, Schedule
 from seams.records.sessions import Approval, Decision, Fork, Hit, Session
 
-MAX_PAGE = 500
-
-R = TypeVar("R", bound=Record)
 StreamName = Literal["stdout", "stderr"]
 Timeout = float | str | timedelta | None
 
 
-class AsyncClient:
+class AsyncClient(Operating):
     """A client of the service at `url` (default `SEAMS_URL`), or else of the local one, which it starts when needed.
 
     `patience` is the number of seconds for which a call is tried again while the service is away.
     """
 
-    _transport: ClassVar[type[AsyncTransport | BlockingTransport]] = AsyncTransport
-
-    def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = PATIENCE) -> None:
-        self.connection = Connection(self._transport, url, token, patience=patience)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        await self.connection.close()
-
-    async def _record(self, kind: type[R], method: str, path: str, body: dict[str, Any] | None = None) -> R:
-        return kind.model_validate(await self.connection.call(method, path, body))
-
     async def _submit(self, path: str, body: dict[str, Any] | None, key: str | None) -> "AsyncHandle":
         return AsyncHandle(self, Run.model_validate(await self.connection.create(path, body, key)))
-
-    async def _page(self, kind: type[R], path: str, limit: int | None, cursor: str | None, **query: Any) -> Page[R]:
-        """Up to `limit` items, or all of them, from as many of the API's pages as that takes."""
-        items: list[R] = []
-        while size := MAX_PAGE if limit is None else min(MAX_PAGE, limit - len(items)):
-            page = await self.connection.call("GET", path, query=query | {"limit": size, "cursor": cursor})
-            items += map(kind.model_validate, page["items"])
-            if not (cursor := page.get("cursor")) or not page["items"]:
-                break
-        return Page(items=items, cursor=cursor)
 
     # Runs
 
@@ -236,30 +205,6 @@ class AsyncClient:
         body = requests.body(Preview, requests.zoned(timing))
         await self.connection.ensure_service()
         return await self._record(Coming, "POST", "/schedules/preview", body)
-
-    # Limits and the fleet
-
-    async def set_limit(self, /, name: str, **bounds: Any) -> Limit:
-        """Any of `concurrency`, `rate`, `tokens` and `spend`. They replace those that the limit had."""
-        body = requests.body(LimitSpec, bounds)
-        await self.connection.ensure_service()
-        return await self._record(Limit, "PUT", f"/limits/{segment(name)}", body)
-
-    async def limits(self) -> Page[Limit]:
-        return await self._page(Limit, "/limits", None, None)
-
-    async def delete_limit(self, name: str) -> None:
-        await self.connection.call("DELETE", f"/limits/{segment(name)}")
-
-    async def workers(self) -> Page[Worker]:
-        return await self._page(Worker, "/workers", None, None)
-
-    async def drain(self, worker: str) -> Worker:
-        """Make a worker take no new runs."""
-        return await self._record(Worker, "POST", f"/workers/{segment(worker)}/drain")
-
-    async def status(self) -> Status:
-        return await self._record(Status, "GET", "/status")
 
 
 class AsyncHandle:

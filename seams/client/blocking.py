@@ -101,6 +101,10 @@ class Client:
     workers = _blocking(AsyncClient.workers)
     drain = _blocking(AsyncClient.drain)
     status = _blocking(AsyncClient.status)
+    create_token = _blocking(AsyncClient.create_token)
+    tokens = _blocking(AsyncClient.tokens)
+    revoke_token = _blocking(AsyncClient.revoke_token)
+    console_link = _blocking(AsyncClient.console_link)
 
 
 class Handle:

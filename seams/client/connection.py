@@ -79,7 +79,7 @@ class Connection:
         self._timeouts = {"timeout": {"connect": FIRST_PATIENCE, "write": answer_seconds, "read": answer_seconds}}
         self.tell: Callable[[str], None] = lambda news: None
         """Hears that the local service was started, or that the service is away."""
-        self._address = self.url
+        self.address = self.url
         self._answered = False
 
     async def close(self) -> None:
@@ -101,7 +101,7 @@ class Connection:
             except Unavailable as error:
                 await outage.endure(error)
             except (json.JSONDecodeError, UnicodeDecodeError):
-                raise SeamsError(f"{self._address} does not answer as Seams does. Check SEAMS_URL.") from None
+                raise SeamsError(f"{self.address} does not answer as Seams does. Check SEAMS_URL.") from None
 
     async def create(self, path: str, body: Fields | None = None, key: str | None = None, ignore: str = "") -> Any:
         """A POST that makes something, once however often it is sent."""
@@ -113,7 +113,7 @@ class Connection:
         """Start the local service if that is the one meant, and it is not running."""
         if self.url is None and not local.ready(self.home):
             service, started = await self._transport.call(lambda: local.start(self.home))
-            self._address = service.url
+            self.address = service.url
             if started:
                 self.tell(f"Started the local service at {service.url}. `seams down` stops it.")
 
@@ -122,7 +122,7 @@ class Connection:
         self, method: str, path: str, body: Fields | None = None, *, query: Fields = NONE, headers: Fields = NONE
     ) -> AsyncIterator[httpcore.Response]:
         """One try at a request. It raises Unavailable where another try is worth while, also from the body."""
-        address = self._address = self._address or await self._find()
+        address = self.address = self.address or await self._find()
         request = self._request(method, f"{address}/api/v1{path}", body, query, headers)
         try:
             response = await self._transport.send(request)
@@ -134,7 +134,7 @@ class Connection:
             finally:
                 await self._transport.release(response)
         except _BROKEN as error:
-            self._address = self.url  # a local service may come back on another port
+            self.address = self.url  # a local service may come back on another port
             remedy = "Check SEAMS_URL, and that the API runs." if self.url else "See `seams status`."
             kind = Silent if isinstance(error, httpcore.ReadTimeout) else Unavailable
             raise kind(

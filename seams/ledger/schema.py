@@ -95,6 +95,7 @@ runs = Table(
     _required("spec", Document),
     Index("runs_by_age", "created_at", "id"),
     Index("runs_by_state", "state", "created_at", "id"),
+    _partial("runs_by_end", "finished_at IS NOT NULL", "finished_at", "state"),
     _partial("runs_by_kind", "kind <> 'job'", "kind", "created_at", "id"),
     _partial("runs_queued", "state = 'queued'", "route", text("priority DESC"), "created_at"),
     _partial("runs_held", "holder IS NOT NULL", "holder"),
@@ -291,3 +292,21 @@ slots = Table("slots", metadata, _key("name"), _key("run_id"))
 starts = Table("starts", metadata, _key("name"), _key("time", Double), _key("claim"))
 
 storage = Table("storage", metadata, _key("domain"), _key("key"), _required("value", Document))
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _key("id"),
+    _required("name", Key),
+    _required("digest", Key),
+    _required("scopes", Document),
+    _required("created_by", Text),
+    _required("created_at", Double),
+    Column("expires_at", Double),
+    Index("tokens_by_name", "name", unique=True),
+    Index("tokens_by_digest", "digest", unique=True),
+)
+
+sign_ins = Table("sign_ins", metadata, _key("digest"), _required("token", Key), _required("expires_at", Double))
+
+samples = Table("samples", metadata, _key("time", BigInteger), _key("state"), _required("runs", Integer))

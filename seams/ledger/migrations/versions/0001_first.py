@@ -292,6 +292,34 @@ def upgrade() -> None:
         "runs_queued", "runs", ["route", sa.text("priority DESC"), "created_at"], **where("state = 'queued'")
     )
     op.create_index("waits_by_key", "waits", ["kind", "key", sa.text("priority DESC"), "since"])
+    op.create_index("runs_by_end", "runs", ["finished_at", "state"], **where("finished_at IS NOT NULL"))
+    op.create_table(
+        "tokens",
+        required("id", KEY),
+        required("name", KEY),
+        required("digest", KEY),
+        required("scopes", sa.Text()),
+        required("created_by", sa.Text()),
+        required("created_at", sa.Double()),
+        sa.Column("expires_at", sa.Double()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("tokens_by_name", "tokens", ["name"], unique=True)
+    op.create_index("tokens_by_digest", "tokens", ["digest"], unique=True)
+    op.create_table(
+        "sign_ins",
+        required("digest", KEY),
+        required("token", KEY),
+        required("expires_at", sa.Double()),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
+        "samples",
+        required("time", sa.BigInteger()),
+        required("state", KEY),
+        required("runs", sa.Integer()),
+        sa.PrimaryKeyConstraint("time", "state"),
+    )
     full_text_index()
 
 
