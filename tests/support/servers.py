@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from support.waiting import until
@@ -65,8 +66,24 @@ class Server:
     def stop(self):
         """At once, as in a crash."""
         if self.process:
+            self.resume()
             self.process.send_signal(self.stop_signal)
             self.process.wait()
+
+    def pause(self):
+        """It then neither answers nor refuses."""
+        self._signal_all(signal.SIGSTOP)
+
+    def resume(self):
+        self._signal_all(signal.SIGCONT)
+
+    def _signal_all(self, number):
+        if self.process.poll() is None:
+            self.process.send_signal(number)
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(self.process.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        child.send_signal(number)
 
     def restart(self):
         self.stop()
