@@ -8,9 +8,10 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from .access import SCOPES, documented
 from .backend import Backend
+from .extensions import Extensions
 from .gate import Gate
 from .problems import Problem, explain_errors
-from .routes import approvals, fleet, health, limits, output, runs, schedules, sessions, tokens
+from .routes import approvals, console, fleet, health, limits, output, runs, schedules, sessions, tokens
 
 PREFIX = "/api/v1"
 
@@ -27,15 +28,18 @@ def make_app(backend: Backend) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend
-    app.add_middleware(Gate, backend=backend, routes=app.routes, scopes=SCOPES)
+    scopes = dict(SCOPES)
+    app.state.extensions = Extensions(app, scopes)
+    app.add_middleware(Gate, backend=backend, routes=app.routes, scopes=scopes)
     undocumented = app.openapi
-    app.openapi = lambda: documented(undocumented(), SCOPES)  # type: ignore[method-assign]
+    app.openapi = lambda: documented(undocumented(), scopes)  # type: ignore[method-assign]
     explain_errors(app)
     failure = {
         "description": "A problem",
         "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
     }
-    for subject in (runs, output, sessions, approvals, schedules, limits, fleet, tokens):
+    for subject in (runs, output, sessions, approvals, schedules, limits, fleet, tokens, console):
         app.include_router(subject.router, prefix=PREFIX, responses={"4XX": failure, 503: failure})
     app.include_router(health.router)
+    app.include_router(console.files)
     return app

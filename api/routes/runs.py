@@ -50,11 +50,16 @@ async def list_runs(
     parent_id: Word = None,
     schedule_id: Word = None,
     session_id: Word = None,
+    owner_id: Word = None,
+    reason: Word = None,
     limit: PageSize = 50,
     cursor: Word = None,
 ) -> Page[Run]:
-    """Newest first. `q` is a part of the id, the name, the command or the message."""
-    wanted = runs.Filter(state, kind, tag, name, q, parent_id, schedule_id, session_id)
+    """Newest first. `q` is a part of the id, the name, the command or the message.
+
+    `owner_id` is the whole id of a session, and finds the jobs and subagents that its agent started.
+    """
+    wanted = runs.Filter(state, kind, tag, name, q, parent_id, schedule_id, session_id, owner_id, reason)
     return await service.ledger.aread(runs.page, wanted, limit, cursor)
 
 

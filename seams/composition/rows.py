@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
 
 from seams.kernel import Config
 from seams.kernel.paths import Located
@@ -12,6 +12,9 @@ from seams.records.base import FilePath, Name
 from seams.yamlfile import Node
 
 HIDDEN = "***"
+
+Role = Literal["worker", "api"]
+"""Which processes mount a row. The others neither import its plugin nor read its config."""
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")
 _SECRET_KEY = re.compile(
@@ -31,6 +34,7 @@ class Header(Config):
     priority: int = 0
     disabled: bool = False
     isolate: tuple[Name, ...] | Name = ()
+    role: Role = "worker"
 
 
 KEYS = [*Header.model_fields, "config"]

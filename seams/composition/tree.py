@@ -10,7 +10,7 @@ from types import MappingProxyType
 
 from seams import yamlfile
 from seams.composition.finder import BrokenPlugin, Finder, UnknownPlugin
-from seams.composition.rows import Header, expand, merge, shown, suggest
+from seams.composition.rows import Header, Role, expand, merge, shown, suggest
 from seams.host import Host
 from seams.kernel import Context, Kernel, Plugin, Row, Service, Status
 from seams.records.fleet import PluginFacts
@@ -43,11 +43,11 @@ class Composition:
         return [_describe(entry, kernel) for entry in self.entries]
 
 
-def load(settings: Settings, patches: Sequence[Path] = ()) -> Composition:
+def load(settings: Settings, patches: Sequence[Path] = (), role: Role = "worker") -> Composition:
     """The base, changed by the composition file and then by each patch. Raises `InvalidInput`, with file and line."""
     own = [settings.composition] if settings.config or settings.composition.exists() else []
     files = [yamlfile.read(path.expanduser().absolute()) for path in [BASE, *own, *patches]]
-    return Composition(_Resolver(settings.environ).resolve(files))
+    return Composition(_Resolver(settings.environ, role).resolve(files))
 
 
 @asynccontextmanager
@@ -65,14 +65,18 @@ async def boot(
 
 
 class _Resolver:
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
+    def __init__(self, environ: Mapping[str, str], role: Role) -> None:
+        self._environ, self._role = environ, role
         self._finder = Finder()
         self._isolated: list[tuple[str, Node]] = []
         self._all_imported = True
 
     def resolve(self, files: list[Node]) -> tuple[Entry, ...]:
-        entries = tuple(self._entry(row) for row in merge(files))
+        rows = merge(files)
+        if self._role == "api":
+            # Before anything is expanded, since a worker's variables need not be set here.
+            rows = [row for row in rows if "role" in row.value and row.value["role"].value == "api"]
+        entries = tuple(self._entry(row) for row in rows)
         # Services are known only once the plugins that define them have been imported.
         known = set(_service_names(Service))
         for name, node in self._isolated:
@@ -94,7 +98,9 @@ class _Resolver:
             source="built-in" if node.file == BASE else node.where,
             config=shown(config.plain()),
         )
-        if header.disabled:
+        if header.role != self._role:
+            facts.reason = f"it is mounted by the {header.role} role"
+        if header.disabled or header.role != self._role:
             return Entry(facts)
         folder = fields["plugin"].file.parent
         try:
@@ -136,7 +142,7 @@ def _describe(entry: Entry, kernel: Kernel) -> PluginFacts:
     mounted = next((each for each in kernel.mounted if each.row is entry.row), None)
     status: str
     if entry.row is None:
-        status, reason = "disabled", None
+        status, reason = "disabled", entry.facts.reason
     elif mounted is None:
         status, reason = "pending", "waits for the row that holds it"
     elif mounted.status is Status.PENDING:

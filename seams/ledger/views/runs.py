@@ -75,6 +75,7 @@ class Filter:
     schedule_id: str | None = None
     session_id: str | None = None
     owner_id: str | None = None
+    reason: str | None = None
 
 
 def _in_states(tx: Tx, states: Sequence[State]) -> ColumnElement[bool]:
@@ -93,6 +94,10 @@ def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
     query, time, id = select(*_LISTED), table.c.created_at, table.c.id
     if wanted.state:
         query = query.where(_in_states(tx, wanted.state))
+    if wanted.reason == Reason.NO_WORKER:
+        query = query.where(in_state(State.QUEUED), _in_states(tx, [State.WAITING]))
+    elif wanted.reason:
+        query = query.where(table.c.reason == wanted.reason)
     if wanted.kind:
         query = query.where(table.c.kind == wanted.kind)
         if wanted.kind is not Kind.JOB:
