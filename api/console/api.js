@@ -1,0 +1,83 @@
+// The public API, as the person who is signed in.
+
+const PREFIX = "/api/v1";
+const PROOF = "seams.proof";
+
+/** It fires "changed" after each write, and "signed-out". */
+export const news = new EventTarget();
+
+export class Problem extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+    /** Asking again would not help. */
+    this.lasting = status >= 400 && status < 500;
+  }
+}
+
+export const hasSignIn = () => Boolean(localStorage.getItem(PROOF));
+
+function forgetSignIn() {
+  localStorage.removeItem(PROOF);
+  news.dispatchEvent(new Event("signed-out"));
+}
+
+/** `path` with those of the parameters that have a value. */
+export function withQuery(path, query) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const text = String(new URLSearchParams(pairs.filter(([, value]) => value || value === 0)));
+  return text ? `${path}?${text}` : path;
+}
+
+export const downloadUrl = (path, query = {}) =>
+  withQuery(PREFIX + path, { ...query, proof: localStorage.getItem(PROOF) });
+
+export async function open(path, { headers, ...options } = {}) {
+  const proof = localStorage.getItem(PROOF) ?? "";
+  const init = { ...options, cache: "no-store", headers: { "Seams-Proof": proof, ...headers } };
+  const response = await fetch(PREFIX + path, init).catch(() => {
+    throw new Problem(0, "The service cannot be reached.");
+  });
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  if (response.status === 401 && !headers?.Authorization && proof === (localStorage.getItem(PROOF) ?? ""))
+    forgetSignIn();
+  throw new Problem(response.status, problem.detail ?? `The service answered with status ${response.status}.`);
+}
+
+export async function api(method, path, body) {
+  const text = await (await open(path, { method, body: body && JSON.stringify(body) })).text();
+  if (method !== "GET") news.dispatchEvent(new Event("changed"));
+  return text ? JSON.parse(text) : null;
+}
+
+export async function signIn(secret) {
+  if (!/^[ -~]+$/.test(secret)) throw new Problem(401, "That holds characters that no token has. Copy it again.");
+  const response = await open("/sign-in", { method: "POST", headers: { Authorization: `Bearer ${secret}` } });
+  localStorage.setItem(PROOF, (await response.json()).proof);
+}
+
+export async function signOut() {
+  await open("/sign-in", { method: "DELETE" }).finally(forgetSignIn);
+}
+
+export async function* chunks(path, options) {
+  const reader = (await open(path, options)).body.getReader();
+  try {
+    for (let read; !(read = await reader.read()).done;) yield read.value;
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
+
+/** Server-sent events, in the batches in which they arrive. EventSource could not send the proof. */
+export async function* eventBatches(path, signal) {
+  const decoder = new TextDecoder();
+  let rest = "";
+  for await (const chunk of chunks(path, { signal, headers: { Accept: "text/event-stream" } })) {
+    const messages = (rest + decoder.decode(chunk, { stream: true })).split("\n\n");
+    rest = messages.pop();
+    const found = messages.map((message) => /event: (.*)\ndata: ([^]*)/.exec(message)).filter(Boolean);
+    yield found.map(([, type, data]) => ({ type, data: JSON.parse(data) }));
+  }
+}

@@ -1,0 +1,55 @@
+// Values in words.
+
+export const number = (value) => value.toLocaleString("en");
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const dollars = (cost) => `$${cost.toFixed(cost && cost < 0.1 ? 4 : 2)}`;
+export const shortId = (id) => id.slice(0, 12);
+
+export function bytes(size) {
+  const power = Math.min(4, Math.floor(Math.log2(size || 1) / 10));
+  return power ? `${(size / 1024 ** power).toFixed(1)} ${" KMGT"[power]}iB` : `${size} B`;
+}
+
+/** The two largest units, or `units` of them. */
+export function duration(seconds, units = 2) {
+  if (seconds < 1) return `${Math.max(0, Math.round(seconds * 1000))}ms`;
+  if (seconds < 10) return `${Number(seconds.toFixed(1))}s`;
+  const amounts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const parts = amounts.map((amount, index) => amount && amount + "dhms"[index]);
+  const largest = parts.findIndex(Boolean);
+  return parts
+    .slice(largest, largest + units)
+    .filter(Boolean)
+    .join(" ");
+}
+
+export function relative(time) {
+  const seconds = Math.round((new Date(time) - Date.now()) / 1000);
+  if (!seconds) return "now";
+  return seconds > 0 ? `in ${duration(seconds)}` : `${duration(-seconds, 1)} ago`;
+}
+
+export const moment = (time, timeZone) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", timeZone });
+
+export const isOver = (run) => !["waiting", "queued", "running"].includes(run.state);
+
+export const took = (run) =>
+  run.started_at && duration((new Date(run.finished_at ?? Date.now()) - new Date(run.started_at)) / 1000);
+
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+export const commandLine = (command) => (Array.isArray(command) ? command.map(quoted).join(" ") : command);
+
+/** What a run does: its command, or its message. */
+export const subject = (run) => (commandLine(run.command) ?? run.text ?? "").slice(0, 300);
+export const title = (run) => run.name ?? (subject(run) || run.kind);
+
+export const tokens = (usage) => `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out`;
+
+/** Characters that hide or reorder the text around them, spelled out: what a person approves must be what they read. */
+export const plain = (text) =>
+  String(text).replace(
+    /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (found) => `\\u{${found.codePointAt(0).toString(16)}}`,
+  );

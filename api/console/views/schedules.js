@@ -1,0 +1,104 @@
+import { api, withQuery } from "../api.js";
+import { commandLine, duration, moment, plain } from "../format.js";
+import { useQuery } from "../hooks.js";
+import { may } from "../identity.js";
+import { Action, Card, Empty, Facts, Heading, Listing, Loaded, Ref, State, Time } from "../parts/basics.js";
+import { RunList } from "../parts/run-list.js";
+import { go, link } from "../router.js";
+import { html } from "../ui.js";
+
+const target = ({ job, turn, workflow }) =>
+  commandLine(job?.command) ?? turn?.text ?? `workflow ${workflow?.name ?? workflow}`;
+const nameOf = (schedule) => schedule.name ?? target(schedule).slice(0, 200);
+
+function timing({ cron, every, at, tz }) {
+  if (cron) return html`<code>${cron}</code> ${tz}`;
+  return every ? `every ${duration(every, 4)}` : `once, ${moment(at)}`;
+}
+
+const COLUMNS = {
+  State: ["tight status", (each) => html`<${State} state=${each.state} />`],
+  Schedule: [
+    "main",
+    (each) => html`<div class="row">
+      <a class="whole clip" href=${link("schedules", each.id)}>${nameOf(each)}</a>
+      ${
+        each.name &&
+        html`<span class="muted clip grow extra ${each.job ? "mono" : ""}">${target(each).slice(0, 200)}</span>`
+      }
+    </div>`,
+  ],
+  When: ["tight extra", timing],
+  Fired: ["tight extra figure", (each) => each.fired],
+  Next: ["tight figure muted", (each) => html`<${Time} at=${each.next[0]} />`],
+};
+
+export function Schedules({ query: { cursor = "" } }) {
+  const empty = html`<${Empty} title="No schedules">Try <code>seams schedule add --every 1h -- date</code><//>`;
+  const schedules = useQuery(withQuery("/schedules", { cursor }));
+  return html`
+    <${Heading} title="Schedules" />
+    <${Card}><${Listing} query=${schedules} columns=${COLUMNS} cursor=${cursor} empty=${empty} /><//>
+  `;
+}
+
+function Controls({ schedule: { id, state } }) {
+  const post = (verb) => () => api("POST", `/schedules/${id}/${verb}`);
+  const toggle = state === "paused" ? "Resume" : "Pause";
+  const remove = () => api("DELETE", `/schedules/${id}`).then(() => go(link("schedules")));
+  return html`
+    <${Action} act=${remove} confirm="Really delete?">Delete<//>
+    ${state !== "ended" && html`<${Action} act=${post(toggle.toLowerCase())}>${toggle}<//>`}
+    <${Action} kind="primary" act=${post("trigger")}>Run now<//>
+  `;
+}
+
+function Details({ schedule, cursor }) {
+  const facts = {
+    When: timing(schedule),
+    Overlap: schedule.overlap,
+    "Catch-up": schedule.catch_up,
+    Jitter: schedule.jitter && duration(schedule.jitter),
+    Until: schedule.until && moment(schedule.until),
+    Fired: schedule.count ? `${schedule.fired} of ${schedule.count}` : schedule.fired,
+    "Made by": schedule.owner_id && html`<${Ref} page="sessions" id=${schedule.owner_id} />`,
+  };
+  const coming = (time) =>
+    html`<li>
+      <span class="grow">${moment(time, schedule.tz)}</span>
+      <span class="muted"><${Time} at=${time} /></span>
+    </li>`;
+  const crumbs = html`<a href=${link("schedules")}>Schedules</a><span class="mono">${schedule.id}</span>`;
+  return html`
+    <${Heading} title=${nameOf(schedule)} above=${crumbs} beside=${html`<${State} state=${schedule.state} />`}>
+      ${may("submit") && html`<${Controls} schedule=${schedule} />`}
+    <//>
+    <div class="halves">
+      <${Card} title="What it runs">
+        <div class="pad stack">
+          <pre class="code ${schedule.job ? "prompt" : ""}">${plain(target(schedule))}</pre>
+          <${Facts} of=${facts} />
+        </div>
+      <//>
+      <${Card} title="Coming" aside=${html`<span class="muted">${schedule.tz}</span>`}>
+        ${
+          schedule.next.length
+            ? html`<ul class="coming">${schedule.next.map(coming)}</ul>`
+            : html`<${Empty} title="Nothing is due" />`
+        }
+      <//>
+    </div>
+    <${Card} title="Past runs">
+      <${RunList}
+        filter=${{ schedule_id: schedule.id }}
+        cursor=${cursor}
+        empty=${html`<${Empty} title="It has not run yet" />`}
+      />
+    <//>
+  `;
+}
+
+export function Schedule({ id, query: { cursor = "" } }) {
+  const schedule = useQuery(`/schedules/${encodeURIComponent(id)}`);
+  return html`<${Loaded} query=${schedule}>${(found) => html`<${Details} schedule=${found} cursor=${cursor} />`}<//>`;
+}

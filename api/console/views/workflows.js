@@ -1,0 +1,84 @@
+import { api, withQuery } from "../api.js";
+import { count } from "../format.js";
+import { useAction, useQuery } from "../hooks.js";
+import { may } from "../identity.js";
+import { Card, Empty, Failure, Heading, Listing, Loaded, Time } from "../parts/basics.js";
+import { Graph } from "../parts/graph.js";
+import { RunList } from "../parts/run-list.js";
+import { go, link } from "../router.js";
+import { html } from "../ui.js";
+
+const KINDS = ["run", "ask", "approve", "sleep"];
+
+const KEPT = {
+  Workflow: [
+    "main",
+    (each) => html`<div class="row">
+      <a class="whole clip" href=${link("workflows", each.name)}>${each.name}</a>
+      <span class="muted clip grow extra">${each.description}</span>
+    </div>`,
+  ],
+  Size: ["tight muted", (each) => count(Object.keys(each.steps).length, "step")],
+  Changed: ["tight extra figure muted", (each) => html`<${Time} at=${each.updated_at} />`],
+  Next: ["tight figure muted", (each) => html`<${Time} at=${each.next[0]} />`],
+};
+
+export function Workflows({ query: { cursor = "" } }) {
+  const kept = useQuery(withQuery("/workflows", { cursor }), 5000);
+  const noneKept = html`<${Empty} title="No workflow is kept">Keep one with <code>seams workflow apply FILE</code><//>`;
+  const noRuns = html`<${Empty} title="No workflow has run">Start one with <code>seams workflow start FILE</code><//>`;
+  return html`
+    <${Heading} title="Workflows" />
+    <${Card}><${Listing} query=${kept} columns=${KEPT} cursor=${cursor} empty=${noneKept} /><//>
+    <${Card} title="Latest runs" aside=${html`<a href=${link("runs", null, { kind: "workflow" })}>All</a>`}>
+      <${RunList} filter=${{ kind: "workflow", limit: 20 }} empty=${noRuns} />
+    <//>
+  `;
+}
+
+/** An input that is left empty keeps its default. One whose default is not text is read as JSON. */
+function Start({ workflow: { name, inputs } }) {
+  const isText = (input) => inputs[input] === null || typeof inputs[input] === "string";
+  const start = useAction(async (event) => {
+    event.preventDefault();
+    const typed = [...new FormData(event.target)].filter(([, text]) => text);
+    const given = Object.fromEntries(typed.map(([input, text]) => [input, isText(input) ? text : JSON.parse(text)]));
+    go(link("runs", (await api("POST", `/workflows/${name}/runs`, given)).id));
+  });
+  const field = ([input, usual]) => html`<label>
+    <small class="muted">${input}</small>
+    <input name=${input} required=${usual === null} placeholder=${isText(input) ? usual : JSON.stringify(usual)} />
+  </label>`;
+  return html`
+    <form class="start" onSubmit=${start.run}>
+      ${Object.entries(inputs).map(field)}<button class="primary" disabled=${start.busy}>Start</button>
+    </form>
+    <${Failure} error=${start.error} />
+  `;
+}
+
+function Details({ workflow, cursor }) {
+  const { name, description, schedule_id: schedule, next } = workflow;
+  const steps = Object.entries(workflow.steps).map(([name, step]) => ({
+    ...step,
+    name,
+    after: step.after ?? [],
+    kind: KINDS.find((kind) => step[kind] != null),
+    for_each: step.for_each != null,
+  }));
+  const due = next[0] && html`<a href=${link("schedules", schedule)}>Next run <${Time} at=${next[0]} /></a>`;
+  const none = html`<${Empty} title="It has not run yet" />`;
+  return html`
+    <${Heading} title=${name} above=${html`<a href=${link("workflows")}>Workflows</a>`}>
+      ${may(`start:${name}`) && html`<${Start} workflow=${workflow} />`}
+    <//>
+    ${description && html`<p class="muted">${description}</p>`}
+    <${Card} title="Steps" aside=${due}><${Graph} steps=${steps} /><//>
+    <${Card} title="Runs"><${RunList} filter=${{ kind: "workflow", name }} cursor=${cursor} empty=${none} /><//>
+  `;
+}
+
+export function Workflow({ id, query: { cursor = "" } }) {
+  const workflow = useQuery(`/workflows/${encodeURIComponent(id)}`, 5000);
+  return html`<${Loaded} query=${workflow}>${(found) => html`<${Details} workflow=${found} cursor=${cursor} />`}<//>`;
+}

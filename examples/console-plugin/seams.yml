@@ -1,0 +1,1 @@
+- {id: notes, plugin: ./notes.py, role: api}
