@@ -28,6 +28,12 @@ class Glob:
                 return False
         return len(path) in reached
 
+    def may_match_within(self, folder: Sequence[str]) -> bool:
+        for name, part in zip(folder, self._parts, strict=False):
+            if part == "**" or not fnmatchcase(name, part):
+                return part == "**"
+        return len(folder) < len(self._parts)
+
 
 def expand(pattern: str) -> list[Glob]:
     pending = [pattern]

@@ -17,6 +17,8 @@ class Channel(StrEnum):
     """The route `key` has queued runs."""
     CLOCK = "clock"
     """Something falls due at the time `key`."""
+    OUTBOX = "outbox"
+    """A webhook is due."""
     DELTA = "delta"
     """The session `key` is streaming an answer, and `data` is a piece of it."""
 

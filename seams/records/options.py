@@ -9,6 +9,8 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from seams.records.base import FilePath, Line, Name, Request, without_nul
 from seams.records.durations import Duration
+from seams.records.files import SaveGlob
+from seams.records.webhooks import Webhook, receiver_of
 
 # Linux refuses a single argument or variable of 128 KiB or more.
 MAX_ARGUMENT_BYTES = 120 * 1024
@@ -85,6 +87,11 @@ class RunOptions(Place):
     limits: list[Line] = Field(default=[], max_length=8)
     after: list[Line] = Field(default=[], max_length=1000)
     """Runs that must succeed first."""
+    save: list[SaveGlob] = Field(default=[], max_length=100)
+    """Globs of the files to keep at the end."""
+    fetch: list[Line] = Field(default=[], max_length=100)
+    """Runs whose kept files to lay out first. In a workflow, steps."""
+    webhook: Webhook | None = None
 
     @field_validator("env")
     @classmethod
@@ -164,3 +171,17 @@ class NewTurn(TurnSpec):
 
 class SessionSpec(Place):
     agent: Name | None = None
+
+
+def shown(options: dict[str, Any]) -> dict[str, Any]:
+    """The stored options of a run or a workflow, less what is never shown again, and with items only counted."""
+    public = {name: value for name, value in options.items() if name != "env" and value is not None}
+    if "webhook" in public:
+        public["webhook"] = public["webhook"] | {"url": receiver_of(public["webhook"]["url"])}
+    if isinstance(public.get("for_each"), list):
+        public["for_each"] = len(public["for_each"])
+    if "defaults" in public:
+        public["defaults"] = shown(public["defaults"])
+    if "steps" in public:
+        public["steps"] = {name: shown(step) for name, step in public["steps"].items()}
+    return public

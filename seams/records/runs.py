@@ -14,6 +14,7 @@ class Kind(StrEnum):
     TURN = "turn"
     WORKFLOW = "workflow"
     GATE = "gate"
+    UPLOAD = "upload"
 
 
 class State(StrEnum):
@@ -107,6 +108,8 @@ class Result(Record):
     output: Any = None
     unsent: bool = False
     """The spill store failed, so part of the output is still on the worker, which sends it once it can."""
+    kept_from: RunId | None = None
+    """Of a step that a workflow's retry did not run again: the run that did the work."""
     missed_until: AwareDatetime | None = None
     """Of a skip that stands for a range of occurrences: the last of them. `due_at` is the first."""
 

@@ -4,15 +4,15 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
-from seams.records.base import Count, Line, Record, Request
+from seams.records.base import Count, Line, Name, Record, Request
 from seams.records.durations import Duration
 from seams.records.ids import RunId, ScheduleId, SessionId
 from seams.records.options import JobSpec, NewTurn
 
 TIMINGS = frozenset({"in", "at", "every", "cron"})
-TARGETS = frozenset({"job", "turn"})
+TARGETS = frozenset({"job", "turn", "workflow"})
 
 
 class Overlap(StrEnum):
@@ -54,21 +54,46 @@ class ScheduledTurn(NewTurn):
     """The session to send the message to. Without one, each occurrence starts a new session."""
 
 
-class ScheduleSpec(Timing):
-    name: Line | None = None
+class ScheduledWorkflow(Request):
+    """The name of a kept workflow, with its inputs; or a whole workflow."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name | None = None
+    inputs: dict[str, Any] = {}
+    steps: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _named_or_whole(self) -> Self:
+        if not self.steps and (self.model_extra or not self.name):
+            raise ValueError("give the name of a kept workflow and its inputs, or else a whole workflow with steps")
+        return self
+
+
+class Recurrence(Timing):
     overlap: Overlap = Overlap.SKIP
     catch_up: CatchUp = CatchUp.LATEST
     jitter: Duration | None = None
     """Each run starts up to this long after its due time."""
     count: Count | None = None
     """It ends after this many runs."""
+
+
+class ScheduleSpec(Recurrence):
+    name: Line | None = None
     job: JobSpec | None = None
     turn: ScheduledTurn | None = None
+    workflow: ScheduledWorkflow | None = None
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
-        if sum(target is not None for target in (self.job, self.turn)) != 1:
-            raise ValueError("Give exactly one of job and turn.")
+        if sum(target is not None for target in (self.job, self.turn, self.workflow)) != 1:
+            raise ValueError("Give exactly one of job, turn and workflow.")
         return self
 
 
@@ -102,8 +127,9 @@ class Schedule(Record):
     jitter: float | None = None
     count: int | None = None
     job: dict[str, Any] | None = None
-    """Its options, less `env`; the same for `turn`."""
+    """Its options, less `env`; the same for `turn` and `workflow`."""
     turn: dict[str, Any] | None = None
+    workflow: dict[str, Any] | None = None
     next: list[AwareDatetime]
     """The coming instants."""
     fired: int = 0

@@ -5,10 +5,11 @@ from typing import Any
 
 from sqlalchemy import Row, delete, func, insert, select, update
 
-from seams.ledger.schema import limits, meters, slots, starts
+from seams.ledger.schema import limits, meters, runs, slots, starts, waits
 from seams.ledger.tx import Tx
 from seams.records.limits import LimitSpec
-from seams.records.runs import Usage
+from seams.records.runs import Reason, Usage
+from seams.records.waits import WaitKind
 
 
 def every(tx: Tx) -> dict[str, LimitSpec]:
@@ -50,6 +51,13 @@ def remove_meter(tx: Tx, name: str) -> None:
 def charge(tx: Tx, name: str, usage: Usage) -> None:
     totals = {"tokens": meters.c.tokens + usage.tokens, "spend": meters.c.spend + usage.cost}
     tx(update(meters).where(meters.c.name == name).values(totals))
+
+
+def relabel(tx: Tx, name: str, reason: Reason) -> None:
+    """Change the reason that the runs which wait for a limit give."""
+    waiting = select(waits.c.run_id).where(waits.c.kind == WaitKind.LIMIT, waits.c.key == name)
+    stale = select(runs.c.id).where(runs.c.id.in_(waiting), runs.c.reason != reason).with_for_update(skip_locked=True)
+    tx(update(runs).where(runs.c.id.in_(stale.correlate(None))).values(reason=reason))
 
 
 def count_slots(tx: Tx, name: str) -> int:

@@ -52,6 +52,14 @@ def add(tx: Tx, session: SessionRow) -> bool:
     return tx.add(sessions, **{column: getattr(session, column) for column in sessions.columns.keys()})  # noqa: SIM118
 
 
+def add_all(tx: Tx, new: Sequence[SessionRow], readable: Iterable[str]) -> None:
+    """Sessions without keys, which may all read the same runs."""
+    columns = sessions.columns.keys()
+    tx(insert(sessions), [{column: getattr(session, column) for column in columns} for session in new])
+    if rows := [{"family": session.family, "subject": subject} for subject in set(readable) for session in new]:
+        tx(insert(grants), rows)
+
+
 def change(tx: Tx, session: SessionRow, **values: Any) -> None:
     tx(_UPDATE, values | {"session": session.id})
     for name, value in values.items():

@@ -18,6 +18,14 @@ _HOLDING = waits.c.kind.not_in([WaitKind.START, WaitKind.END, WaitKind.AFTERMATH
 
 def add(tx: Tx, run: RunRow, *new: Wait, ahead: bool = False) -> None:
     """Waiters line up by age; one that goes `ahead` counts as a century older."""
+    _add(tx, [run], list({(wait.kind, wait.key): wait for wait in new}.values()), ahead)
+
+
+def add_each(tx: Tx, runs: Sequence[RunRow], wait: Wait) -> None:
+    _add(tx, runs, [wait], False)
+
+
+def _add(tx: Tx, runs: Sequence[RunRow], new: Sequence[Wait], ahead: bool) -> None:
     if not new:
         return
     statement = tx.insert(waits)
@@ -28,11 +36,12 @@ def add(tx: Tx, run: RunRow, *new: Wait, ahead: bool = False) -> None:
         [
             {"run_id": run.id, "priority": run.priority, "since": run.created_at - ahead * 3e9}
             | {"kind": wait.kind, "key": wait.key, "deadline": wait.deadline}
-            for wait in {(wait.kind, wait.key): wait for wait in new}.values()
+            for run in runs
+            for wait in new
         ],
     )
     if deadlines := [wait.deadline for wait in new if wait.deadline is not None]:
-        _arm(tx, [run.id], min(deadlines))
+        _arm(tx, [run.id for run in runs], min(deadlines))
 
 
 def _arm(tx: Tx, run_ids: Sequence[str], deadline: float) -> None:

@@ -33,15 +33,27 @@ def draft(tx: Tx, id: str, spec: JobSpec | TurnSpec, **fields: Any) -> RunRow:
         fields |= {"kind": Kind.JOB, "title": title_of(line), "command": spec.command}
     else:
         fields |= {"kind": Kind.TURN, "title": title_of(spec.text)}
-    route = Route.of(spec, fields.get("agent"), spec.volume).checked().text
+    route = fields.pop("route", None) or Route.of(spec, fields.get("agent"), spec.volume).checked().text
     shown: dict[str, Any] = {"name": spec.name, "tags": spec.tags, "priority": spec.priority, "created_at": tx.now}
     return RunRow(RunId(id), spec=spec.stored(), route=route, **shown | fields)
+
+
+def source(tx: Tx, given: str) -> str:
+    """An entry of `fetch`, spelled out: a run, or a workflow's step as `RUN/STEP`."""
+    id, slash, step = given.partition("/")
+    run = runs.get(tx, id)
+    if slash and step not in run.spec.get("workflow", {}).get("steps", ()):
+        raise InvalidInput(f"fetch: {run.id} has no step {step!r}.")
+    if run.kind in (Kind.JOB, Kind.TURN) and run.route and not run.spec.get("save"):
+        raise InvalidInput(f"fetch: {run.id} keeps no files. Run it with `save`.")
+    return f"{run.id}{slash}{step}"
 
 
 def check(tx: Tx, spec: RunOptions) -> None:
     """Refuse what names something that is not there, and spell out the ids of runs in full."""
     limits.require(tx, spec.limits)
     spec.after = [runs.resolve(tx, given) for given in spec.after]
+    spec.fetch = [source(tx, given) for given in spec.fetch]
     if isinstance(spec, TurnSpec):
         spec.attach = [runs.resolve(tx, given) for given in spec.attach]
     if spec.workspace and spec.volume and (bound := workers.volume_of(tx, spec.workspace)) not in (None, spec.volume):
@@ -50,6 +62,8 @@ def check(tx: Tx, spec: RunOptions) -> None:
 
 def launch(tx: Tx, run: RunRow, spec: RunOptions, delay: float = 0) -> RunRow:
     until = [Wait(WaitKind.RUN, id) for id in spec.after]
+    if not run.parent_id:  # a workflow's step has already waited for the steps whose files it fetches
+        until += [Wait(WaitKind.SCHEDULE, each.partition("/")[0]) for each in spec.fetch]
     if delay:
         until.append(Wait(WaitKind.TIMER, deadline=tx.now + delay))
     if run.kind is Kind.JOB and not until and not run.memo.get("serial"):
@@ -57,7 +71,7 @@ def launch(tx: Tx, run: RunRow, spec: RunOptions, delay: float = 0) -> RunRow:
         runs.add(tx, run)
         tx.tell(Channel.ROUTE, run.route)
     else:
-        run.reason = Reason.DEPENDENCY if spec.after else Reason.SLEEP
+        run.reason = Reason.DEPENDENCY if spec.after or spec.fetch else Reason.SLEEP
         runs.add(tx, run)
         lifecycle.watch(tx, run, *until)
         if not until:
@@ -72,12 +86,16 @@ def new_job(tx: Tx, id: str, spec: JobSpec, delay: float = 0, **fields: Any) -> 
     return launch(tx, draft(tx, id, spec, **fields), spec, delay)
 
 
-def new_session(tx: Tx, place: Place, agent: str | None, id: str | None = None, **fields: Any) -> SessionRow:
-    """It gets a workspace of its own, unless it names a folder. With a `key` that is taken, it is that session."""
+def draft_session(tx: Tx, place: Place, agent: str | None, id: str | None = None, **fields: Any) -> SessionRow:
+    """It gets a workspace of its own, unless it names a folder."""
     own = SessionId(id or new_id("ses"))
     fields |= {"workspace": place.workspace if place.placed else own, "cwd": place.cwd, "volume": place.volume}
-    session = SessionRow(own, fields.pop("family", own), agent or DEFAULT_AGENT, tx.now, tx.now, **fields)
-    if sessions.add(tx, session):
+    return SessionRow(own, fields.pop("family", own), agent or DEFAULT_AGENT, tx.now, tx.now, **fields)
+
+
+def new_session(tx: Tx, place: Place, agent: str | None, id: str | None = None, **fields: Any) -> SessionRow:
+    """With a `key` that is taken, it is that session."""
+    if sessions.add(tx, session := draft_session(tx, place, agent, id, **fields)):
         return session
     return sessions.lock(tx, sessions.find_by_key(tx, fields["key"]) or "")
 
@@ -110,7 +128,7 @@ def deliver(
                 run = launch(tx, turn_in(tx, id, session, spec, source, **fields), spec, delay)
                 lifecycle.stop(tx, busy, fields.get("submitted_by") or source)
                 return run.id
-            case Mode.STEER if not (busy.cancelled_by or spec.after):
+            case Mode.STEER if not (busy.cancelled_by or spec.after or spec.fetch or spec.save or spec.webhook):
                 if len(sessions.unread(tx, session.id)) >= MAX_UNREAD:
                     raise Conflict(f"The session has {MAX_UNREAD} unread messages. Wait until its turn reads them.")
                 steer(tx, busy, UserSaid(text=spec.text, source=source))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from seams.errors import InvalidInput, NotFound
@@ -35,9 +36,10 @@ def _names(run: RunRow) -> list[str]:
     return sorted(set(run.spec.get("limits", ())))
 
 
-def require(tx: Tx, names: list[str]) -> None:
-    for name in names:
-        if _spec(tx, name) is None:
+def require(tx: Tx, names: Collection[str]) -> None:
+    known = list(limits.every(tx)) if len(names) > 8 else None
+    for name in sorted(names):
+        if _governing(name, list(limits.candidates(tx, name)) if known is None else known) is None:
             raise InvalidInput(f"There is no limit {name!r}. Make it with: seams limit set NAME --concurrency N")
 
 
@@ -65,6 +67,13 @@ def _room(tx: Tx, name: str) -> _Room:
     started, first = limits.starts_since(tx, name, tx.now - period.total_seconds())
     opens_at = first + period.total_seconds() if first and started >= count and free > 0 else None
     return _Room(min(free, count - started), opens_at=opens_at, period=period.total_seconds())
+
+
+def narrowest(tx: Tx, names: Collection[str]) -> tuple[str, Reason] | None:
+    """Of the limits that let only so many start, the one with the least room, and what to call waiting for it."""
+    rooms = {name: _room(tx, name) for name in sorted(names)}
+    name = min(rooms, key=lambda each: rooms[each].free, default=None)
+    return (name, rooms[name].reason) if name and rooms[name].free < math.inf else None
 
 
 def call_next(tx: Tx, name: str, most: int = 1) -> None:
@@ -103,6 +112,8 @@ def vacate(tx: Tx, run: RunRow) -> None:
 def charge(tx: Tx, run: RunRow, usage: Usage) -> None:
     for name in _names(run):
         limits.charge(tx, name, usage)
+        if _room(tx, name).reason is Reason.BUDGET:
+            limits.relabel(tx, name, Reason.BUDGET)
 
 
 def spent(tx: Tx, run: RunRow) -> bool:
@@ -136,6 +147,10 @@ def set_limit(tx: Tx, name: str, spec: LimitSpec) -> Limit:
     if not re.fullmatch(r"[^*\0]*\*?[^*\0]*", name) or not 0 < len(name) <= 200:
         raise InvalidInput("A limit's name is up to 200 characters, with at most one '*', as in repo:*.")
     limits.put(tx, name, spec)
+    known = list(limits.every(tx))
+    for waited in sorted(waits.count_by_key(tx, WaitKind.LIMIT))[:MAX_WOKEN]:
+        if _governing(waited, known) == name:
+            limits.relabel(tx, waited, _room(tx, waited).reason)
     sweep_limits(tx, name.partition("*")[0][:-1])
     return next(limit for limit in listing(tx) if limit.name == name)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seams.errors import Conflict, NotFound
+from seams.errors import Conflict, Forbidden, NotFound
 from seams.ledger.tables import runs, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import RunRow
@@ -21,12 +21,19 @@ def _links(tx: Tx, turn: RunRow) -> dict[str, Any]:
     return {"parent_id": turn.id, "owner_id": turn.session_id, "submitted_by": turn.session_id}
 
 
+def _options(turn: RunRow, options: dict[str, Any]) -> dict[str, Any]:
+    """These three act outside any sandbox, so an agent neither inherits nor sets them."""
+    if refused := options.keys() & {"webhook", "save", "fetch"}:
+        raise Forbidden(f"An agent's work cannot have the option {min(refused)}.")
+    return TurnSpec.restore(turn.spec).inherited() | options
+
+
 def start_job(tx: Tx, held: Claim, key: str, options: dict[str, Any]) -> str:
     """The job inherits the turn's options, which `options` override."""
     turn = lifecycle.fence(tx, held)
 
     def create(id: str) -> str:
-        spec = JobSpec.parse(TurnSpec.restore(turn.spec).inherited() | options)
+        spec = JobSpec.parse(_options(turn, options))
         return creation.new_job(tx, id, spec, family=turn.family, agent=turn.agent, **_links(tx, turn)).id
 
     return once(tx, Origin("call", key), "run", create)
@@ -36,10 +43,7 @@ def start_child(tx: Tx, held: Claim, key: str, agent: str, options: dict[str, An
     turn = lifecycle.fence(tx, held)
 
     def create(id: str) -> str:
-        parent, spec = (
-            sessions.get(tx, turn.session_id),
-            TurnSpec.parse(TurnSpec.restore(turn.spec).inherited() | options),
-        )
+        parent, spec = sessions.get(tx, turn.session_id), TurnSpec.parse(_options(turn, options))
         lineage: dict[str, Any] = {"family": parent.family, "parent_id": parent.id, "depth": parent.depth + 1}
         child = creation.new_session(tx, spec, agent, bounds=bounds, **lineage)
         return creation.deliver(tx, id, child, spec, "agent", **_links(tx, turn))

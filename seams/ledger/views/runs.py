@@ -30,8 +30,10 @@ def present(run: RunRow, served: bool = True) -> Run:
         fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
     if run.kind is Kind.JOB:
         fields |= dict.fromkeys(Stream, Output())
-    elif run.kind is not Kind.GATE:
-        fields |= {"usage": Usage(**run.usage or {}), "text": run.title or None}
+    else:
+        fields["text"] = run.title or None
+    if run.kind in (Kind.TURN, Kind.WORKFLOW):
+        fields["usage"] = Usage(**run.usage or {})
     return Run.model_validate(fields | (run.result or {}))
 
 

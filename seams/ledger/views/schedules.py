@@ -10,6 +10,7 @@ from seams.ledger.tables.schedules import ScheduleRow
 from seams.ledger.tx import Tx
 from seams.records.base import Page
 from seams.records.calendar import Calendar
+from seams.records.options import shown
 from seams.records.schedules import TARGETS, Schedule, ScheduleSpec
 
 COMING = 5
@@ -19,7 +20,7 @@ def present(row: ScheduleRow) -> Schedule:
     spec, calendar = ScheduleSpec.parse(row.spec), Calendar(**row.calendar)
     left = min(COMING, spec.count - row.fired) if spec.count else COMING
     coming = [row.next_at, *islice(calendar.after(row.next_at), max(0, left - 1))] if row.next_at else []
-    targets: dict[str, Any] = {name: _without_env(row.spec[name]) for name in TARGETS if name in row.spec}
+    targets: dict[str, Any] = {name: shown(row.spec[name]) for name in TARGETS if name in row.spec}
     return Schedule(
         **{name: getattr(row, name) for name in ("id", "name", "fired", "last_run_id", "owner_id", "created_at")},
         **row.calendar | {"at": None if calendar.every else calendar.at},
@@ -28,10 +29,6 @@ def present(row: ScheduleRow) -> Schedule:
         state="paused" if row.paused else "active" if row.next_at else "ended",
         next=[datetime.fromtimestamp(each, ZoneInfo(calendar.tz)) for each in coming],
     )
-
-
-def _without_env(target: Any) -> Any:
-    return {name: value for name, value in target.items() if name != "env"} if isinstance(target, dict) else target
 
 
 def page(tx: Tx, limit: int, cursor: str | None, owner_id: str | None = None) -> Page[Schedule]:

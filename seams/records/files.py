@@ -1,0 +1,86 @@
+"""The files that a run keeps. Their bytes lie end to end in one spill."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from seams.records.base import FilePath, Record, Request, without_nul
+
+MAX_FILES = 50_000
+MAX_PATH_BYTES = 2000
+"""A path is indexed, and PostgreSQL's index entries end at about 2,700 bytes."""
+PIECE = 8 * 2**20
+"""The most bytes of an upload that one request carries."""
+
+FileType = Literal["file", "link", "folder"]
+
+
+def checked_path(path: str) -> str:
+    if {"", ".", ".."} & set(without_nul(path).split("/")) or len(path.encode()) > MAX_PATH_BYTES:
+        raise ValueError(f"a path must be relative, free of '.' and '..', and at most {MAX_PATH_BYTES} bytes long")
+    return path
+
+
+def stays_inside(path: str, target: str) -> bool:
+    """Whether a symlink at `path` leads to a place in its tree.
+
+    `..` may only come first: after a name, which can itself be a link, there is no telling where it leads.
+    """
+    parts = PurePosixPath(target).parts
+    ups = parts.count("..")
+    return not target.startswith("/") and ups <= path.count("/") and ".." not in parts[ups:]
+
+
+def _inside(pattern: str) -> str:
+    if pattern.startswith("/") or ".." in pattern.split("/"):
+        raise ValueError("a glob is relative to the run's folder, and cannot leave it")
+    return pattern
+
+
+SaveGlob = Annotated[FilePath, StringConstraints(max_length=500), AfterValidator(_inside)]
+
+
+class Entry(Request):
+    path: Annotated[str, AfterValidator(checked_path)]
+    type: FileType = "file"
+    """A folder is listed only if it is empty."""
+    bytes: int = Field(default=0, ge=0, le=2**50)
+    mode: int = Field(default=0o644, ge=0, le=0o777)
+    modified: float | None = Field(default=None, ge=0, le=2**33)
+    """Seconds since the epoch."""
+    target: FilePath | None = None
+    """Of a link."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.type == "link") != bool(self.target) or (self.bytes and self.type != "file"):
+            raise ValueError("only a file has bytes, and a link, and nothing else, has a target")
+        if self.target and not stays_inside(self.path, self.target):
+            raise ValueError("the link leads outside its folder")
+        return self
+
+
+class Upload(Request):
+    files: list[Entry] = Field(min_length=1, max_length=MAX_FILES)
+    """In the order in which their bytes will be sent."""
+
+    @model_validator(mode="after")
+    def _one_tree(self) -> Self:
+        seen: set[str] = set()
+        for path in sorted(entry.path for entry in self.files):
+            if path in seen or any(str(parent) in seen for parent in PurePosixPath(path).parents):
+                raise ValueError(f"{path!r:.200} is listed twice, or lies under another entry")
+            seen.add(path)
+        return self
+
+
+class KeptFile(Record):
+    path: str
+    type: FileType = "file"
+    bytes: int = 0
+    mode: int = 0o644
+    modified: float | None = None
+    target: str | None = None
+    locator: str | None = None
+    """Null for a link or a folder."""

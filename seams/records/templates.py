@@ -1,0 +1,56 @@
+"""How a workflow's inputs and items reach its steps: as `{{ inputs.name }}` in text, and as variables."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from seams.errors import InvalidInput
+from seams.records.options import MAX_PROMPT_CHARACTERS
+
+# The two misspellings are matched so that they can be refused. Any other braces, such as Go's, are plain text.
+PLACEHOLDER = re.compile(r"\{\{ {0,8}((?:inputs?|items?)(?:\.[^{}.\n]{1,200}?){0,16}) {0,8}\}\}")
+
+
+def placeholders(text: str) -> list[list[str]]:
+    return [found.split(".") for found in PLACEHOLDER.findall(text)]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def look_up(path: list[str], values: Mapping[str, Any]) -> Any:
+    value: Any = values
+    for depth, part in enumerate(path):
+        if isinstance(value, list) and part.isascii() and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        elif isinstance(value, Mapping) and part in value:
+            value = value[part]
+        else:
+            has = f" It has: {', '.join(value):.200}." if isinstance(value, Mapping) and value else ""
+            raise InvalidInput(f"{{{{ {'.'.join(path)} }}}}: {'.'.join(path[:depth])} has no {part!r}.{has}")
+    return value
+
+
+def render(text: str, values: Mapping[str, Any]) -> str:
+    """In one pass, so that braces within a value stay as they are."""
+    room = MAX_PROMPT_CHARACTERS
+
+    def fill(match: re.Match[str]) -> str:
+        nonlocal room
+        filled = as_text(look_up(match[1].split("."), values))
+        if (room := room - len(filled)) < 0:
+            raise InvalidInput(f"filled in, it is longer than {MAX_PROMPT_CHARACTERS:,} characters.")
+        return filled
+
+    return PLACEHOLDER.sub(fill, text)
+
+
+def variable(prefix: str, name: str) -> str:
+    return f"{prefix}_{re.sub(r'[^A-Z0-9]', '_', name.strip().upper())}"
+
+
+def item_variables(item: Any) -> dict[str, str]:
+    fields = item.items() if isinstance(item, dict) else ()
+    return {"ITEM": as_text(item)} | {variable("ITEM", name): as_text(value) for name, value in fields}
