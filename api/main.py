@@ -13,7 +13,6 @@ from seams import role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.errors import InvalidInput
-from seams.logs import configure_logging
 from seams.records.notices import Channel
 from seams.settings import Settings
 from seams.spill.providers.ledger import LedgerSpill
@@ -27,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int | None = None) -> None:
     """`fd` is a socket that listens already."""
-    configure_logging()
+    role.observe(settings, "api")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listening = socket.create_server((host, port), family=family) if fd is None else socket.socket(fileno=fd)

@@ -3,16 +3,21 @@
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seams.client.local import DEFAULT_PORT
+from seams.errors import Conflict
 from seams.records.fleet import AgentFacts, ProviderFacts, Worker
+from seams.records.runs import Kind
 from seams.settings import Settings
 
 from . import connecting, flags, terminal
 from .terminal import examples
+
+if TYPE_CHECKING:
+    from seams.client import Client
 
 
 def _serve(package: str, **options: Any) -> None:
@@ -81,12 +86,28 @@ def drain(name: str, wait: bool) -> None:
     client = connecting.client()
     drained = client.drain(name)
     terminal.say(f"{drained.name} takes no new runs.")
-    told = None
+    load = None
     while wait:
-        load = [(each.jobs, each.turns) for each in client.workers().items if each.id == drained.id]
-        if load in ([], [(0, 0)]):
+        earlier, load = load, _load(client, drained)
+        # Twice, since a claim that began before the drain may commit just after it.
+        if earlier == load == (0, 0):
             terminal.say(f"{drained.name} runs nothing now.")
             return
-        if told != (told := load[0]):
-            terminal.note(f"Waiting for {terminal.count(told[0], 'job')} and {terminal.count(told[1], 'turn')}.")
+        if load not in (earlier, (0, 0)):
+            terminal.note(f"Waiting for {terminal.count(load[0], 'job')} and {terminal.count(load[1], 'turn')}.")
         time.sleep(0.25)
+
+
+def _load(client: "Client", worker: Worker) -> tuple[int, int]:
+    """Its jobs and turns. One that is not listed may have exited, died, or only missed its lease in an outage."""
+    for each in client.workers().items:
+        if each.id == worker.id:
+            return each.jobs, each.turns
+    # In this order, which is the one that a job goes through.
+    kinds = [run.kind for run in client.runs(state="running", limit=None).items if run.worker == worker.name]
+    if left := [run.id for run in client.runs(reason="worker-lost", limit=None).items if run.worker == worker.name]:
+        raise Conflict(
+            f"{worker.name} is gone, but its jobs may still be running: {' '.join(left[:10])}. "
+            "Start it again on the same home, and it adopts them."
+        )
+    return kinds.count(Kind.JOB), kinds.count(Kind.TURN)

@@ -7,7 +7,6 @@ import uvloop
 from seams import role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
-from seams.logs import configure_logging
 from seams.records.notices import Channel
 from seams.settings import Settings
 
@@ -17,7 +16,7 @@ from .sweeps import Sweeper
 
 
 def serve(settings: Settings) -> None:
-    configure_logging()
+    role.observe(settings, "scheduler")
     uvloop.run(_schedule(settings))
 
 

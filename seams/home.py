@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +52,11 @@ class Home:
     def volume(self) -> str:
         """The name of the volume that workers with this home and no `--volume` share."""
         return keep_first(self.path / "volume", f"home-{secrets.token_hex(6)}")
+
+    def touch_heartbeat(self) -> None:
+        """Workers and schedulers serve no port, so a health check looks at this file's age."""
+        with suppress(OSError):
+            (self.path / "heartbeat").touch()
 
     @property
     def env_file(self) -> Path:

@@ -10,9 +10,18 @@ from contextlib import closing, contextmanager
 from seams.broker.publisher import Publisher
 from seams.errors import Unavailable
 from seams.ledger import Ledger
+from seams.logs import configure_logging
+from seams.secrets.providers.local import LocalSecrets
 from seams.settings import Settings
+from seams.tracing import configure_tracing
 
 log = logging.getLogger(__name__)
+
+
+def observe(settings: Settings, role: str) -> None:
+    """Set up this process's logs and traces."""
+    configure_logging(role, settings.log_format == "json", settings.log_level, LocalSecrets(settings).masked)
+    configure_tracing(settings.environ, role)
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 import os
 from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
 
 from seams.errors import InvalidInput, explain
 from seams.home import Home
@@ -14,6 +14,8 @@ from seams.records.durations import Duration
 from seams.records.options import SandboxMode
 
 PREFIX = "SEAMS_"
+
+_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Settings(BaseModel):
@@ -42,6 +44,9 @@ class Settings(BaseModel):
     """How much of one stream of a command is kept."""
     disk_floor: ByteSize = ByteSize(256 * 2**20)
     """Output is cut rather than leave less than this free."""
+    retention: Annotated[Duration | Literal["forever"], _ANY_CASE] = timedelta(days=30)
+    log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _ANY_CASE] = "info"
 
     @classmethod
     def load(cls, home: Home | None = None) -> Self:

@@ -54,15 +54,18 @@ class Consumer:
     ) -> None:
         self._url, self._task, self._body, self._publisher = url, task, body, publisher
         self._own_queue = f"{task}.{worker_id}"
-        self._wanted: frozenset[str] = frozenset()
+        self._wanted = self._followed = frozenset[str]()
 
     def start(self) -> None:
         threading.Thread(target=self._run, name=self._task, daemon=True).start()
 
     def consume(self, queues: frozenset[str]) -> None:
-        """Only its own thread may change what a consumer reads, so a message on its own queue calls it over."""
-        if queues != self._wanted:
-            self._wanted = queues
+        """Only its own thread may change what a consumer reads, so a message on its own queue calls it over.
+
+        That message may be lost like any other, so it is sent each time until it has had its effect.
+        """
+        self._wanted = queues
+        if queues != self._followed:
             self._publisher.nudge(self._task, self._own_queue)
 
     def _run(self) -> None:
@@ -77,10 +80,12 @@ class Consumer:
                 time.sleep(0.25)
 
     def _work(self) -> None:
-        reading = {self._own_queue, *self._wanted}
+        self._followed = self._wanted
+        reading = {self._own_queue, *self._followed}
 
         def follow_wanted(_: Any = None) -> None:
-            wanted = {self._own_queue, *self._wanted}
+            self._followed = self._wanted
+            wanted = {self._own_queue, *self._followed}
             for name in wanted - reading:
                 app.amqp.queues.add(_queue(name))
                 worker.consumer.add_task_queue(name)

@@ -18,6 +18,7 @@ from seams.records.options import JobSpec, SandboxMode
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
+from seams.subprocess.definition import ProcessError
 from seams.tools.definition import Folders
 from seams.volume import Volume
 
@@ -120,9 +121,14 @@ class JobActivity(Activity):
         run = self.run
         stored = await self.place.ledger.consult(spills.of_attempt, run.id, run.attempt) if self.adopted else None
         output = JobOutput(self.place, run.id, run.attempt, self.claim, stored)
-        await output.drain(process)
+        unread = None
+        try:
+            await output.drain(process)
+        except ProcessError as error:
+            unread = str(error)  # its spool is gone, and adopting it again would not bring that back
         outcome = await process.wait()
         result, growths = await output.close()
+        result.error = result.error or unread
         result.provider, result.exit_code, result.signal = provider, outcome.exit_code, outcome.signal
         return replace(self._ending(spec, outcome, result), output=growths)
 

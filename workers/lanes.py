@@ -4,8 +4,10 @@ import asyncio
 import logging
 import random
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from seams import logs, tracing
 from seams.errors import Unavailable
 from seams.ledger import Fenced
 from seams.ledger.tables.runs import RunRow
@@ -26,6 +28,17 @@ MAX_REMEMBERED = 1000
 class Slot:
     activity: Activity
     task: asyncio.Task[None]
+
+
+def _observed(run: RunRow) -> AbstractContextManager[object]:
+    log.debug("Running the %s, attempt %s", run.kind, run.attempt)
+    facts: tracing.Attributes = {
+        "seams.run.id": run.id,
+        "seams.run.attempt": run.attempt,
+        "seams.session.id": run.session_id,
+        "seams.worker": run.worker,
+    }
+    return tracing.span(run.kind, facts, run.memo.get("trace", ""))
 
 
 class Lane:
@@ -119,11 +132,13 @@ class Lane:
 
     async def _perform(self, activity: Activity, earlier: Slot | None) -> None:
         run_id, claimed = activity.run.id, None
+        logs.run_id.set(run_id)
         try:
             if earlier:
                 earlier.activity.interrupt(Interrupt.FENCED)
                 await asyncio.wait([earlier.task])
-            claimed = await activity.perform(self._waiting)
+            with _observed(activity.run):
+                claimed = await activity.perform(self._waiting)
         except Fenced:
             log.info("The run %s is no longer this worker's", run_id)
         except Exception:

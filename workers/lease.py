@@ -18,7 +18,9 @@ LONGEST_BEAT = 2.0
 class Lease:
     def __init__(self, settings: Settings, worker_id: str, on_beat: Callable[[], None]) -> None:
         self._url, self._seconds = settings.ledger, settings.lease.total_seconds()
-        self._worker_id, self._on_beat = worker_id, on_beat
+        self._worker_id, self._on_beat, self._home = worker_id, on_beat, settings.home
+        # Each beat also confirms the jobs to the keeper, which ends a retryable one after the grace.
+        self._beat = min(min(settings.lease, settings.grace).total_seconds() / 5, LONGEST_BEAT)
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._renew, name="lease", daemon=True)
 
@@ -29,7 +31,7 @@ class Lease:
         self._ending.set()
 
     def _renew(self) -> None:
-        beat = pause = min(self._seconds / 5, LONGEST_BEAT)
+        beat = pause = self._beat
         with closing(Ledger(self._url, lease=self._seconds, connections=1)) as ledger:
             while not self._ending.wait(pause):
                 try:
@@ -41,3 +43,4 @@ class Lease:
                 else:
                     pause = beat
                     self._on_beat()
+                    self._home.touch_heartbeat()

@@ -15,7 +15,6 @@ from seams.errors import InvalidInput, explain
 from seams.host import Host
 from seams.ledger import Ledger
 from seams.ledger.transitions.claims import Claimant
-from seams.logs import configure_logging
 from seams.records.ids import new_id
 from seams.records.options import RunOptions
 from seams.settings import Settings
@@ -40,7 +39,7 @@ def serve(
     turn_slots: int = 64,
     patches: Sequence[Path] = (),
 ) -> None:
-    configure_logging()
+    role.observe(settings, "worker")
     try:
         RunOptions(labels=dict(labels), volume=volume and volume[0])
     except ValidationError as error:

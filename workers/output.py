@@ -6,10 +6,11 @@ from collections.abc import Callable
 from seams.ledger.tables.spills import Growth, SpillRow
 from seams.ledger.transitions import jobs
 from seams.ledger.transitions.lifecycle import Claim
+from seams.records.previews import new_spill_id
 from seams.records.runs import Output, Result, Stream
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Process
-from seams.spill.capture import Capture, new_spill_id
+from seams.spill.capture import Capture
 from seams.spill.definition import SpillStore
 
 from .activity import Workplace

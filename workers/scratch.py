@@ -14,6 +14,13 @@ def scratch_of(root: Context, handle: str) -> Path:
     return root[Host].state / "scratch" / handle
 
 
+def scratch_handles(root: Context) -> list[str]:
+    try:
+        return os.listdir(scratch_of(root, ""))
+    except FileNotFoundError:
+        return []
+
+
 async def remove_scratch(root: Context, handle: str) -> None:
     try:
         scratch_of(root, handle).rmdir()

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import re
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
@@ -28,6 +31,7 @@ from .lanes import Lane
 from .lease import Lease
 from .routing import Routing
 from .salvage import salvage
+from .scratch import scratch_handles
 from .turns import TurnActivity
 
 log = logging.getLogger(__name__)
@@ -57,6 +61,7 @@ class Worker:
         self._salvaging: dict[str, asyncio.Task[None]] = {}
         self._strays: set[tuple[str, int]] = set()
         self._rounds = 0
+        self._left = False
 
     async def run(self, stopping: asyncio.Event) -> None:
         listener = Listener(
@@ -82,10 +87,18 @@ class Worker:
                 await self._ledger.insist(leases.leave, self._me)
         except TimeoutError:
             log.warning("Leaving without having handed everything back. It is taken over when the lease runs out.")
+        self._left = True
         lease.stop()
 
     def _task(self, lane: Lane) -> Callable[[str | None], None]:
-        return lambda route: asyncio.run_coroutine_threadsafe(lane.serve(route), self._loop).result()
+        def task(route: str | None) -> None:
+            with suppress(CancelledError):
+                if not self._left:
+                    return asyncio.run_coroutine_threadsafe(lane.serve(route), self._loop).result()
+            threading.Event().wait()  # the process is exiting, and must take no more messages from those that stay
+            return None
+
+        return task
 
     def _fire(self, _: str | None) -> None:
         with suppress(Unavailable):
@@ -157,6 +170,7 @@ class Worker:
 
     async def _match_runs(self) -> None:
         before = [slot.activity for lane in self._lanes.values() for slot in lane.slots.values()]
+        asked_at = self._loop.time()
         held = {row.id: row for row in await self._ledger.aread(runs.held, self._me.holder)}
         mine = set()
         for activity in before:
@@ -168,7 +182,8 @@ class Worker:
             if row.cancelled_by:
                 activity.interrupt(Interrupt.CANCEL)
         await self._adopt([row for row in held.values() if row.id not in mine])
-        if subprocess := self._place.root.get(Subprocess):
+        # An answer from before a pause would keep a job alive past the time at which the ledger starts it again.
+        if (subprocess := self._place.root.get(Subprocess)) and self._loop.time() - asked_at < self._ledger.lease:
             await subprocess.confirm([handle_of(row.id, row.attempt) for row in held.values() if row.kind == Kind.JOB])
 
     async def _adopt(self, strays: Sequence[Row[*tuple[Any, ...]]]) -> None:
@@ -191,9 +206,9 @@ class Worker:
 
     async def _salvage(self) -> None:
         subprocess = self._place.root.get(Subprocess)
-        for handle in await subprocess.handles() if subprocess else []:
+        for handle in {*await subprocess.handles(), *scratch_handles(self._place.root)} if subprocess else ():
             slot = self._lanes[Kind.JOB].slots.get(handle.partition(".")[0])
             ours = slot and handle == handle_of(slot.activity.run.id, slot.activity.run.attempt)
-            if handle.startswith("run_") and not ours and handle not in self._salvaging:
+            if re.fullmatch(r"run_\w+\.\d+", handle) and not ours and handle not in self._salvaging:
                 task = self._salvaging[handle] = self._place.root.spawn(salvage(self._place, handle))
                 task.add_done_callback(lambda _, handle=handle: self._salvaging.pop(handle))  # type: ignore[misc]

@@ -79,6 +79,11 @@ async def get_output(
         raise InvalidInput(f"{run.id} is a {run.kind}, and only a job has output. Try `seams show {run.id}`.")
     if (attempt := attempt or run.attempt) > run.attempt:
         raise NotFound(f"{run.id} has had only {run.attempt} attempt(s).")
+    if attempt == run.attempt and (run.result or {}).get("unsent"):
+        raise Unavailable(
+            f"The spill store failed, so part of the output of {run.id} is still on the worker {run.worker}, "
+            f"which sends it once the store is back. `seams show {run.id}` has its start and its end."
+        )
     return await _begun(_output(service, run.id, attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)})
 
 

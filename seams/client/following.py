@@ -52,6 +52,7 @@ async def output(
 ) -> AsyncGenerator[bytes, None]:
     """The bytes of one attempt, by default the current one. With `follow`, also all that comes until the run ends."""
     outage, path = Outage(api), f"/runs/{segment(run_id)}/output"
+    ended = False
     while True:
         query = {"stream": stream, "attempt": attempt, "offset": offset, "follow": "true" if follow else None}
         try:
@@ -72,7 +73,10 @@ async def output(
         if run["attempt"] > attempt:
             attempt, offset = attempt + 1, 0
         elif is_final(run):
-            return
+            # Output that the spill store refused comes after the end, so a stream that was short is read once more.
+            if ended or offset >= (run.get(stream) or {}).get("bytes", 0):
+                return
+            ended = True
 
 
 async def events(

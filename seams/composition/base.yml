@@ -29,6 +29,7 @@
 - {id: schedule-tools, plugin: schedule-tools}
 - {id: session-tools, plugin: session-tools}
 - {id: prompts, plugin: prompts}
+- {id: telemetry, plugin: telemetry}
 - {id: agents, plugin: agents}
 - {id: skills, plugin: skills}
 - {id: skills-folder, plugin: skills-folder}

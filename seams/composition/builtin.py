@@ -33,6 +33,7 @@ BUILTIN = {
     "schedule-tools": "seams.schedules.tool",
     "session-tools": "seams.sessions.tool",
     "prompts": "seams.agent.prompts",
+    "telemetry": "seams.agent.telemetry",
     "agents": "seams.agent.registry",
     "agent": "seams.agent.preset",
     "skills": "seams.skills.tool",

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from functools import partial
 from itertools import count
 from typing import Concatenate, ParamSpec, TypeVar
@@ -18,6 +19,8 @@ from seams.errors import Unavailable
 from seams.faults import fault_point
 from seams.kernel import Service
 from seams.ledger import engines, migrations
+from seams.ledger.tables import tallies
+from seams.ledger.tally import Tally
 from seams.ledger.transitions.waking import settle
 from seams.ledger.tx import Tx
 from seams.records.backoff import backoff
@@ -52,6 +55,7 @@ class Ledger(Service, name="ledger"):
         self._threads = ThreadPoolExecutor(connections, "ledger")
         # SQLite's writers poll for its lock, in sleeps of growing length. Those of one process queue here instead.
         self._writing: AbstractContextManager[object] = nullcontext() if self._postgres else threading.Lock()
+        self.tally = Tally(lambda counts: self.write(tallies.add, counts))
         self._clock = clock
         self._skew, self._skew_at = 0.0, 0.0
 
@@ -65,6 +69,7 @@ class Ledger(Service, name="ledger"):
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        self.tally.close()
         self._engine.dispose()
 
     def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -73,7 +78,7 @@ class Ledger(Service, name="ledger"):
     def write(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Raises `Unavailable` in an outage. If the connection broke during the commit, it may have taken effect."""
 
-        def transact(connection: Connection) -> tuple[T, list[Notice]]:
+        def transact(connection: Connection) -> tuple[T, Tx]:
             with self._writing:
                 connection.exec_driver_sql("BEGIN" if self._postgres else "BEGIN IMMEDIATE")
                 try:
@@ -86,12 +91,13 @@ class Ledger(Service, name="ledger"):
                 except BaseException:
                     self._roll_back(connection)
                     raise
-            return result, tx.notices
+            return result, tx
 
-        result, notices = self._retrying(transact)
-        if notices:
+        result, tx = self._retrying(transact)
+        self.tally.extend(tx.counts)
+        if tx.notices:
             fault_point(f"after-{transition.__name__}")
-            self.announce(notices)
+            self.announce(tx.notices)
         return result
 
     async def aread(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -109,7 +115,7 @@ class Ledger(Service, name="ledger"):
         return await self._patiently(partial(self.read, query, *args, **kwargs))
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, work)
 
     async def _patiently(self, work: Callable[[], T]) -> T:
         failures = 0

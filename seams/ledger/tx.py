@@ -9,6 +9,8 @@ from sqlalchemy import Connection, CursorResult, Executable, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 from seams.errors import Conflict
+from seams.ledger.tally import Count
+from seams.records.measures import Measure
 from seams.records.notices import Channel, Notice
 
 
@@ -25,6 +27,7 @@ class Tx:
     notices: list[Notice] = field(default_factory=list)
     due: deque[str] = field(default_factory=deque)
     """Runs with a wait that this transaction has made due."""
+    counts: list[Count] = field(default_factory=list)
 
     @property
     def postgres(self) -> bool:
@@ -46,3 +49,6 @@ class Tx:
 
     def tell(self, channel: Channel, key: str) -> None:
         self.notices.append(Notice(channel, key))
+
+    def count(self, measure: Measure, value: float, *labels: str | None) -> None:
+        self.counts.append((measure, value, labels))

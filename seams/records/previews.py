@@ -2,12 +2,29 @@
 
 import codecs
 import re
+from base64 import b32encode
+from zlib import crc32
 
 from seams.errors import InvalidInput
+from seams.records.ids import new_id
 
 INLINE_LIMIT = 16 * 1024
 
 _SCHEME = "spill://"
+
+
+def _check(body: str) -> str:
+    return b32encode(crc32(body.encode()).to_bytes(5, "little")).decode().lower()[:4]
+
+
+def new_spill_id() -> str:
+    """140 random bits, then a check of them. So a locator that has expired can be told from one that is mistyped."""
+    body = new_id("", 20).removeprefix("_")[:28]
+    return body + _check(body)
+
+
+def was_issued(spill_id: str) -> bool:
+    return spill_id[28:] == _check(spill_id[:28])
 
 
 def locator_of(spill_id: str) -> str:

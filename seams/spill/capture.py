@@ -7,7 +7,6 @@ from dataclasses import replace
 from seams.errors import Unavailable
 from seams.ledger.tables.spills import Growth, Segment, SpillRow
 from seams.records.backoff import backoff
-from seams.records.ids import new_id
 from seams.records.previews import INLINE_LIMIT, locator_of, preview
 from seams.records.runs import Output
 from seams.spill.definition import SpillStore
@@ -15,10 +14,6 @@ from seams.spill.masking import Masker
 
 SEGMENT_SIZE = 8 * 2**20
 STORE_TRIES = 3
-
-
-def new_spill_id() -> str:
-    return new_id("", 20).removeprefix("_")
 
 
 def key_of(segment: Segment) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from seams.errors import NotFound
 from seams.ledger import Ledger
 from seams.ledger.tables import spills
 from seams.ledger.tables.spills import SpillRow
@@ -22,7 +23,9 @@ class Reader(SpillReader):
         spill = self._spill
         end = self.size if end is None else min(end, self.size)
         while start < min(end, spill.sealed):
-            for segment in await self._ledger.aread(spills.segments_from, spill.id, start, 100):
+            if not (found := await self._ledger.aread(spills.segments_from, spill.id, start, 100)):
+                raise NotFound("The output was deleted while it was being read.")
+            for segment in found:
                 stop = min(end, spill.sealed, segment.start + segment.size)
                 for start in range(start, stop, PIECE):  # noqa: B020
                     span = (start - segment.start, min(start + PIECE, stop) - segment.start)

@@ -1,5 +1,6 @@
 """Choosing the store that `SEAMS_SPILL_URL` names, and making sure that all processes have the same one."""
 
+import asyncio
 import logging
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -17,6 +18,7 @@ from seams.spill.providers.folder import FolderStore
 log = logging.getLogger(__name__)
 
 _MARK = "spill store"
+CHECK_WITHIN = 10.0
 
 inject = (Host,)
 
@@ -52,6 +54,9 @@ async def check_shared(ledger: Ledger, store: SpillStore) -> None:
 async def check_shared_if_reachable(ledger: Ledger, store: SpillStore) -> None:
     """Roles start in any order, so a store that is merely away does not stop one."""
     try:
-        await check_shared(ledger, store)
+        async with asyncio.timeout(CHECK_WITHIN):
+            await check_shared(ledger, store)
+    except TimeoutError:
+        log.warning("The spill store at %s does not answer. Check it, and SEAMS_SPILL_URL.", store.url)
     except Unavailable as error:
         log.warning("%s", error)

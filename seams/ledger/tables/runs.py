@@ -13,6 +13,7 @@ from seams.ledger.tx import Tx
 from seams.records.events import Source
 from seams.records.ids import RunId, SessionId
 from seams.records.runs import Kind, State
+from seams.tracing import traceparent
 
 
 class Memo(TypedDict, total=False):
@@ -29,6 +30,8 @@ class Memo(TypedDict, total=False):
     """It runs after the earlier runs of its schedule."""
     collected: bool
     """Its owner knows how it ended, and need not be told."""
+    trace: str
+    """The `traceparent` of the span in which it was created."""
 
 
 @dataclass(slots=True)
@@ -124,6 +127,9 @@ _QUEUED_ROUTES = text("""
 
 
 def add(tx: Tx, *new: RunRow) -> None:
+    if trace := traceparent():
+        for run in new:
+            run.memo = Memo(trace=trace) | run.memo
     tx(_INSERT, [{column: getattr(run, column) for column in _COLUMNS} for run in new])
     if tags := [{"tag": tag, "created_at": run.created_at, "run_id": run.id} for run in new for tag in set(run.tags)]:
         tx(insert(run_tags), tags)

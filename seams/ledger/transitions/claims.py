@@ -8,6 +8,7 @@ from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import lifecycle, limits, log
 from seams.ledger.tx import Tx
 from seams.records.events import ModelInterrupted
+from seams.records.measures import START_TIME
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Result, State
 
@@ -60,6 +61,8 @@ def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
     if refusal := limits.admit(tx, run):
         lifecycle.hold(tx, run, *refusal)
     else:
+        if run.started_at is None:
+            tx.count(START_TIME, tx.now - run.created_at, run.kind)
         seize(tx, worker, run, claimed_at=tx.now, started_at=run.started_at or tx.now)
     limits.pass_on(tx, run)
     return not refusal

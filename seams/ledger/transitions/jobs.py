@@ -10,6 +10,7 @@ from seams.ledger.transitions import claims, lifecycle
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.backoff import backoff
+from seams.records.measures import LOST
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Reason, Result, State
 from seams.records.waits import Wait, WaitKind
@@ -53,6 +54,8 @@ def finish_job(
 
 
 def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:
+    if ending.failure is Reason.LOST:
+        tx.count(LOST, 1, run.kind)
     if ending.cancelled or (run.cancelled_by and ending.failure):
         lifecycle.end(tx, run, State.CANCELLED, None, ending.result)
     elif ending.failure is None:

@@ -10,6 +10,7 @@ from seams.ledger.transitions.claims import Claimant
 from seams.ledger.tx import Tx
 from seams.records.backoff import backoff
 from seams.records.fleet import WorkerFacts
+from seams.records.measures import LOST
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Reason, State
 from seams.records.waits import Wait, WaitKind
@@ -64,6 +65,7 @@ def take_over(tx: Tx, holder: str | None = None, crashed: bool = True) -> bool:
 
 
 def _resume_turn(tx: Tx, run: RunRow, crashes: int) -> None:
+    tx.count(LOST, crashes - run.crashes, run.kind)
     if crashes >= MAX_CRASHES:
         error = f"{crashes} workers in a row died while they ran this turn, last {run.worker}. See its log."
         lifecycle.fail(tx, run, Reason.LOST, error)

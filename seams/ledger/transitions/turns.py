@@ -16,6 +16,7 @@ from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, TurnStarted, UserSaid
+from seams.records.measures import SPEND, TOKENS
 from seams.records.runs import Kind, Reason, Result, State, Usage
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
@@ -74,6 +75,9 @@ def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> 
         for each in _lineage(tx, run):
             runs.change(tx, each, steps=each.steps + steps, usage=(Usage(**each.usage or {}) + usage).model_dump())
         limits.charge(tx, run, usage)
+        tx.count(TOKENS, usage.input_tokens, run.agent, "input")
+        tx.count(TOKENS, usage.output_tokens, run.agent, "output")
+        tx.count(SPEND, usage.cost, run.agent)
         if run.memo.get("model_failures"):
             runs.note(tx, run, {"model_failures": 0})
     return log.append(tx, session, run.id, facts)

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from seams.errors import NotFound
+from seams.errors import Expired, NotFound
 from seams.kernel import Config, Context
 from seams.ledger import Ledger, Tx
 from seams.ledger.tables import runs, sessions, spills
 from seams.ledger.tables.spills import Growth, SpillRow
-from seams.records.previews import INLINE_LIMIT, spill_id_of
+from seams.records.previews import INLINE_LIMIT, locator_of, new_spill_id, spill_id_of, was_issued
 from seams.records.runs import Output
 from seams.secrets.definition import Secrets
-from seams.spill.capture import Capture, new_spill_id
+from seams.spill.capture import Capture
 from seams.spill.definition import Owner, Spill, SpillReader, SpillStore, SpillWriter
 from seams.spill.reader import Reader
 
@@ -34,13 +34,16 @@ class LedgerSpill(Spill):
         read = self._ledger.consult if session_id else self._ledger.aread
         if spill := await read(_visible, spill_id_of(locator), session_id):
             return Reader(self._ledger, self._store, spill)
-        raise NotFound(
-            f"There is no spill {locator}. The locator is mistyped, or its output has expired or been deleted."
-        )
+        raise NotFound(f"There is no spill {locator}. Check the locator.")
 
 
 def _visible(tx: Tx, id: str, session_id: str | None) -> SpillRow | None:
     spill = spills.find(tx, id)
+    if not spill and was_issued(id):
+        raise Expired(
+            f"The output at {locator_of(id)} has expired, or was deleted with its session. "
+            "SEAMS_RETENTION sets how long output is kept."
+        )
     if spill and session_id:
         run = runs.find(tx, spill.run_id)
         subjects = (run.family, run.parent_id) if run else ()
