@@ -5,13 +5,16 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.routing import Route
+
+from seams import tracing
 
 from .access import SCOPES, documented
 from .backend import Backend
 from .extensions import Extensions
 from .gate import Gate
 from .problems import Problem, explain_errors
-from .routes import approvals, console, fleet, health, limits, output, runs, schedules, sessions, tokens
+from .routes import approvals, console, fleet, health, limits, mcp, metrics, output, runs, schedules, sessions, tokens
 
 PREFIX = "/api/v1"
 
@@ -26,6 +29,11 @@ def make_app(backend: Backend) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
+        telemetry={
+            "tracer_provider": tracing.provider(),
+            "operation_spans": False,
+            "exclude": lambda request: request.get("method") != "POST",
+        },
     )
     app.state.backend = backend
     scopes = dict(SCOPES)
@@ -41,5 +49,7 @@ def make_app(backend: Backend) -> FastAPI:
     for subject in (runs, output, sessions, approvals, schedules, limits, fleet, tokens, console):
         app.include_router(subject.router, prefix=PREFIX, responses={"4XX": failure, 503: failure})
     app.include_router(health.router)
+    app.include_router(metrics.router)
+    app.routes.append(Route("/mcp", mcp.Endpoint(), include_in_schema=False))
     app.include_router(console.files)
     return app

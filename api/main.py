@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import uvicorn
 import uvloop
 
-from seams import role
+from seams import composition, role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.errors import InvalidInput
@@ -20,20 +20,21 @@ from seams.spill.stores import check_shared_if_reachable, open_store
 
 from .app import make_app
 from .backend import Backend
+from .extensions import mounted
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int | None = None) -> None:
     """`fd` is a socket that listens already."""
-    role.observe(settings, "api")
+    rows = composition.load(settings, role="api")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listening = socket.create_server((host, port), family=family) if fd is None else socket.socket(fileno=fd)
     except (OSError, OverflowError) as error:
         raise InvalidInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --host and --port.") from None
-    with listening:
-        uvloop.run(_serve(settings, listening))
+    with listening, role.observed(settings, "api"):
+        uvloop.run(_serve(settings, rows, listening))
 
 
 class _Server(uvicorn.Server):
@@ -42,13 +43,13 @@ class _Server(uvicorn.Server):
         yield  # the role has its own handlers
 
 
-async def _serve(settings: Settings, listening: socket.socket) -> None:
+async def _serve(settings: Settings, rows: composition.Composition, listening: socket.socket) -> None:
     stopping, store = role.stop_on_signal(), open_store(settings)
     listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT, Channel.SESSION)))
     with role.open_ledger(settings) as (ledger, _):
         backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store))
         config = uvicorn.Config(
-            make_app(backend),
+            app := make_app(backend),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -63,9 +64,10 @@ async def _serve(settings: Settings, listening: socket.socket) -> None:
         try:
             if await role.migrate(ledger, stopping):
                 await check_shared_if_reachable(ledger, store)
-                backend.ready = True
-                log.info("The API listens on %s:%s", *listening.getsockname()[:2])
-                await stopping.wait()
+                async with mounted(rows, app, backend):
+                    backend.ready = True
+                    log.info("The API listens on %s:%s", *listening.getsockname()[:2])
+                    await stopping.wait()
         finally:
             logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)
             server.should_exit = True

@@ -25,6 +25,8 @@ COMMANDS = {
     "secrets": "secret",
     "tokens": "token console",
     "scaffold": "new",
+    "mcp": "mcp",
+    "backups": "backup restore",
 }
 
 SERVICE_FAILED = 125

@@ -126,5 +126,10 @@ def relative(instant: datetime) -> str:
     return "now" if not seconds else f"in {span}" if seconds > 0 else f"{span} ago"
 
 
+def size(count: int) -> str:
+    power = min(4, max(0, count.bit_length() - 1) // 10)
+    return f"{count / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else f"{count} B"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,12 +12,13 @@ from seams.settings import Settings
 
 from .clock import Clock
 from .contact import Contact
+from .sampling import sample
 from .sweeps import Sweeper
 
 
 def serve(settings: Settings) -> None:
-    role.observe(settings, "scheduler")
-    uvloop.run(_schedule(settings))
+    with role.observed(settings, "scheduler"):
+        uvloop.run(_schedule(settings))
 
 
 async def _schedule(settings: Settings) -> None:
@@ -28,7 +29,8 @@ async def _schedule(settings: Settings) -> None:
         listener, contact = Listener(settings.broker, channel_name(Channel.CLOCK)), Contact(ledger)
         async with asyncio.TaskGroup() as group:
             duties = (listener.run(), Clock(ledger, listener, contact).run(), Sweeper(ledger, contact).run())
-            tasks = [group.create_task(duty) for duty in duties]
+            chores = (sample(ledger, contact),)
+            tasks = [group.create_task(duty) for duty in (*duties, *chores)]
             await stopping.wait()
             for task in tasks:
                 task.cancel()

@@ -5,7 +5,7 @@ import logging
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from seams.broker.publisher import Publisher
 from seams.errors import Unavailable
@@ -13,15 +13,15 @@ from seams.ledger import Ledger
 from seams.logs import configure_logging
 from seams.secrets.providers.local import LocalSecrets
 from seams.settings import Settings
-from seams.tracing import configure_tracing
+from seams.tracing import exporting
 
 log = logging.getLogger(__name__)
 
 
-def observe(settings: Settings, role: str) -> None:
+def observed(settings: Settings, role: str) -> AbstractContextManager[None]:
     """Set up this process's logs and traces."""
     configure_logging(role, settings.log_format == "json", settings.log_level, LocalSecrets(settings).masked)
-    configure_tracing(settings.environ, role)
+    return exporting(settings.environ, role)
 
 
 @contextmanager

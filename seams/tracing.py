@@ -4,6 +4,7 @@ A run keeps the `traceparent` of the span in which it was created, so its trace 
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
@@ -11,18 +12,24 @@ from typing import TYPE_CHECKING
 from seams.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from opentelemetry.trace import Tracer
+    from opentelemetry.trace import Tracer, TracerProvider
 
 Attributes = Mapping[str, str | int | float | None]
 Annotate = Callable[[Attributes], None]
 
+FLUSH_WITHIN = 3.0
+
+_provider: "TracerProvider | None" = None
 _tracer: "Tracer | None" = None
 _NO_SPAN: AbstractContextManager[Annotate] = nullcontext(lambda attributes: None)
 
 
-def configure_tracing(environ: Mapping[str, str], role: str) -> None:
-    global _tracer
+@contextmanager
+def exporting(environ: Mapping[str, str], role: str) -> Iterator[None]:
+    """It sends the last spans itself, since a forked role runs no exit handlers."""
+    global _provider, _tracer
     if not environ.keys() & {"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"}:
+        yield
         return
     try:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -35,13 +42,19 @@ def configure_tracing(environ: Mapping[str, str], role: str) -> None:
     # The SDK reads the process's environment, and ours includes the home's `.env`.
     os.environ.update({name: value for name, value in environ.items() if name.startswith("OTEL_")})
     os.environ.setdefault("OTEL_SERVICE_NAME", f"seams-{role}")
-    provider = TracerProvider()
+    provider = TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    _tracer = provider.get_tracer("seams")
+    _provider, _tracer = provider, provider.get_tracer("seams")
+    try:
+        yield
+    finally:
+        # The exporter goes on trying a collector that is away for longer than a role may take to stop.
+        (flushing := threading.Thread(target=provider.shutdown, daemon=True)).start()
+        flushing.join(FLUSH_WITHIN)
 
 
-def is_tracing() -> bool:
-    return _tracer is not None
+def provider() -> "TracerProvider | None":
+    return _provider
 
 
 def span(name: str, attributes: Attributes, parent: str | None = None) -> AbstractContextManager[Annotate]:

@@ -39,7 +39,6 @@ def serve(
     turn_slots: int = 64,
     patches: Sequence[Path] = (),
 ) -> None:
-    role.observe(settings, "worker")
     try:
         RunOptions(labels=dict(labels), volume=volume and volume[0])
     except ValidationError as error:
@@ -55,7 +54,7 @@ def serve(
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4 * (job_slots + turn_slots) + 256)), hard))
-    with lock_state(settings.home.create(), name) as state:
+    with role.observed(settings, "worker"), lock_state(settings.home.create(), name) as state:
         uvloop.run(
             _work(Host(settings, state.name, state.path, labels), state, mounted, composition, job_slots, turn_slots)
         )
