@@ -18,7 +18,7 @@ from seams.home import Home
 from seams.records.fleet import PluginFacts
 from seams.settings import Settings
 
-from . import connecting, control, flags, terminal
+from . import connecting, control, disk, flags, terminal
 from .terminal import examples
 
 
@@ -88,9 +88,9 @@ def down() -> None:
 @click.command(epilog=examples("seams status", "seams status --json"))
 @flags.json
 def status(json: bool) -> None:
-    """Say whether the service runs, and how busy it is."""
+    """Say whether the service runs, how busy it is, and the disk that it uses."""
     client = connecting.client()
-    found, api = client.status(), client.connection
+    found, api = client.status(disk=True), client.connection
     if json:
         terminal.as_json(found)
         return
@@ -106,6 +106,7 @@ def status(json: bool) -> None:
             "workers": found.workers,
             "schedulers": found.schedulers,
             "runs": ", ".join(f"{found.runs.get(state, 0):,} {state}" for state in ("running", "queued", "waiting")),
+            "disk": ", ".join(disk.in_use(found.disk, api.home if service else None)),
         }
     )
 

@@ -33,7 +33,7 @@ async def drain_worker(name: str, service: Service) -> Worker:
 
 
 @router.get("/status")
-async def get_status(request: Request, service: Service) -> Status:
+async def get_status(request: Request, service: Service, disk: bool = False) -> Status:
     ledger = service.ledger
     return Status(
         version=request.app.version,
@@ -44,4 +44,5 @@ async def get_status(request: Request, service: Service) -> Status:
         workers=len(await ledger.aread(workers.live)),
         schedulers=await ledger.aread(workers.count_schedulers),
         runs=await ledger.aread(fleet.open_counts),
+        disk=await ledger.aread(fleet.disk) if disk else None,
     )

@@ -33,8 +33,8 @@ class Operating(Calls):
         """Make a worker take no new runs."""
         return await self._record(Worker, "POST", f"/workers/{segment(worker)}/drain")
 
-    async def status(self) -> Status:
-        return await self._record(Status, "GET", "/status")
+    async def status(self, *, disk: bool = False) -> Status:
+        return await self._record(Status, "GET", "/status?disk=true" if disk else "/status")
 
     async def create_token(
         self, name: str, scopes: Sequence[str], *, expires_in: float | str | timedelta | None = None

@@ -65,6 +65,13 @@ class Worker(WorkerFacts):
     turns: int = 0
 
 
+class Disk(Record):
+    """Bytes in use."""
+
+    ledger: int
+    spills: int
+
+
 class Status(Record):
     version: str
     ledger: str
@@ -76,3 +83,5 @@ class Status(Record):
     schedulers: int
     runs: dict[str, int]
     """How many are waiting, queued and running."""
+    disk: Disk | None = None
+    """Only when it is asked for, since it takes a pass over every spill."""

@@ -1,11 +1,12 @@
 """The live workers, and how much work is under way."""
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from seams.ledger.schema import runs as table
+from seams.ledger.schema import spills
 from seams.ledger.tables import runs, workers
 from seams.ledger.tx import Tx
-from seams.records.fleet import Worker
+from seams.records.fleet import Disk, Worker
 from seams.records.runs import Kind, State
 
 
@@ -23,6 +24,12 @@ def live_workers(tx: Tx) -> list[Worker]:
         )
         for row in workers.live(tx)
     ]
+
+
+def disk(tx: Tx) -> Disk:
+    pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    ledger = tx(text("SELECT pg_database_size(current_database())" if tx.postgres else pages)).scalar_one()
+    return Disk(ledger=ledger, spills=tx(select(func.sum(spills.c.sealed))).scalar() or 0)
 
 
 def queue_depths(tx: Tx) -> dict[str, int]:

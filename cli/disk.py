@@ -1,0 +1,36 @@
+"""The disk that the service uses, in words."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+
+from seams.home import Home
+from seams.records.fleet import Disk
+
+from .terminal import size
+
+MEASURE_WITHIN = 1.0
+
+
+def in_use(disk: Disk | None, home: Home | None) -> Iterator[str]:
+    """What the API reports, and for the local service the folders that only its own machine can see."""
+    if disk:
+        yield from (f"{size(disk.ledger)} ledger", f"{size(disk.spills)} spills")
+    if home:
+        for name, folder in (("workspaces", home.path / "workspaces"), ("spools", home.workers), ("logs", home.logs)):
+            yield f"{_measured(folder)} {name}"
+        yield f"{size(shutil.disk_usage(home.path).free)} free"
+
+
+def _measured(folder: Path) -> str:
+    total, deadline = 0, monotonic() + MEASURE_WITHIN
+    for parent, _, files in os.walk(folder):
+        for name in files:
+            if monotonic() > deadline:
+                return f"over {size(total)}"
+            with suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return size(total)
