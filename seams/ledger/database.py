@@ -12,13 +12,14 @@ from functools import partial
 from itertools import count
 from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
 from seams.errors import Unavailable
 from seams.faults import fault_point
 from seams.kernel import Service
 from seams.ledger import engines, migrations
+from seams.ledger.compiled import Compiled
 from seams.ledger.tables import tallies
 from seams.ledger.tally import Tally
 from seams.ledger.transitions.waking import settle
@@ -33,6 +34,7 @@ T = TypeVar("T")
 
 _TRIES = 4
 _CLOCK_CHECK = 5.0
+_BEGIN, _BEGIN_IMMEDIATE, _COMMIT = (Compiled(text(each)) for each in ("BEGIN", "BEGIN IMMEDIATE", "COMMIT"))
 
 
 class Ledger(Service, name="ledger"):
@@ -80,7 +82,7 @@ class Ledger(Service, name="ledger"):
 
         def transact(connection: Connection) -> tuple[T, Tx]:
             with self._writing:
-                connection.exec_driver_sql("BEGIN" if self._postgres else "BEGIN IMMEDIATE")
+                (_BEGIN if self._postgres else _BEGIN_IMMEDIATE).run(connection)
                 try:
                     tx = self._tx(connection)
                     result = transition(tx, *args, **kwargs)
@@ -155,7 +157,7 @@ class Ledger(Service, name="ledger"):
 
     def _commit(self, connection: Connection) -> None:
         try:
-            connection.exec_driver_sql("COMMIT")
+            _COMMIT.run(connection)
         except DBAPIError as error:
             # Not retried here: only the caller knows whether its transition is safe to run twice.
             raise self._unavailable(error) from error

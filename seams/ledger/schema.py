@@ -19,6 +19,8 @@ from sqlalchemy import (
     text,
 )
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
+
 
 class Document(TypeDecorator[Any]):
     """JSON, stored as ASCII text. PostgreSQL's own JSON types, and its text, refuse the NUL that output may hold."""
@@ -26,11 +28,19 @@ class Document(TypeDecorator[Any]):
     impl = Text
     cache_ok = True
 
+    @staticmethod
+    def write(value: Any) -> str | None:
+        return None if value is None else _ENCODER.encode(value)
+
+    @staticmethod
+    def read(text: str | None) -> Any:
+        return None if text is None else json.loads(text)
+
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return self.write(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else json.loads(value)
+        return self.read(value)
 
 
 # Compared byte by byte, so that a prefix is a range and the order is the same in both databases.
@@ -290,6 +300,8 @@ meters = Table("meters", metadata, _key("name"), _required("tokens", BigInteger)
 slots = Table("slots", metadata, _key("name"), _key("run_id"))
 
 starts = Table("starts", metadata, _key("name"), _key("time", Double), _key("claim"))
+
+tallies = Table("tallies", metadata, _key("series"), _required("total", Double))
 
 storage = Table("storage", metadata, _key("domain"), _key("key"), _required("value", Document))
 

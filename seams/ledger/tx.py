@@ -3,15 +3,23 @@
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, overload
 
 from sqlalchemy import Connection, CursorResult, Executable, Table
-from sqlalchemy.dialects import postgresql, sqlite
 
 from seams.errors import Conflict
+from seams.ledger.compiled import Compiled, Rows, Upsert, upsert
 from seams.ledger.tally import Count
 from seams.records.measures import Measure
 from seams.records.notices import Channel, Notice
+
+Parameters = Mapping[str, Any] | list[dict[str, Any]] | None
+
+
+@cache
+def _adding(table: Table) -> Compiled:
+    return Compiled(lambda dialect: upsert(dialect, table).on_conflict_do_nothing().returning(table.columns[0]))
 
 
 class Fenced(Conflict):
@@ -33,19 +41,23 @@ class Tx:
     def postgres(self) -> bool:
         return self.connection.dialect.name == "postgresql"
 
-    def __call__(
-        self, statement: Executable, values: Mapping[str, Any] | list[dict[str, Any]] | None = None
-    ) -> CursorResult[*tuple[Any, ...]]:
+    @overload
+    def __call__(self, statement: Compiled, values: Parameters = None) -> Rows: ...
+
+    @overload
+    def __call__(self, statement: Executable, values: Parameters = None) -> CursorResult[*tuple[Any, ...]]: ...
+
+    def __call__(self, statement: Compiled | Executable, values: Parameters = None) -> object:
+        if isinstance(statement, Compiled):
+            return statement.run(self.connection, values)
         return self.connection.execute(statement, values)
 
-    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
-        """An insert that can say what to do on a conflict."""
-        return postgresql.insert(table) if self.postgres else sqlite.insert(table)
+    def insert(self, table: Table) -> Upsert:
+        return upsert(self.connection.dialect.name, table)
 
     def add(self, table: Table, **values: Any) -> bool:
         """Insert a row unless its key is taken, and say whether it was inserted."""
-        statement = self.insert(table).on_conflict_do_nothing().returning(table.columns[0])
-        return self(statement, values).first() is not None
+        return bool(self(_adding(table), values))
 
     def tell(self, channel: Channel, key: str) -> None:
         self.notices.append(Notice(channel, key))

@@ -1,7 +1,7 @@
 """A route is all that a run needs of a worker. Runs with the same needs share one, and one Celery queue."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import sha256
 
@@ -50,7 +50,7 @@ class Route:
     @property
     def text(self) -> str:
         """Its one spelling, which the ledger stores and a message carries."""
-        needs = {name: need for name, need in asdict(self).items() if need or need is False}
+        needs = {name: need for name, need in vars(self).items() if need or need is False}
         return json.dumps(needs, sort_keys=True, separators=(",", ":"))
 
     def checked(self) -> "Route":

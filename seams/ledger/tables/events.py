@@ -6,14 +6,15 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, column, delete, func, insert, literal, literal_column, select, table
 
+from seams.ledger.compiled import Compiled
 from seams.ledger.schema import events, passages, sessions
 from seams.ledger.tx import Tx
 from seams.records.events import Event, ModelAnswered
 
 MAX_INDEXED_CHARACTERS = 100_000
 
-_INSERT = insert(events)
-_INDEX = insert(passages)
+_INSERT = Compiled(insert(events))
+_INDEX = Compiled(insert(passages).inline())
 _AFTER = (
     select(*events.c["seq", "type", "time", "run_id", "version", "data"])
     .where(events.c.session_id == bindparam("session"), events.c.seq > bindparam("after"))

@@ -1,12 +1,14 @@
 """Runs, their tags and their earlier attempts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import itemgetter
 from typing import Any, TypedDict
 
 from sqlalchemy import ColumnElement, Row, bindparam, exists, func, insert, literal_column, select, text, tuple_, update
 
 from seams.errors import NotFound
+from seams.ledger.compiled import Compiled
 from seams.ledger.schema import attempts, run_tags, runs, sessions, workers
 from seams.ledger.tables import paging
 from seams.ledger.tx import Tx
@@ -82,8 +84,9 @@ class RunRow:
     result: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, row: Row[*tuple[Any, ...]]) -> "RunRow":
-        run = cls(**dict(zip(_COLUMNS, row, strict=True)))
+    def of(cls, row: Sequence[Any]) -> "RunRow":
+        """From a row with the table's columns, in the table's order."""
+        run = cls(*_IN_FIELD_ORDER(row))
         run.kind, run.state = Kind(run.kind), State(run.state)
         return run
 
@@ -94,13 +97,15 @@ def in_state(state: State) -> ColumnElement[bool]:
 
 
 _COLUMNS = runs.columns.keys()
-_INSERT = insert(runs)
-_UPDATE = update(runs).where(runs.c.id == bindparam("run"))
-_GET = select(runs).where(runs.c.id == bindparam("run"))
-_LOCK = _GET.with_for_update()
-_FAMILY = select(runs.c.family).where(runs.c.id == bindparam("run")).scalar_subquery()
-_LOCK_FAMILY = select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update()
-_BEST = (
+_IN_FIELD_ORDER = itemgetter(*(_COLUMNS.index(each.name) for each in fields(RunRow)))
+_THAT = runs.c.id == bindparam("run")
+_INSERT = Compiled(insert(runs))
+_UPDATE = Compiled(update(runs).where(_THAT))
+_GET = Compiled(select(runs).where(_THAT))
+_LOCK = Compiled(select(runs).where(_THAT).with_for_update())
+_FAMILY = select(runs.c.family).where(_THAT).scalar_subquery()
+_LOCK_FAMILY = Compiled(select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update())
+_BEST = Compiled(
     select(runs)
     .where(in_state(State.QUEUED), runs.c.route == bindparam("route"))
     .where(exists().where(workers.c.id == bindparam("worker"), ~workers.c.draining))
@@ -108,7 +113,7 @@ _BEST = (
     .limit(bindparam("count"))
     .with_for_update(skip_locked=True, of=runs)
 )
-_RANK = (
+_RANK = Compiled(
     select(runs.c.priority, runs.c.created_at)
     .where(in_state(State.QUEUED), runs.c.route == bindparam("route"))
     .order_by(runs.c.priority.desc(), runs.c.created_at)

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, delete, exists, insert, literal, select, update
 
 from seams.errors import NotFound
+from seams.ledger.compiled import Compiled
 from seams.ledger.schema import approvals, events, grants, inbox, passages, runs, schedules, sessions, spills
 from seams.ledger.tables import paging
 from seams.ledger.tables import spills as spill_table
@@ -41,10 +42,11 @@ class SessionRow:
     """Of a child: the rights of its parent, which it cannot exceed."""
 
 
-_GET = select(sessions).where(sessions.c.id == bindparam("session"))
-_LOCK = _GET.with_for_update()
-_UPDATE = update(sessions).where(sessions.c.id == bindparam("session"))
-_UNREAD = select(inbox).where(inbox.c.session_id == bindparam("session")).order_by(inbox.c.id)
+_THAT = sessions.c.id == bindparam("session")
+_GET = Compiled(select(sessions).where(_THAT))
+_LOCK = Compiled(select(sessions.c.id).where(_THAT).with_for_update())
+_UPDATE = Compiled(update(sessions).where(_THAT))
+_UNREAD = Compiled(select(inbox).where(inbox.c.session_id == bindparam("session")).order_by(inbox.c.id))
 
 
 def add(tx: Tx, session: SessionRow) -> bool:
@@ -68,7 +70,7 @@ def change(tx: Tx, session: SessionRow, **values: Any) -> None:
 
 def find(tx: Tx, id: str) -> SessionRow | None:
     row = tx(_GET, {"session": id}).first()
-    return SessionRow(**row._mapping) if row else None
+    return SessionRow(**row._asdict()) if row else None
 
 
 def find_by_key(tx: Tx, key: str) -> SessionId | None:
@@ -133,7 +135,7 @@ def leave_message(tx: Tx, id: str, message: UserSaid, about: str | None = None) 
 
 
 def unread(tx: Tx, id: str) -> Sequence[Row[*tuple[Any, ...]]]:
-    return tx(_UNREAD, {"session": id}).all()
+    return tx(_UNREAD, {"session": id})
 
 
 def take_unread(tx: Tx, id: str) -> list[UserSaid]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, insert, select
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select
 
+from seams.ledger.compiled import Compiled, Upsert, upsert
 from seams.ledger.schema import garbage, segments, spills
 from seams.ledger.tx import Tx
 
@@ -44,18 +45,27 @@ class Growth:
     segments: tuple[Segment, ...] = ()
 
 
+def _growing(dialect: str) -> Upsert:
+    statement = upsert(dialect, spills)
+    changed = {name: statement.excluded[name] for name in ("sealed", "sealed_lines", "tail")}
+    no_shorter = spills.c.sealed <= statement.excluded.sealed
+    return statement.on_conflict_do_update(index_elements=[spills.c.id], set_=changed, where=no_shorter)
+
+
+_GROW = Compiled(_growing)
+_OF_ATTEMPT = Compiled(
+    select(spills)
+    .where(spills.c.run_id == bindparam("run"), spills.c.attempt == bindparam("attempt"))
+    .where(spills.c.stream.is_not(None))
+)
+
+
 def grow(tx: Tx, growth: Growth) -> None:
     """Safe to repeat, and to run late: a spill never shrinks."""
     spill = growth.spill
     if growth.segments:
         tx(tx.insert(segments).on_conflict_do_nothing(), [vars(segment) for segment in growth.segments])
-    statement = tx.insert(spills).values(vars(spill) | {"created_at": tx.now})
-    changed = {name: statement.excluded[name] for name in ("sealed", "sealed_lines", "tail")}
-    tx(
-        statement.on_conflict_do_update(
-            index_elements=[spills.c.id], set_=changed, where=spills.c.sealed <= spill.sealed
-        )
-    )
+    tx(_GROW, vars(spill) | {"created_at": tx.now})
 
 
 def find(tx: Tx, id: str) -> SpillRow | None:
@@ -65,8 +75,7 @@ def find(tx: Tx, id: str) -> SpillRow | None:
 
 def of_attempt(tx: Tx, run_id: str, attempt: int) -> dict[str, SpillRow]:
     """A job's output, by stream."""
-    query = select(spills).where(spills.c.run_id == run_id, spills.c.attempt == attempt, spills.c.stream.is_not(None))
-    return {row.stream: SpillRow(**row._mapping) for row in tx(query)}
+    return {row.stream: SpillRow(**row._asdict()) for row in tx(_OF_ATTEMPT, {"run": run_id, "attempt": attempt})}
 
 
 def segments_from(tx: Tx, spill_id: str, offset: int, limit: int) -> list[Segment]:

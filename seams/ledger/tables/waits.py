@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, func, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, delete, func, select, update
 
+from seams.ledger.compiled import Compiled, Upsert, upsert
 from seams.ledger.schema import waits
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
@@ -14,6 +15,16 @@ from seams.records.waits import Wait, WaitKind
 WOKEN = 0.0
 
 _HOLDING = waits.c.kind.not_in([WaitKind.START, WaitKind.END, WaitKind.AFTERMATH])
+
+
+def _adding(dialect: str) -> Upsert:
+    statement = upsert(dialect, waits)
+    changed = {"deadline": statement.excluded.deadline}
+    return statement.on_conflict_do_update(index_elements=waits.primary_key.columns, set_=changed)
+
+
+_ADD = Compiled(_adding)
+_CLEAR = Compiled(delete(waits).where(waits.c.run_id == bindparam("run")))
 
 
 def add(tx: Tx, run: RunRow, *new: Wait, ahead: bool = False) -> None:
@@ -28,11 +39,8 @@ def add_each(tx: Tx, runs: Sequence[RunRow], wait: Wait) -> None:
 def _add(tx: Tx, runs: Sequence[RunRow], new: Sequence[Wait], ahead: bool) -> None:
     if not new:
         return
-    statement = tx.insert(waits)
     tx(
-        statement.on_conflict_do_update(
-            index_elements=waits.primary_key.columns, set_={"deadline": statement.excluded.deadline}
-        ),
+        _ADD,
         [
             {"run_id": run.id, "priority": run.priority, "since": run.created_at - ahead * 3e9}
             | {"kind": wait.kind, "key": wait.key, "deadline": wait.deadline}
@@ -104,7 +112,7 @@ def holding(tx: Tx, run_id: str, limit: int = 1) -> Sequence[Row[*tuple[Any, ...
 
 
 def clear(tx: Tx, run_id: str) -> None:
-    tx(delete(waits).where(waits.c.run_id == run_id))
+    tx(_CLEAR, {"run": run_id})
 
 
 def clear_holding(tx: Tx, run_id: str) -> None:

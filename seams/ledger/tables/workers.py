@@ -3,10 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, func, select, update
 
+from seams.ledger.compiled import Compiled
 from seams.ledger.schema import declines, runs, schedulers, workers, workspaces
 from seams.ledger.tx import Tx
+
+_SERVING = Compiled(
+    select(workers.c.id)
+    .where(workers.c.expires_at >= bindparam("now"), ~workers.c.draining)
+    .where(~exists().where(declines.c.worker_id == workers.c.id, declines.c.route == bindparam("route")))
+    .limit(1)
+)
 
 
 def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bool, facts: dict[str, Any]) -> None:
@@ -81,8 +89,8 @@ def declined(tx: Tx, route: str) -> dict[str, list[str]]:
 
 def served(tx: Tx, routes: set[str]) -> set[str]:
     """Those of the routes that some live worker may claim. One that has not answered yet counts."""
-    if not routes:
-        return set()
+    if len(routes) <= 1:
+        return {route for route in routes if tx(_SERVING, {"route": route, "now": tx.now})}
     query = (
         select(workers.c.id, declines.c.route)
         .outerjoin(declines, (declines.c.worker_id == workers.c.id) & declines.c.route.in_(routes))

@@ -9,6 +9,7 @@ from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import limits, log
 from seams.ledger.tx import Fenced, Tx
 from seams.records.ids import RunId
+from seams.records.measures import FINISHED, RUN_TIME
 from seams.records.notices import Channel
 from seams.records.options import Mode
 from seams.records.routes import Route
@@ -107,6 +108,9 @@ def end(tx: Tx, run: RunRow, state: State, reason: Reason | None = None, result:
     plain = run.kind is Kind.JOB and run.state is State.RUNNING and "start_timeout" not in run.spec
     stored = run.result if result is None else result.stored()
     move(tx, run, state, reason, finished_at=tx.now, result=stored)
+    tx.count(FINISHED, 1, run.kind, state, reason)
+    if run.started_at:
+        tx.count(RUN_TIME, tx.now - run.started_at, run.kind)
     if not plain:
         waits.clear(tx, run.id)
     if run.kind in (Kind.TURN, Kind.GATE):

@@ -260,6 +260,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("domain", "key"),
     )
     op.create_table(
+        "tallies", required("series", KEY), required("total", sa.Double()), sa.PrimaryKeyConstraint("series")
+    )
+    op.create_table(
         "waits",
         required("run_id", KEY),
         required("kind", KEY),
