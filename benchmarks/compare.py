@@ -1,0 +1,80 @@
+"""Seams beside its peers, in rounds that take turns. While one is measured, none of the others runs."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import stage
+from peers import work
+from support.fleet import Fleet
+from support.model import ScriptedModel, call
+
+HERE = Path(__file__).parent
+JOBS = {"seams": 2000, "celery": 2000, "dbos": 1000, "temporal": 400}
+JOB = {"command": "true"}
+"""A shell line, so the worker runs `bash -c true`."""
+
+Figures = dict[str, float]
+
+
+def fan_out(fleet: Fleet, count: int) -> None:
+    steps = {"each": {"run": "true", "for_each": list(range(count))}}
+    assert fleet.finish(fleet.post("/workflows", steps=steps))["state"] == "succeeded"
+
+
+def seams(fleet: Fleet) -> Figures:
+    fleet.worker("worker", "--job-slots", work.SLOTS)
+    http = stage.Http(fleet)
+
+    def run_many(count: int) -> None:
+        stage.submit_each(fleet, "/jobs", JOB, count)
+        stage.await_all(fleet)
+
+    def run(path: str, body: object) -> None:
+        assert http("GET", f"/runs/{http('POST', path, body)['id']}?wait=60")["state"] == "succeeded"
+
+    figures = work.measure(run_many, lambda: run("/jobs", JOB), JOBS["seams"])
+    figures["fan_out_a_second"] = JOBS["seams"] / stage.timed(lambda: fan_out(fleet, JOBS["seams"]))
+    figures["step_ms"] = work.step_ms(lambda: run("/turns", {"text": "steps"}))
+    stage.check_all_succeeded(fleet, 2 * JOBS["seams"])
+    return figures
+
+
+def peer(name: str, environ: dict[str, str]) -> Figures:
+    python = f"{os.environ['PEERS']}/venv/bin/python"
+    command = [python, HERE / "peers" / f"on_{name}.py", str(JOBS[name])]
+    done = subprocess.run(command, env=os.environ | environ, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def one_round(name: str, servers: tuple[stage.DurablePostgres, stage.Redis]) -> Figures:
+    with ScriptedModel() as model:
+        model.script("steps", *[call("instant")] * (work.STEPS - 1), "Done.")
+        if name == "seams":
+            rows = [{"id": "instant", "plugin": str(HERE / "instant.py")}]
+            rows += [{"id": "default", "config": {"tools": ["instant"]}}]
+            with stage.service(servers, model=model, composition=json.dumps(rows)) as fleet:
+                return seams(fleet)
+        postgres, redis = servers
+        redis.flush()
+        places = {"REDIS_URL": redis.url, "POSTGRES_URL": postgres.new_database(), "MODEL_URL": model.url}
+        return peer(name, places | {"TEMPORAL": f"{os.environ['PEERS']}/temporal/bin/temporal"})
+
+
+def measure(rounds: int = 5, names: tuple[str, ...] = tuple(JOBS)) -> dict[str, Figures]:
+    """Each one's medians over the rounds."""
+    taken: dict[str, list[Figures]] = {name: [] for name in names}
+    with stage.servers() as servers:
+        for _ in range(rounds):
+            for name in names:
+                taken[name].append(figures := one_round(name, servers))
+                print(name, {key: round(value, 1) for key, value in figures.items()}, file=sys.stderr)
+    return {name: {key: statistics.median(each[key] for each in all) for key in all[0]} for name, all in taken.items()}
+
+
+if __name__ == "__main__":
+    stage.report(measure(int(sys.argv[1]) if sys.argv[1:] else 5, tuple(sys.argv[2:] or JOBS)))
