@@ -23,12 +23,13 @@ def serve(settings: Settings) -> None:
 
 async def _schedule(settings: Settings) -> None:
     stopping = role.stop_on_signal()
-    with role.open_ledger(settings, connections=3) as (ledger, _):
+    with role.open_ledger(settings, connections=5) as (ledger, _):
         if not await role.migrate(ledger, stopping):
             return
         listener, contact = Listener(settings.broker, channel_name(Channel.CLOCK)), Contact(ledger)
+        sweeper = Sweeper(ledger, contact, settings.home)
         async with asyncio.TaskGroup() as group:
-            duties = (listener.run(), Clock(ledger, listener, contact).run(), Sweeper(ledger, contact).run())
+            duties = (listener.run(), Clock(ledger, listener, contact).run(), sweeper.run(), sweeper.evict())
             chores = (sample(ledger, contact),)
             tasks = [group.create_task(duty) for duty in (*duties, *chores)]
             await stopping.wait()

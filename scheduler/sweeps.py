@@ -3,7 +3,8 @@
 import asyncio
 import logging
 
-from seams.ledger import Ledger, Tx
+from seams.home import Home
+from seams.ledger import Ledger, Tx, stalls
 from seams.ledger.tables import runs, workers
 from seams.ledger.transitions import leases, limits
 from seams.records.ids import new_id
@@ -21,8 +22,8 @@ def _look(tx: Tx) -> tuple[bool, bool, set[str]]:
 
 
 class Sweeper:
-    def __init__(self, ledger: Ledger, contact: Contact) -> None:
-        self._ledger, self._contact = ledger, contact
+    def __init__(self, ledger: Ledger, contact: Contact, home: Home) -> None:
+        self._ledger, self._contact, self._home = ledger, contact, home
         self._id = new_id("scd")
         self._limits_after = ""
 
@@ -32,6 +33,14 @@ class Sweeper:
                 await self._sweep()
             await asyncio.sleep(min(LONGEST_PAUSE, self._ledger.lease / 8))
 
+    async def evict(self) -> None:
+        """Apart from the sweep, which may be waiting for the very locks that this frees."""
+        while True:
+            await asyncio.sleep(self._ledger.lease / 4)
+            async with self._contact.guarding("Looking for stalled transactions"):
+                if await self._ledger.aread(stalls.evict_stalled, self._ledger.lease / 2):
+                    log.warning("A process has stopped in the middle of a transaction, which is rolled back")
+
     def _report_in(self, tx: Tx) -> None:
         workers.renew_scheduler(tx, self._id, tx.now + self._ledger.lease)
         self._limits_after = limits.sweep_limits(tx, self._limits_after) or ""
@@ -40,6 +49,7 @@ class Sweeper:
         ledger = self._ledger
         await ledger.awrite(self._report_in)
         self._contact.made()
+        self._home.touch_heartbeat()
         expired, abandoned, routes = await ledger.aread(_look)
         if expired and self._contact.longer_than(ledger.lease):
             for name in await ledger.awrite(leases.expire, self._contact.trusted_until(ledger.lease)):

@@ -1,6 +1,7 @@
 """Running one attempt of a job, or adopting it."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,8 @@ from .activity import Activity, Interrupt, Workplace
 from .output import JobOutput
 from .placement import shell_for
 from .scratch import remove_scratch, scratch_of
+
+log = logging.getLogger(__name__)
 
 
 def handle_of(run_id: str, attempt: int) -> str:
@@ -59,7 +62,7 @@ class JobActivity(Activity):
                 claimed = await ledger.insist(jobs.finish_job, self.claim, ending, self.place.claimant, backlog())
                 keep = ending.result.unsent
             elif not self._process:
-                await ledger.insist(claims.hand_back, self.claim)
+                await ledger.insist(jobs.never_began if self.adopted else claims.hand_back, self.claim)
         finally:
             if self._process:
                 await (self._process.release() if keep else self._process.discard())
@@ -77,6 +80,9 @@ class JobActivity(Activity):
             raise
         except (SeamsError, OSError) as error:
             return Ending(Result(error=str(error)), Reason.ERROR)
+        except Exception as error:  # a provider's bug, which would be the same each time that the job came back
+            log.exception("Starting %s broke", self.run.id)
+            return Ending(Result(error=f"{type(error).__name__}: {error}"), Reason.ERROR)
         if not self._process:
             # A spool is not synced to disk, so that it is missing proves nothing once the machine has restarted.
             unsure = self.adopted and (not shell.facts.adoptable or (self.run.claimed_at or 0) < psutil.boot_time())

@@ -40,6 +40,8 @@ class Lease:
                     if pause == beat:
                         log.warning("%s Work goes on, and is recorded when it is back.", error)
                     pause = beat / 4
+                except Exception:
+                    log.exception("Renewing the lease broke")
                 else:
                     pause = beat
                     self._on_beat()

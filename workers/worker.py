@@ -162,8 +162,8 @@ class Worker:
     async def _join(self) -> None:
         """At the start, and again after having been given up for dead."""
         draining = any(lane.closed for lane in self._lanes.values())
+        self._declined, self._rounds = {}, 0  # first, since the commit may go through and lose its answer
         await self._ledger.awrite(leases.join, self._me, self._facts, self._ledger.lease, draining)
-        self._declined, self._rounds = {}, 0
         while await self._ledger.awrite(leases.take_over, self._me.holder):
             pass
         log.info("The worker %s has joined", self._me.name)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
 from itertools import count
@@ -20,6 +20,7 @@ from seams.faults import fault_point
 from seams.kernel import Service
 from seams.ledger import engines, migrations
 from seams.ledger.compiled import Compiled
+from seams.ledger.stalls import SLOW, Stalls
 from seams.ledger.tables import tallies
 from seams.ledger.tally import Tally
 from seams.ledger.transitions.waking import settle
@@ -35,6 +36,10 @@ T = TypeVar("T")
 _TRIES = 4
 _CLOCK_CHECK = 5.0
 _BEGIN, _BEGIN_IMMEDIATE, _COMMIT = (Compiled(text(each)) for each in ("BEGIN", "BEGIN IMMEDIATE", "COMMIT"))
+
+
+def _cause(error: DBAPIError) -> str:
+    return " ".join(str(error.orig).splitlines()[0].split())
 
 
 class Ledger(Service, name="ledger"):
@@ -57,6 +62,7 @@ class Ledger(Service, name="ledger"):
         self._threads = ThreadPoolExecutor(connections, "ledger")
         # SQLite's writers poll for its lock, in sleeps of growing length. Those of one process queue here instead.
         self._writing: AbstractContextManager[object] = nullcontext() if self._postgres else threading.Lock()
+        self._stalls = Stalls(self._engine, self._unavailable)
         self.tally = Tally(lambda counts: self.write(tallies.add, counts))
         self._clock = clock
         self._skew, self._skew_at = 0.0, 0.0
@@ -70,8 +76,12 @@ class Ledger(Service, name="ledger"):
             self.write(migrations.upgrade)
 
     def close(self) -> None:
+        began = time.monotonic()
         self._threads.shutdown(cancel_futures=True)
-        self.tally.close()
+        with suppress(Unavailable):
+            self._stalls.check(began)
+            self.tally.close()
+        self._stalls.close()
         self._engine.dispose()
 
     def read(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -80,9 +90,12 @@ class Ledger(Service, name="ledger"):
     def write(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Raises `Unavailable` in an outage. If the connection broke during the commit, it may have taken effect."""
 
+        began = time.monotonic()
+
         def transact(connection: Connection) -> tuple[T, Tx]:
             with self._writing:
-                (_BEGIN if self._postgres else _BEGIN_IMMEDIATE).run(connection)
+                self._stalls.check(began)
+                self._begin(connection)
                 try:
                     tx = self._tx(connection)
                     result = transition(tx, *args, **kwargs)
@@ -117,7 +130,13 @@ class Ledger(Service, name="ledger"):
         return await self._patiently(partial(self.read, query, *args, **kwargs))
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, work)
+        began = time.monotonic()
+
+        def in_turn() -> T:
+            self._stalls.check(began)
+            return work()
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, in_turn)
 
     async def _patiently(self, work: Callable[[], T]) -> T:
         failures = 0
@@ -141,7 +160,9 @@ class Ledger(Service, name="ledger"):
         return Tx(connection, round(self.now(), 6), self.grace)
 
     def _retrying(self, work: Callable[[Connection], T]) -> T:
+        thread = threading.get_ident()
         for tries in count(1):
+            began = self._stalls.calls[thread] = time.monotonic()
             try:
                 with self._engine.connect() as connection:
                     return work(connection)
@@ -149,18 +170,31 @@ class Ledger(Service, name="ledger"):
                 contention = engines.is_contention(error)
                 if not contention and not engines.is_outage(error):
                     raise
+                self._stalls.check(began)
+                if not contention and not error.connection_invalidated and time.monotonic() - began > SLOW:
+                    self._stalls.note(_cause(error))
                 # A pooled connection that died while idle says nothing about the server now.
                 if tries >= _TRIES or not (error.connection_invalidated or (contention and self._postgres)):
-                    raise self._unavailable(error) from error
+                    raise self._unavailable(_cause(error)) from error
                 time.sleep(backoff(tries, 0.01))
+            finally:
+                self._stalls.calls.pop(thread, None)
         raise AssertionError
+
+    def _begin(self, connection: Connection) -> None:
+        try:
+            (_BEGIN if self._postgres else _BEGIN_IMMEDIATE).run(connection)
+        except DBAPIError as error:
+            if engines.is_contention(error):
+                self._stalls.note(f"{_cause(error)} by another process")  # before the next writer in line goes on
+            raise
 
     def _commit(self, connection: Connection) -> None:
         try:
             _COMMIT.run(connection)
         except DBAPIError as error:
             # Not retried here: only the caller knows whether its transition is safe to run twice.
-            raise self._unavailable(error) from error
+            raise self._unavailable(_cause(error)) from error
 
     @staticmethod
     def _roll_back(connection: Connection) -> None:
@@ -170,6 +204,5 @@ class Ledger(Service, name="ledger"):
             except DBAPIError:
                 connection.invalidate()
 
-    def _unavailable(self, error: DBAPIError) -> Unavailable:
-        cause = " ".join(str(error.orig).splitlines()[0].split())
+    def _unavailable(self, cause: str) -> Unavailable:
         return Unavailable(f"The ledger at {self.url} is unavailable: {cause}. Check it, and SEAMS_LEDGER_URL.")

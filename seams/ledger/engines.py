@@ -51,7 +51,8 @@ def make_engine(url: URL, lease: float, connections: int) -> Engine:
 
     # Without these a server that has vanished, rather than refused, holds a thread for a quarter of an hour.
     liveness = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
-    engine = create_engine(url, connect_args={k: v for k, v in liveness.items() if k not in url.query}, **options)
+    defaults = {"application_name": "seams", **liveness}
+    engine = create_engine(url, connect_args={k: v for k, v in defaults.items() if k not in url.query}, **options)
     event.listen(engine, "connect", prepare)
     return engine
 

@@ -36,6 +36,8 @@ class Fatal(Executor):
         return super().declines(needs) if needs.provider else "it takes only requests that name it"
 
     def prepare(self, spec):
+        if spec.command == "raise":
+            raise KeyError("a provider's bug")
         os.kill(os.getpid(), signal.SIGKILL)
 
 

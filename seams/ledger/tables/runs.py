@@ -51,7 +51,7 @@ class RunRow:
     retried: int = 0
     """How many of its retries are spent. A restart that was not its fault raises `attempt` alone."""
     crashes: int = 0
-    """How many workers died under the turn since it last got a tool's result."""
+    """How many workers died under a turn since it last got a tool's result, or under a job's attempt."""
     priority: int = 0
     awaited: bool = False
     """Some run has waited for this one. Setting it locks the row, so that an ending cannot miss a waiter."""

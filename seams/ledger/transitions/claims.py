@@ -7,12 +7,15 @@ from seams.ledger.tables import runs, sessions, workers
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import lifecycle, limits, log
 from seams.ledger.tx import Tx
+from seams.records.backoff import backoff
 from seams.records.events import ModelInterrupted
 from seams.records.measures import START_TIME
 from seams.records.notices import Channel
-from seams.records.runs import Kind, Result, State
+from seams.records.runs import Kind, Reason, Result, State
+from seams.records.waits import Wait, WaitKind
 
 MAX_PASSED_OVER = 25
+MAX_CRASHES = 5
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,19 @@ def seize(tx: Tx, worker: Claimant, run: RunRow, **values: float) -> None:
 def bind_workspace(tx: Tx, held: lifecycle.Claim, volume: str) -> bool:
     """False if the run's workspace is on another volume."""
     return workers.bind(tx, lifecycle.fence(tx, held).spec["workspace"], volume) == volume
+
+
+def requeue(tx: Tx, run: RunRow, crashes: int, pause: bool) -> None:
+    """Queue a run whose worker is gone, unless it seems to be what kills its workers."""
+    if crashes >= MAX_CRASHES:
+        error = f"{crashes} workers in a row died while they had this {run.kind}, last {run.worker}. See its log."
+        lifecycle.fail(tx, run, Reason.LOST, error)
+    elif pause and crashes > 2:
+        # Runs that merely shared a worker with the one that kills it must not come back in step with it.
+        wait = Wait(WaitKind.TIMER, deadline=tx.now + backoff(crashes - 2, tx.grace / 8))
+        lifecycle.hold(tx, run, Reason.RETRY, wait, crashes=crashes)
+    else:
+        lifecycle.enqueue(tx, run, crashes=crashes)
 
 
 def hand_back(tx: Tx, held: lifecycle.Claim, cut_short: Sequence[ModelInterrupted] = ()) -> None:

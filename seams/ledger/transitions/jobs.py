@@ -66,14 +66,14 @@ def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:
         runs.keep_attempt(tx, run.id, run.attempt, ending.result.stored() | facts | times)
         retried = run.retried + (not ending.unconfirmed)
         pause = Wait(WaitKind.TIMER, deadline=tx.now + (0 if ending.unconfirmed else backoff(retried)))
-        lifecycle.hold(tx, run, Reason.RETRY, pause, attempt=run.attempt + 1, retried=retried)
+        lifecycle.hold(tx, run, Reason.RETRY, pause, attempt=run.attempt + 1, retried=retried, crashes=0)
     else:
         lifecycle.end(tx, run, State.FAILED, ending.failure, ending.result)
 
 
-def leave_to_keeper(tx: Tx, run: RunRow) -> None:
+def leave_to_keeper(tx: Tx, run: RunRow, crashes: int) -> None:
     adoption = Wait(WaitKind.ADOPTION, deadline=tx.now + tx.grace + KILL_MARGIN)
-    lifecycle.hold(tx, run, Reason.WORKER_LOST, adoption, worker_id=None)
+    lifecycle.hold(tx, run, Reason.WORKER_LOST, adoption, worker_id=None, crashes=crashes)
 
 
 def adopt(tx: Tx, worker: claims.Claimant, run_id: str, epoch: int) -> RunRow | None:
@@ -85,6 +85,15 @@ def adopt(tx: Tx, worker: claims.Claimant, run_id: str, epoch: int) -> RunRow | 
         waits.clear_holding(tx, run.id)
     claims.seize(tx, worker, run)
     return run
+
+
+def never_began(tx: Tx, held: Claim) -> None:
+    """The keeper has no record of an adopted job, so it may start afresh, at the cost of no attempt."""
+    run = lifecycle.fence(tx, held)
+    if run.cancelled_by:
+        lifecycle.end(tx, run, State.CANCELLED)
+    else:
+        claims.requeue(tx, run, run.crashes, pause=True)
 
 
 def give_up(tx: Tx, run: RunRow) -> None:

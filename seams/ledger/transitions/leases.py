@@ -4,18 +4,14 @@ from collections.abc import Sequence
 
 from seams.errors import NotFound
 from seams.ledger.tables import runs, workers
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import jobs, lifecycle
+from seams.ledger.transitions import claims, jobs, lifecycle
 from seams.ledger.transitions.claims import Claimant
 from seams.ledger.tx import Tx
-from seams.records.backoff import backoff
 from seams.records.fleet import WorkerFacts
 from seams.records.measures import LOST
 from seams.records.notices import Channel
-from seams.records.runs import Kind, Reason, State
-from seams.records.waits import Wait, WaitKind
+from seams.records.runs import Kind, State
 
-MAX_CRASHES = 5
 CHUNK = 25
 
 
@@ -58,20 +54,8 @@ def take_over(tx: Tx, holder: str | None = None, crashed: bool = True) -> bool:
         if run.cancelled_by:
             lifecycle.end(tx, run, State.CANCELLED)
         elif run.kind is Kind.JOB:
-            jobs.leave_to_keeper(tx, run)
+            jobs.leave_to_keeper(tx, run, run.crashes + crashed)
         else:
-            _resume_turn(tx, run, run.crashes + crashed)
+            tx.count(LOST, int(crashed), run.kind)
+            claims.requeue(tx, run, run.crashes + crashed, pause=crashed)
     return bool(abandoned)
-
-
-def _resume_turn(tx: Tx, run: RunRow, crashes: int) -> None:
-    tx.count(LOST, crashes - run.crashes, run.kind)
-    if crashes >= MAX_CRASHES:
-        error = f"{crashes} workers in a row died while they ran this turn, last {run.worker}. See its log."
-        lifecycle.fail(tx, run, Reason.LOST, error)
-    elif crashes > max(run.crashes, 2):
-        # Turns that merely shared a worker with the one that kills it must not come back in step with it.
-        pause = Wait(WaitKind.TIMER, deadline=tx.now + backoff(crashes - 2, tx.grace / 8))
-        lifecycle.hold(tx, run, Reason.RETRY, pause, crashes=crashes)
-    else:
-        lifecycle.enqueue(tx, run, crashes=crashes)
