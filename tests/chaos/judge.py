@@ -1,0 +1,158 @@
+"""Holding what the service says against the marks, once all is quiet."""
+
+import threading
+from collections import Counter, defaultdict
+from datetime import datetime
+from itertools import accumulate, pairwise
+
+import psutil
+import psycopg
+from support.fleet import FINAL
+from support.waiting import until
+
+from chaos.stage import SLOTS
+from chaos.workload import CONCURRENCY, ENDINGS, EVERY, PRINTED
+
+
+class Judge:
+    def __init__(self, stage, workload):
+        self._stage, self._fleet, self._workload = stage, stage.fleet, workload
+        self._runs = {run["id"]: run for run in self._fleet.everything("/runs")}
+        self._lines = stage.marks.read_text().splitlines()
+        self._marks = Counter(self._lines)
+        self.figures = Counter({"runs in all": len(self._runs), "marks": len(self._lines)})
+
+    def violations(self):
+        """By the promise that each breaks."""
+        promises = {
+            "every accepted run ends as its command dictates": self._endings,
+            "no job starts twice unasked": self._starts,
+            "output is exact": self._output,
+            "no tool call repeats, and each has one result": self._calls,
+            "each occurrence has one run": self._occurrences,
+            "a limit holds": self._limit,
+            "no process, file or slot leaks": self._leaks,
+            "no role logs a traceback": self._logs,
+        }
+        return {promise: list(check()) for promise, check in promises.items()}
+
+    def _of(self, kind):
+        return [run for run in self._runs.values() if run["kind"] == kind]
+
+    def _kind(self, run):
+        own = self._workload.accepted.get(run["id"], "").partition(" ")[0]
+        return own or ("printing" if run["kind"] == "job" and run["parent_id"] else "quick")
+
+    def _endings(self):
+        yield from (f"{id} has vanished" for id in self._workload.accepted.keys() - self._runs.keys())
+        for id, run in self._runs.items():
+            if not (id in self._workload.accepted or run["parent_id"] or run["schedule_id"]):
+                yield f"{id} ({run['name']}) is a run that nobody was told of"
+            if (run["state"], run["reason"]) != ENDINGS.get(self._kind(run), ("succeeded", None)):
+                yield f"{id} ({run['name']}) is {run['state']}, {run['reason']}: {run['error']}"
+            elif run["reason"] == "exit" and run["exit_code"] != 7:
+                yield f"{id} has the exit code {run['exit_code']}"
+
+    def _starts(self):
+        starts = defaultdict(list)
+        for _, id, attempt in (line.split() for line in self._lines if line.startswith("start ")):
+            starts[id].append(int(attempt))
+        for run in self._of("job"):
+            allowed = {"flaky": [[1, 2]], "cancelled": [[], [1]]}.get(self._kind(run), [[1]])
+            self.figures["starts of jobs"] += len(starts[run["id"]])
+            if starts[run["id"]] not in allowed:
+                yield f"{run['id']} ({run['name']}) started as the attempts {starts[run['id']]}"
+
+    def _output(self):
+        for run in self._of("job"):
+            if (kind := self._kind(run)) == "printing":
+                self.figures["outputs compared"] += 1
+                if (output := self._fleet.output(run)) != PRINTED:
+                    yield f"{run['id']} has {len(output)} other bytes"
+            elif kind in ("quick", "chain") and (run["stdout"] or {}).get("preview") != f"{run['id']}\n":
+                yield f"{run['id']} printed {run['stdout']}"
+
+    def _calls(self):
+        children = Counter(run["parent_id"] for run in self._runs.values())
+        for turn in self._of("turn"):
+            id, kind, events = turn["id"], self._kind(turn), self._fleet.events(turn)
+            answers = [event["data"] for event in events if event["type"] == "assistant-message"]
+            calls = [block["id"] for answer in answers for block in answer["blocks"] if block["type"] == "tool-call"]
+            results = [event["data"] for event in events if event["type"] == "tool-result"]
+            if calls != [result["call_id"] for result in results]:
+                yield f"{id} has the calls {calls} and the results {results}"
+            if [event["seq"] for event in events] != list(range(1, len(events) + 1)):
+                yield f"{id} has a gap in its log"
+            if children[id] != (kind in ("waiting", "delegating")):
+                yield f"{id} ({kind}) started {children[id]} runs"
+            for place, result in enumerate(results):
+                yield from self._call(f"{id} {place}", result, kind)
+
+    def _call(self, tag, result, kind):
+        self.figures["tool calls"] += 1
+        began, ended, text = self._marks[f"call {tag}"], self._marks[f"done {tag}"], result["text"]
+        if began > 1:
+            yield f"the call {tag} ran {began} times"
+        elif "Outcome unknown" in text and result["tool"] == "bash" and kind != "waiting":
+            self.figures["tool calls with an unknown outcome"] += 1
+        elif result["is_error"] or (text == "worked\n") != (began == ended == 1):
+            yield f"the call {tag} began {began} and ended {ended} times, and its result is {text!r:.200}"
+        before = self._lines[: self._lines.index(f"call {tag}")] if began and kind == "approved" else None
+        if before is not None and f"allowed {tag.split()[0]}" not in before:
+            yield f"the call {tag} ran before it was allowed"
+
+    def _occurrences(self):
+        for kind, schedule in self._workload.schedules.items():
+            runs = [run for run in self._runs.values() if run["schedule_id"] == schedule["id"]]
+            dues = sorted(datetime.fromisoformat(run["due_at"]) for run in runs)
+            self.figures["occurrences of schedules"] += len(dues)
+            if dues[:1] != [datetime.fromisoformat(schedule["next"][0])]:
+                yield f"{schedule['id']} began at {dues[:1]}"
+            for earlier, later in pairwise(dues):
+                if abs((later - earlier).total_seconds() - EVERY[kind]) > 0.01:
+                    yield f"{schedule['id']} went from {earlier} to {later}"
+
+    def _limit(self):
+        steps = ({"enter": 1, "leave": -1}.get(line, 0) for line in self._lines)
+        if (most := max(accumulate(steps), default=0)) > CONCURRENCY:
+            yield f"{most} jobs ran at once under a limit of {CONCURRENCY}"
+
+    def _leaks(self):
+        try:
+            until(lambda: not self._left_over())
+            if all(run["state"] in FINAL for run in self._runs.values()):
+                self._fill_every_slot()
+        except TimeoutError:
+            yield from self._left_over() or [f"a worker has lost a slot: {self._fleet.get('/status')['runs']}"]
+
+    def _left_over(self):
+        folder = self._stage.folder
+        found = [*folder.glob("*/workers/*/keeper/spool/*"), *folder.glob("*/workers/*/scratch/*")]
+        for process in psutil.process_iter(["cmdline"]):
+            if str(self._stage.marks) in " ".join(process.info["cmdline"] or ()):
+                found.append(process)
+        with psycopg.connect(self._stage.ledger_url) as ledger:
+            for rows in ("waits", "slots", "runs WHERE holder IS NOT NULL", "sessions WHERE turn_id IS NOT NULL"):
+                found += [f"{rows}: {row!s:.200}" for row in ledger.execute(f"SELECT * FROM {rows}")]
+        return list(map(str, found))
+
+    def _fill_every_slot(self):
+        slots, over = SLOTS * len(self._stage.workers), threading.Event()
+        self._stage.model.respond("hold a slot", lambda request: over.wait(60) and "Held")
+        try:
+            for _ in range(slots):
+                self._fleet.job(["sleep", "600"])
+                self._fleet.ask("hold a slot")
+            until(lambda: self._fleet.get("/status")["runs"]["running"] == 2 * slots)
+        finally:
+            over.set()
+
+    def _logs(self):
+        logs = self._fleet.logs()
+        self.figures["adoptions"], self.figures["workers given up"] = logs.count("Adopted "), logs.count("is given up")
+        self.figures["answers to commits lost"] = self._stage.proxy.lost
+        for role in self._fleet.roles:
+            if not role.alive:
+                yield f"{role.name} has exited"
+            before, *tracebacks = role.log.read_text().split("Traceback", 1)
+            yield from (f"{role.name}: {before[-200:]}{text[:5000]}" for text in tracebacks)

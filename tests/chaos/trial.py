@@ -1,0 +1,75 @@
+"""One chaos run, from starting the fleet to the verdict. The seed fixes the runs and the faults, not their timing."""
+
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+from support.waiting import until
+
+from chaos import faults
+from chaos.judge import Judge
+from chaos.stage import Stage
+from chaos.workload import JOBS, TURNS, Workload
+
+MAX_OPEN = 300
+"""Submitting waits above this, so that the faults are spread over the work and do not all come before it."""
+
+
+@dataclass
+class Verdict:
+    figures: dict
+    violations: dict
+
+    @property
+    def broken(self):
+        return {promise: found for promise, found in self.violations.items() if found}
+
+    def __str__(self):
+        lines = [f"{value:>8,}  {name}" for name, value in self.figures.items()]
+        for promise, found in self.violations.items():
+            lines += [f"{len(found):>8,}  violations: {promise}", *(f"          {each}" for each in found[:5])]
+        return "\n".join(lines)
+
+
+def trial(folder, seed, runs, plan, *, gap=1.5, shares=JOBS | TURNS, composition="", thinking=0.05, settle=300):
+    """The faults of `plan` come at least `gap` seconds apart, each amid its share of the submits."""
+    kinds = list(enumerate(random.Random(seed).choices(list(shares), list(shares.values()), k=runs)))
+    with Stage(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(16) as menders:
+        workload, injector, quiet = Workload(stage, thinking), faults.Injector(stage, seed, menders), threading.Event()
+
+        def approve():
+            while not quiet.wait(0.5):
+                workload.approve()
+
+        began, approving, submits = time.monotonic(), menders.submit(approve), []
+        try:
+            workload.begin()
+            for turn, fault in enumerate(plan):
+                batch = kinds[turn :: len(plan)]
+                for place, (number, kind) in enumerate(batch):
+                    submits.append(callers.submit(workload.submit, kind, number))
+                    time.sleep(gap / len(batch))
+                    if place == len(batch) // 2:
+                        injector.inject(fault)
+                if len(submits) > MAX_OPEN:
+                    submits[-MAX_OPEN].result()
+                    until(lambda: stage.open_runs() < MAX_OPEN, timeout=settle)
+            injector.await_mended()
+            for submit in submits:
+                submit.result()
+            workload.end()
+            with suppress(TimeoutError):  # the judge names what has not ended
+                until(lambda: not stage.open_runs(), timeout=settle)
+        finally:
+            quiet.set()
+        approving.result()
+        figures = {"seconds": round(time.monotonic() - began), "runs submitted": runs, "faults": len(plan)}
+        figures |= {f"  {name}": count for name, count in sorted(Counter(plan).items())}
+        stage.fleet.await_api()
+        judge = Judge(stage, workload)
+        violations = judge.violations()
+        return Verdict(figures | judge.figures, violations)

@@ -1,0 +1,18 @@
+"""A plugin that takes fencing out of the worker that loads it, to show that the judge would notice."""
+
+from pathlib import Path
+
+from seams.workers.activity import Interrupt
+from seams.workers.turns import TurnActivity
+
+from seams.ledger.tables import runs
+from seams.ledger.transitions import lifecycle
+
+ROW = f"- {{id: unfenced, plugin: '{Path(__file__)}'}}\n"
+
+
+def apply(ctx, config):
+    """The ledger takes any claim's writes, and a worker goes on with a turn whose claim has been superseded."""
+    interrupt = TurnActivity.interrupt
+    lifecycle.fence = lambda tx, claim: runs.lock(tx, claim.run_id, family=claim.family)
+    TurnActivity.interrupt = lambda self, cause: cause is Interrupt.FENCED or interrupt(self, cause)

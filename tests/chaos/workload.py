@@ -1,0 +1,97 @@
+"""What the fleet is asked to do. Every command appends a line to one file of marks, which the service never sees."""
+
+import re
+import shlex
+
+from support.replies import Reply, call
+
+LIMIT, CONCURRENCY = "narrow", 2
+EVERY = {"job": 1, "turn": 2}
+PRINTED = "".join(f"{number}\n" for number in range(1, 12_001)).encode()
+
+JOBS = {"quick": 30, "failing": 6, "printing": 10, "flaky": 6, "overdue": 3, "cancelled": 4, "limited": 5, "chain": 6}
+TURNS = {"working": 12, "sleeping": 4, "waiting": 5, "approved": 4, "delegating": 5}
+"""Each kind with its share."""
+
+ENDINGS = {"failing": ("failed", "exit"), "overdue": ("failed", "timeout"), "cancelled": ("cancelled", None)}
+"""The other kinds succeed."""
+
+
+class Workload:
+    def __init__(self, stage, thinking=0.05):
+        self._stage, self._thinking = stage, thinking
+        self.accepted = {}
+        """The name of each run that an API has answered for, by its id."""
+        self._last_quick = None
+        stage.model.respond("chaos", self._reply)
+
+    def begin(self):
+        self._stage.call("PUT", f"/limits/{LIMIT}", json={"concurrency": CONCURRENCY})
+        targets = {"job": {"command": self._command("quick")}, "turn": {"text": "chaos scheduled 0"}}
+        policy = {"overlap": "allow", "catch_up": "all"}
+        self.schedules = {
+            kind: self._stage.call("POST", "/schedules", kind, json={"every": EVERY[kind], kind: target} | policy)
+            for kind, target in targets.items()
+        }
+
+    def end(self):
+        for schedule in self.schedules.values():
+            self._stage.call("POST", f"/schedules/{schedule['id']}/pause")
+
+    def submit(self, kind, number):
+        name = f"{kind} {number}"
+        if kind in TURNS:
+            path, body = "/turns", {"text": f"chaos {name}", "agent": "careful" if kind == "approved" else None}
+        else:
+            path, body = "/jobs", {"command": self._command(kind)} | self._options(kind)
+        run = self._stage.call("POST", path, name, json=body | {"name": name})
+        self.accepted[run["id"]] = name
+        if kind == "quick":
+            self._last_quick = run["id"]
+        if kind == "cancelled":
+            self._stage.call("POST", f"/runs/{run['id']}/cancel")
+
+    def approve(self):
+        for approval in self._stage.call("GET", "/approvals")["items"]:
+            with self._stage.marks.open("a") as marks:
+                marks.write(f"allowed {approval['run_id']}\n")
+            self._stage.call("POST", f"/approvals/{approval['id']}", json={"decision": "allow"})
+
+    def _mark(self, what):
+        return f'echo "{what}" >> {shlex.quote(str(self._stage.marks))}'
+
+    def _command(self, kind):
+        body = {
+            "failing": "sleep 0.2; exit 7",
+            "printing": "for n in 0 1 2 3; do seq $((n * 3000 + 1)) $((n * 3000 + 3000)); sleep 0.3; done",
+            "flaky": '[ "$SEAMS_ATTEMPT" = 2 ]',
+            "overdue": "sleep 600",
+            "cancelled": "sleep 600",
+            "limited": f"{self._mark('enter')}; sleep 0.1; {self._mark('leave')}",
+        }.get(kind, "echo $SEAMS_RUN_ID")
+        return f"{self._mark('start $SEAMS_RUN_ID $SEAMS_ATTEMPT')}; {body}"
+
+    def _options(self, kind):
+        return {
+            "flaky": {"retries": 3},
+            "overdue": {"timeout": 1},
+            "limited": {"limits": [LIMIT]},
+            "chain": {"after": [self._last_quick] if self._last_quick else []},
+        }.get(kind, {})
+
+    def _reply(self, request):
+        kind, number = request.first.split()[1:3]
+        results = request.tool_results
+        tag = f"$SEAMS_RUN_ID {len(results)}"
+        work = call("bash", command=f"{self._mark(f'call {tag}')}; sleep 0.1; {self._mark(f'done {tag}')}; echo worked")
+        job = re.search(r"run_\w+", "".join(results))
+        steps = {
+            "working": [work, work, work],
+            "sleeping": [work, call("sleep", seconds=0.5), work],
+            "waiting": [
+                call("bash", command=self._command("printing"), background=True),
+                call("job_output", job_id=job and job[0], wait=True),
+            ],
+            "delegating": [call("subagent", prompt=f"chaos child {number}"), work],
+        }.get(kind, [work])
+        return Reply([*steps, "Finished"][min(len(results), len(steps))], delay=self._thinking)
