@@ -18,9 +18,9 @@ ANY = "any"
 _ROUTES = {
     ANY: "openapi sign_in sign_out get_identity create_sign_in_link list_console_scripts",
     "read": """
-        list_runs get_run explain_run list_attempts get_output get_spill list_files list_steps
+        list_runs get_run explain_run list_attempts get_output get_spill list_files list_steps list_deliveries
         list_sessions search_sessions get_session list_events
-        list_schedules get_schedule preview_schedule list_workflows get_workflow
+        list_schedules get_schedule preview_schedule list_workflows get_workflow get_workflow_schema
         list_limits list_workers get_status get_stats
     """,
     "read approve": "list_approvals get_approval",
@@ -28,6 +28,7 @@ _ROUTES = {
     "submit": """
         create_job create_turn cancel_run retry_run create_session fork_session send_message
         create_schedule edit_schedule delete_schedule pause_schedule resume_schedule trigger_schedule backfill_schedule
+        start_workflow keep_workflow delete_workflow begin_upload send_piece
     """,
     "start:{name}": "start_kept_workflow",
 }

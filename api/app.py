@@ -14,7 +14,23 @@ from .backend import Backend
 from .extensions import Extensions
 from .gate import Gate
 from .problems import Problem, explain_errors
-from .routes import approvals, console, fleet, health, limits, mcp, metrics, output, runs, schedules, sessions, tokens
+from .routes import (
+    approvals,
+    console,
+    files,
+    fleet,
+    health,
+    limits,
+    mcp,
+    metrics,
+    output,
+    runs,
+    schedules,
+    sessions,
+    tokens,
+    webhooks,
+    workflows,
+)
 
 PREFIX = "/api/v1"
 
@@ -46,7 +62,20 @@ def make_app(backend: Backend) -> FastAPI:
         "description": "A problem",
         "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
     }
-    for subject in (runs, output, sessions, approvals, schedules, limits, fleet, tokens, console):
+    for subject in (
+        runs,
+        output,
+        sessions,
+        approvals,
+        schedules,
+        workflows,
+        files,
+        webhooks,
+        limits,
+        fleet,
+        tokens,
+        console,
+    ):
         app.include_router(subject.router, prefix=PREFIX, responses={"4XX": failure, 503: failure})
     app.include_router(health.router)
     app.include_router(metrics.router)

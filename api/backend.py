@@ -10,11 +10,12 @@ from fastapi import Depends, Header, Query, Request
 from pydantic import AfterValidator
 
 from seams.broker.listener import Bell, Listener
-from seams.errors import Unavailable
+from seams.errors import InvalidInput, Unavailable
 from seams.ledger import Ledger
 from seams.ledger.tables.requests import Origin
 from seams.records.base import without_nul
 from seams.records.notices import Channel
+from seams.records.webhooks import Webhook, refusal
 from seams.settings import Settings
 from seams.spill.definition import Spill, SpillStore
 
@@ -35,6 +36,11 @@ class Backend:
         if not self.ready:
             raise Unavailable(f"The ledger at {self.ledger.url} has not been reached yet. Check it.")
         return self.ledger
+
+    def allow(self, *webhooks: Webhook | None) -> None:
+        for webhook in filter(None, webhooks):
+            if refused := refusal(webhook.url, self.settings.webhook_hosts):
+                raise InvalidInput(f"webhook: {refused}")
 
     @contextmanager
     def bell(self, key: str, *channels: Channel) -> Iterator[Bell]:

@@ -21,6 +21,7 @@ from .problems import problem
 
 MAX_BODY = 8 * 2**20
 RECHECK_SECONDS = 1.0
+_TAKES_BYTES = "/api/v1/uploads/"
 
 
 class _Revoked(Exception):
@@ -47,10 +48,10 @@ class Gate:
             authorize(caller, self._routes, self._scopes, scope)
             self._backend.reached()
             body = await _read(receive)
-            state["body"] = _parse(body)
+            state["body"] = None if scope["path"].startswith(_TAKES_BYTES) else _parse(body)
         except SeamsError as error:
             return await problem(error.status, str(error))(scope, receive, send)
-        # Every body is JSON, so one sent without saying so, as `curl -d` does, is understood too.
+        # Any other body is JSON, so one sent without saying so, as `curl -d` does, is understood too.
         others = [header for header in scope["headers"] if header[0] != b"content-type"]
         scope["headers"] = [*others, (b"content-type", b"application/json")]
         unread: list[Message] = [{"type": "http.request", "body": body}]

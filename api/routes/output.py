@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from seams.errors import InvalidInput, NotFound, Unavailable
 from seams.ledger import Tx
-from seams.ledger.tables import runs, spills
+from seams.ledger.tables import runs, spills, workflows
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Stream
 from seams.spill.ranges import line_range
@@ -84,7 +84,9 @@ async def get_output(
             f"The spill store failed, so part of the output of {run.id} is still on the worker {run.worker}, "
             f"which sends it once the store is back. `seams show {run.id}` has its start and its end."
         )
-    return await _begun(_output(service, run.id, attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)})
+    return await _begun(
+        _output(service, workflows.maker_of(run), attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)}
+    )
 
 
 @router.get("/spills/{id}", **_DOCUMENTED)

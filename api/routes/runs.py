@@ -30,12 +30,14 @@ def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> Run:
 
 @router.post("/jobs", status_code=201)
 async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
+    service.allow(spec.webhook)
     return await service.ledger.awrite(submit_job, spec, origin)
 
 
 @router.post("/turns", status_code=201)
 async def create_turn(spec: NewTurn, origin: From, service: Service) -> Run:
     """A new session and its first message."""
+    service.allow(spec.webhook)
     return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.submit_turn, spec, origin))
 
 

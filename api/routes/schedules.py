@@ -15,6 +15,7 @@ from seams.records.base import Page
 from seams.records.calendar import Calendar, instant, zone_name
 from seams.records.runs import Run
 from seams.records.schedules import Backfill, Coming, Preview, Schedule, ScheduleSpec
+from seams.records.webhooks import named_in
 
 from ..backend import From, PageSize, Service, Word
 
@@ -23,6 +24,7 @@ router = APIRouter(prefix="/schedules", tags=["schedules"])
 
 @router.post("", status_code=201)
 async def create_schedule(spec: ScheduleSpec, origin: From, service: Service) -> Schedule:
+    service.allow(*named_in(spec.model_dump()))
     return schedules.present(await service.ledger.awrite(transitions.create_schedule, spec, origin))
 
 
@@ -48,6 +50,7 @@ async def get_schedule(id: str, service: Service) -> Schedule:
 @router.patch("/{id}")
 async def edit_schedule(id: str, changes: dict[str, Any], service: Service) -> Schedule:
     """Any of a schedule's fields. A new timing or target replaces the old, and null clears a field."""
+    service.allow(*named_in(changes))
     return schedules.present(await service.ledger.awrite(transitions.edit_schedule, id, changes))
 
 

@@ -82,6 +82,7 @@ async def fork_session(id: str, origin: From, service: Service, fork: Fork | Non
 @router.post("/{id}/messages", status_code=201)
 async def send_message(id: str, spec: TurnSpec, origin: From, service: Service) -> Run:
     """Returns the turn that will read it."""
+    service.allow(spec.webhook)
     turn = await service.ledger.awrite(submitting.send_message, id, spec, origin)
     return await service.ledger.aread(run_views.show, turn)
 

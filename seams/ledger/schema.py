@@ -293,6 +293,64 @@ schedules = Table(
     _partial("schedules_by_owner", "owner_id IS NOT NULL", "owner_id"),
 )
 
+workflows = Table(
+    "workflows",
+    metadata,
+    _key("name"),
+    Column("schedule_id", Key),
+    _required("created_at", Double),
+    _required("updated_at", Double),
+    _required("spec", Document),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    _key("run_id"),
+    _key("name"),
+    _required("state", Text),
+    Column("reason", Text),
+    Column("error", Text),
+    Column("member_id", Key),
+    _required("total", Integer),
+    _required("made", Integer),
+    Column("earlier_id", Key),
+    Column("items", Document),
+)
+
+files = Table(
+    "files",
+    metadata,
+    _key("run_id"),
+    _key("position", Integer),
+    _required("path", Text),
+    _required("type", Text),
+    _required("bytes", BigInteger),
+    _required("mode", Integer),
+    Column("modified", Double),
+    Column("target", Text),
+    _required("spill_id", Key),
+    _required("start", BigInteger),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    _key("id"),
+    _required("run_id", Key),
+    _required("type", Text),
+    Column("approval_id", Key),
+    _required("receiver", Key),
+    _required("webhook", Document),
+    _required("state", Text),
+    _required("tries", Integer),
+    Column("error", Text),
+    _required("created_at", Double),
+    Column("next_at", Double),
+    Index("outbox_by_run", "run_id"),
+    _partial("outbox_due", "next_at IS NOT NULL", "next_at"),
+)
+
 limits = Table("limits", metadata, _key("name"), _required("spec", Document))
 
 meters = Table("meters", metadata, _key("name"), _required("tokens", BigInteger), _required("spend", Double))

@@ -125,6 +125,8 @@ class Plan:
             source = self.steps[step.for_each.from_]
             if source.for_each is not None or source.kind not in ("run", "ask"):
                 raise InvalidInput("for_each: items come from a step of run or ask that has no for_each itself.")
+        if bare := [each for each in step.fetch if each in self.steps and not self.options(each).get("save")]:
+            raise InvalidInput(f"fetch: the step {bare[0]!r} keeps no files. Give it a `save`.")
         options = self.options(name)
         for field in ("run", "check"):
             if templates.placeholders(json.dumps(options.get(field))):

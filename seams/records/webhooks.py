@@ -1,15 +1,27 @@
 """Webhooks: what a run asks for, and what became of each message."""
 
+from base64 import b64decode
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AwareDatetime, Field, field_validator
+from pydantic import AfterValidator, AwareDatetime, Field, field_validator
 
 from seams.records.base import Record, Request
 
 Occasion = Literal["succeeded", "failed", "cancelled", "skipped", "approval"]
+
+
+def key_of(secret: str) -> bytes:
+    with suppress(ValueError):
+        if secret.startswith("whsec_") and len(key := b64decode(secret[6:], validate=True)) >= 24:
+            return key
+    raise ValueError("write whsec_ and then 24 or more random bytes in base64, as from `openssl rand -base64 32`")
+
+
+SigningKey = Annotated[str, AfterValidator(lambda secret: key_of(secret) and secret)]
 
 
 class Webhook(Request):

@@ -9,15 +9,15 @@ from itertools import islice, takewhile
 from typing import Any
 
 from seams.errors import InvalidInput, SeamsError
-from seams.ledger.tables import runs, schedules, sessions
+from seams.ledger.tables import outbox, runs, schedules, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import Memo, RunRow
 from seams.ledger.tables.schedules import ScheduleRow
-from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions import creation, lifecycle, workflows
 from seams.ledger.tx import Tx
 from seams.records.calendar import Calendar, firing, instant, spoken
 from seams.records.ids import RunId, new_id
-from seams.records.runs import Kind, Reason, Result, State
+from seams.records.runs import Reason, Result, State
 from seams.records.schedules import Backfill, Overlap, ScheduleSpec
 
 CHUNK = 10
@@ -85,6 +85,9 @@ def _run(
     fields: dict[str, Any] = {"schedule_id": row.id, "due_at": due, "submitted_by": row.id, "memo": memo}
     if spec.job:
         return creation.new_job(tx, id, spec.job, delay, name=spec.job.name or row.name, **fields).id
+    if spec.workflow:
+        flow = workflows.scheduled(tx, spec.workflow)
+        return workflows.start(tx, id, flow, delay, name=flow.plan.spec.name or row.name, **fields).id
     assert spec.turn
     turn = spec.turn
     session = sessions.lock(tx, turn.session_id) if turn.session_id else creation.new_session(tx, turn, turn.agent)
@@ -98,11 +101,12 @@ def _record(
     tx: Tx, row: ScheduleRow, spec: ScheduleSpec, due: float, state: State, reason: Reason, result: Result, id: str = ""
 ) -> RunId:
     """An occurrence that ends without ever having waited."""
-    target = spec.job or spec.turn
-    run = creation.draft(tx, id or new_id("run"), target) if target else RunRow(RunId(id), Kind.WORKFLOW, {}, tx.now)
+    id, target = id or new_id("run"), spec.job or spec.turn
+    run = creation.draft(tx, id, target) if target else workflows.unstarted(tx, id, spec)
     run.state, run.reason, run.result = state, reason, result.stored()
     run.name, run.schedule_id, run.due_at, run.finished_at = run.name or row.name, row.id, due, tx.now
     runs.add(tx, run)
+    outbox.post(tx, run, state)
     return run.id
 
 

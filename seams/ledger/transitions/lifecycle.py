@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from seams.errors import NotFound
-from seams.ledger.tables import approvals, runs, sessions, waits, workers
+from seams.ledger.tables import approvals, outbox, runs, sessions, waits, workers
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import limits, log
 from seams.ledger.tx import Fenced, Tx
@@ -94,6 +94,9 @@ def release(tx: Tx, run: RunRow) -> None:
     if run.memo.get("serial") and run.schedule_id and run.started_at is None:
         for earlier in runs.open_scheduled(tx, run.schedule_id, 1, before=run):
             return hold(tx, run, Reason.DEPENDENCY, Wait(WaitKind.SCHEDULE, earlier))
+    if run.kind is Kind.WORKFLOW:
+        move(tx, run, State.RUNNING, started_at=tx.now)
+        return waits.add(tx, run, Wait(WaitKind.STEP, deadline=waits.WOKEN))
     if run.kind is Kind.TURN:
         session = sessions.get(tx, run.session_id)
         if session.turn_id not in (None, run.id):
@@ -119,7 +122,8 @@ def end(tx: Tx, run: RunRow, state: State, reason: Reason | None = None, result:
         _leave_session(tx, run)
     if run.awaited:
         waits.wake(tx, run.id, WaitKind.RUN, WaitKind.SCHEDULE)
-    if run.parent_id or (run.kind in (Kind.TURN, Kind.WORKFLOW) and state is not State.SUCCEEDED):
+    outbox.post(tx, run, state)
+    if run.owner_id or (run.kind in (Kind.TURN, Kind.WORKFLOW) and state is not State.SUCCEEDED):
         waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=waits.WOKEN))
 
 

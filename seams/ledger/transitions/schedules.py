@@ -7,7 +7,7 @@ from seams.errors import Conflict, InvalidInput, NotFound
 from seams.ledger.tables import schedules, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.schedules import ScheduleRow
-from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions import creation, lifecycle, workflows
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.calendar import ON_TIME, Calendar, spoken
@@ -26,6 +26,8 @@ def _prepare(tx: Tx, spec: ScheduleSpec) -> dict[str, Any]:
     if target := spec.job or spec.turn:
         creation.check(tx, target)
         creation.draft(tx, "", target)
+    if spec.workflow:
+        workflows.check(tx, workflows.scheduled(tx, spec.workflow))
     return spec.model_dump(mode="json", exclude_defaults=True)
 
 

@@ -5,7 +5,7 @@ from seams.ledger.tables import runs, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.sessions import SessionRow
-from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions import creation, lifecycle, workflows
 from seams.ledger.transitions.waking import settle
 from seams.ledger.tx import Tx
 from seams.records.options import JobSpec, Mode, NewTurn, SessionSpec, TurnSpec
@@ -55,8 +55,13 @@ def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
         old = runs.get(tx, run_id)
         if not old.state.final:
             raise Conflict(f"{old.id} is still {old.state}. Wait for it to end, or cancel it first.")
-        if old.kind not in (Kind.JOB, Kind.TURN):
-            raise Conflict(f"{old.id} is a step that runs nothing. Retry its workflow, {old.parent_id}.")
+        if "workflow" in old.spec:
+            return workflows.retry(tx, id, old, origin.by).id
+        if old.parent_id and (not old.route or "results" in old.memo):
+            raise Conflict(f"{old.id} is a step that cannot run alone. Retry its workflow, {old.parent_id}.")
+        if not old.route:
+            remedy = f"seams schedule trigger {old.schedule_id}" if old.schedule_id else "--upload"
+            raise Conflict(f"{old.id} holds nothing that could be run again. Use `{remedy}`.")
         # A dependency that has itself been retried is waited for in its new run.
         stored = old.spec | {"after": [runs.latest_retry(tx, each) for each in old.spec.get("after", ())]}
         if old.kind is Kind.JOB:

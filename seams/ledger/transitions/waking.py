@@ -6,7 +6,7 @@ a chunk at a time: so no cascade makes a long transaction, and none is lost in a
 
 from seams.ledger.tables import approvals, runs, sessions, waits
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import creation, jobs, lifecycle
+from seams.ledger.transitions import creation, jobs, lifecycle, steps
 from seams.ledger.tx import Tx
 from seams.records.events import UserSaid
 from seams.records.ids import new_id
@@ -46,6 +46,10 @@ def _advance(tx: Tx, run: RunRow, due: list[Wait]) -> None:
     kinds = {wait.kind for wait in due}
     if run.state.final:
         _aftermath(tx, run)
+    elif run.kind is Kind.WORKFLOW and run.state is State.RUNNING:
+        steps.advance(tx, run, due)
+    elif run.kind is Kind.GATE:
+        steps.pass_gate(tx, run, due)
     elif WaitKind.START in kinds and run.started_at is None:
         lifecycle.fail(tx, run, Reason.TIMEOUT, "It did not start within its start_timeout.")
     elif WaitKind.END in kinds and run.state is not State.RUNNING:
@@ -81,7 +85,9 @@ def _proceed(tx: Tx, run: RunRow, due: list[Wait]) -> None:
 
 
 def _aftermath(tx: Tx, run: RunRow) -> None:
-    if run.kind is not Kind.JOB and run.state is not State.SUCCEEDED:
+    if run.kind is Kind.WORKFLOW:
+        return steps.wind_up(tx, run)
+    if run.kind is Kind.TURN and run.state is not State.SUCCEEDED:
         # A background job is worth finishing after its turn has failed, but not after a person has cancelled that.
         kinds = list(Kind) if run.state is State.CANCELLED else [Kind.TURN]
         children = runs.children_to_cancel(tx, run.id, kinds, CHUNK)

@@ -6,8 +6,9 @@ from seams.ledger.tables import runs, sessions, waits, workers
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
 from seams.ledger.views.runs import show
+from seams.ledger.views.workflows import progress
 from seams.records.durations import format_duration
-from seams.records.runs import Reason, Run, State, Verdict, Why
+from seams.records.runs import Kind, Reason, Run, State, Verdict, Why
 
 
 def why(tx: Tx, given: str) -> Why:
@@ -29,6 +30,10 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It is queued for a free slot on {', '.join(each.worker for each in verdicts if each.capable)}."
         case State.RUNNING if run.cancelled_by:
             return f"It is being stopped, at the request of {run.cancelled_by}."
+        case State.RUNNING if run.kind is Kind.WORKFLOW:
+            live = [step for step in progress(tx, run.id).items if not step.state.final and step.reason != "dependency"]
+            said = (f"{step.name} is {step.state}{f' ({step.reason})' if step.reason else ''}" for step in live[:20])
+            return f"It is under way: {', '.join(said) or 'its next steps are being released'}."
         case State.RUNNING:
             return f"It is running on {run.worker}." if run.worker else "It is running."
         case State.SUCCEEDED:
@@ -71,4 +76,4 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
         case Reason.WORKER_LOST:
             return f"Its worker, {row.worker}, is gone. Restarted on the same home within {left}, it adopts the job."
         case _:
-            return f"It waits for {keys or 'its steps'} to end."
+            return f"It waits for {keys or 'the steps before it'} to end."

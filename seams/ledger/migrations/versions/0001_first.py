@@ -323,7 +323,49 @@ def upgrade() -> None:
         required("runs", sa.Integer()),
         sa.PrimaryKeyConstraint("time", "state"),
     )
+    workflow_tables()
     full_text_index()
+
+
+def workflow_tables() -> None:
+    op.create_table(
+        "workflows",
+        sa.Column("name", KEY, primary_key=True),
+        sa.Column("schedule_id", KEY),
+        *(required(name, sa.Double()) for name in ("created_at", "updated_at")),
+        required("spec", sa.Text()),
+    )
+    op.create_table(
+        "steps",
+        *(sa.Column(name, KEY, primary_key=True) for name in ("run_id", "name")),
+        required("state", sa.Text()),
+        *(sa.Column(name, sa.Text()) for name in ("reason", "error", "items")),
+        *(sa.Column(name, KEY) for name in ("member_id", "earlier_id")),
+        *(required(name, sa.Integer()) for name in ("total", "made")),
+    )
+    op.create_table(
+        "files",
+        *(required(name, KEY) for name in ("run_id", "spill_id")),
+        *(required(name, sa.Integer()) for name in ("position", "mode")),
+        *(required(name, sa.Text()) for name in ("path", "type")),
+        *(required(name, sa.BigInteger()) for name in ("bytes", "start")),
+        sa.Column("modified", sa.Double()),
+        sa.Column("target", sa.Text()),
+        sa.PrimaryKeyConstraint("run_id", "position"),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("id", KEY, primary_key=True),
+        *(required(name, KEY) for name in ("run_id", "receiver")),
+        sa.Column("approval_id", KEY),
+        *(required(name, sa.Text()) for name in ("type", "webhook", "state")),
+        required("tries", sa.Integer()),
+        sa.Column("error", sa.Text()),
+        required("created_at", sa.Double()),
+        sa.Column("next_at", sa.Double()),
+    )
+    op.create_index("outbox_by_run", "outbox", ["run_id"])
+    op.create_index("outbox_due", "outbox", ["next_at"], **where("next_at IS NOT NULL"))
 
 
 def full_text_index() -> None:

@@ -1,0 +1,87 @@
+"""Workflows: started once, or kept by name."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+
+from seams.errors import InvalidInput
+from seams.ledger import Tx
+from seams.ledger.tables import workflows as table
+from seams.ledger.transitions import keeping, workflows
+from seams.ledger.views import runs
+from seams.ledger.views import workflows as views
+from seams.records.base import Name, Page
+from seams.records.plans import Checked, checked
+from seams.records.runs import Run
+from seams.records.workflows import StepProgress, Workflow, WorkflowSpec, file_schema
+
+from ..backend import From, PageSize, Service, Word
+
+router = APIRouter(tags=["workflows"])
+
+
+@router.post("/workflows", status_code=201)
+async def start_workflow(spec: WorkflowSpec, origin: From, service: Service) -> Run:
+    """Start it once, with its `inputs` as they stand. Its `schedule` has no effect here."""
+    service.allow(*spec.webhooks())
+    flow = await asyncio.to_thread(checked, spec, {})
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(workflows.start_workflow, flow, origin))
+
+
+@router.get("/workflows")
+async def list_workflows(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Workflow]:
+    """Those that are kept, by name."""
+    return await service.ledger.aread(views.page, limit, cursor)
+
+
+@router.get("/workflow.schema.json")
+def get_workflow_schema() -> dict[str, Any]:
+    """The JSON Schema of a workflow's file."""
+    return file_schema()
+
+
+@router.get("/workflows/{name}")
+async def get_workflow(name: str, service: Service) -> Workflow:
+    return await service.ledger.aread(lambda tx: views.present(tx, table.get(tx, name)))
+
+
+@router.put("/workflows/{name}")
+async def keep_workflow(
+    name: Name, spec: WorkflowSpec, origin: From, service: Service, dry_run: bool = False
+) -> Workflow:
+    """Keep it, and make its schedule match. With `dry_run`, the answer is the same and nothing changes."""
+    if spec.name not in (None, name):
+        raise InvalidInput(f"name: it is {spec.name!r}, but the path says {name!r}. Make them agree.")
+    service.allow(*spec.webhooks())
+
+    def keep(tx: Tx, flow: Checked) -> Workflow:
+        tx.connection.exec_driver_sql("SAVEPOINT keeping")
+        kept, change = keeping.keep_workflow(tx, name, flow, origin.by)
+        shown = views.present(tx, kept).model_copy(update={"change": change})
+        if dry_run:
+            tx.connection.exec_driver_sql("ROLLBACK TO keeping")
+        return shown
+
+    # A schedule gives no inputs, so the defaults must do.
+    return await service.ledger.awrite(keep, await asyncio.to_thread(checked, spec, {} if spec.schedule else None))
+
+
+@router.delete("/workflows/{name}", status_code=204)
+async def delete_workflow(name: str, service: Service) -> None:
+    await service.ledger.awrite(keeping.remove_workflow, name)
+
+
+@router.post("/workflows/{name}/runs", status_code=201)
+async def start_kept_workflow(
+    name: str, origin: From, service: Service, inputs: Annotated[dict[str, Any] | None, Body()] = None
+) -> Run:
+    """The body is any JSON object, and becomes the inputs."""
+    flow = await asyncio.to_thread(checked, await service.ledger.aread(workflows.read_kept, name), inputs or {})
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(workflows.start_workflow, flow, origin))
+
+
+@router.get("/runs/{id}/steps")
+async def list_steps(id: str, service: Service) -> Page[StepProgress]:
+    """In the order of the file. A step's runs are `GET /runs?parent_id=ID&name=STEP`."""
+    return await service.ledger.aread(views.progress, id)

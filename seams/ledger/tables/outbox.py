@@ -1,0 +1,71 @@
+"""The webhook messages that are owed, and what became of them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import func, insert, select, update
+
+from seams.ledger.schema import outbox
+from seams.ledger.tables import runs
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tx import Tx
+from seams.records.ids import new_id
+from seams.records.notices import Channel
+from seams.records.webhooks import Delivery, Webhook, receiver_of
+
+
+@dataclass(frozen=True)
+class Letter:
+    id: str
+    run_id: str
+    type: str
+    approval_id: str | None
+    receiver: str
+    webhook: dict[str, Any]
+    state: str
+    tries: int
+    error: str | None
+    created_at: float
+    next_at: float | None
+
+
+def post(tx: Tx, run: RunRow, occasion: str, approval_id: str | None = None) -> None:
+    """In the transaction that brings the occasion about, if the run's webhook asks for it."""
+    if "webhook" in run.spec and occasion in (webhook := Webhook(**run.spec["webhook"])).on:
+        type = "approval.requested" if approval_id else f"run.{occasion}"
+        address = receiver_of(webhook.url), run.spec["webhook"]
+        letter = Letter(new_id("msg"), run.id, type, approval_id, *address, "pending", 0, None, tx.now, tx.now)
+        tx(insert(outbox), vars(letter))
+        tx.tell(Channel.OUTBOX, "")
+
+
+def post_approval(tx: Tx, run_id: str | None, approval_id: str) -> None:
+    """To the webhooks of the run that asks and of its ancestors, once for each URL."""
+    told = set()
+    while run := runs.find(tx, run_id) if run_id else None:
+        if (webhook := run.spec.get("webhook")) and "approval" in Webhook(**webhook).on and webhook["url"] not in told:
+            told.add(webhook["url"])
+            post(tx, run, "approval", approval_id)
+        run_id = run.parent_id
+
+
+def next_due(tx: Tx, busy: Collection[str]) -> float | None:
+    query = select(func.min(outbox.c.next_at)).where(outbox.c.next_at.is_not(None), outbox.c.receiver.not_in(busy))
+    due: float | None = tx(query).scalar()
+    return due
+
+
+def lock_due(tx: Tx, busy: Collection[str], limit: int) -> list[Letter]:
+    query = select(outbox).where(outbox.c.next_at <= tx.now, outbox.c.receiver.not_in(busy))
+    rows = tx(query.order_by(outbox.c.next_at).limit(limit).with_for_update(skip_locked=True))
+    return [Letter(**row._mapping) for row in rows]
+
+
+def change(tx: Tx, id: str, **values: Any) -> None:
+    tx(update(outbox).where(outbox.c.id == id, outbox.c.state == "pending"), values)
+
+
+def of_run(tx: Tx, run_id: str) -> Sequence[Delivery]:
+    query = select(*outbox.c[*Delivery.model_fields]).where(outbox.c.run_id == run_id)
+    return [Delivery(**row._mapping) for row in tx(query.order_by(outbox.c.created_at))]

@@ -1,0 +1,163 @@
+"""Workflows that are kept by name, and the steps of those that were started."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Text, delete, func, insert, literal_column, select, type_coerce, update
+
+from seams.errors import NotFound
+from seams.ledger.schema import runs, steps, waits, workflows
+from seams.ledger.tables.runs import RunRow, in_state
+from seams.ledger.tx import Tx
+from seams.records.ids import RunId
+from seams.records.runs import Kind, State
+
+Rows = Sequence[Row[*tuple[Any, ...]]]
+
+
+@dataclass
+class StepRow:
+    run_id: RunId
+    """The workflow's."""
+    name: str
+    state: State = State.WAITING
+    """`waiting` for the steps before it, `running` once they have ended, and then how it ended itself."""
+    reason: str | None = None
+    error: str | None = None
+    member_id: RunId | None = None
+    """Its one run. A fan-out has none."""
+    total: int = 0
+    """How many items a fan-out has."""
+    made: int = 0
+    """How many of them have their run."""
+    earlier_id: RunId | None = None
+    """The workflow whose successful runs of this fan-out are kept, in a retry."""
+
+
+_LIGHT = [column for column in steps.columns if column.name != "items"]
+
+
+def _step(step: StepRow) -> tuple[ColumnElement[bool], ...]:
+    return steps.c.run_id == step.run_id, steps.c.name == step.name
+
+
+def _members(workflow_id: str, name: str) -> tuple[ColumnElement[bool], ...]:
+    return runs.c.parent_id == workflow_id, runs.c.name == name
+
+
+def maker_of(run: RunRow) -> RunId:
+    """The run that holds its output and its files: another, if a workflow's retry kept it."""
+    return RunId((run.result or {}).get("kept_from", run.id))
+
+
+def add_steps(tx: Tx, new: Sequence[StepRow], items: dict[str, list[Any]]) -> None:
+    tx(insert(steps), [vars(step) | {"items": items.get(step.name)} for step in new])
+
+
+def steps_of(tx: Tx, run_id: str) -> dict[str, StepRow]:
+    rows = tx(select(*_LIGHT).where(steps.c.run_id == run_id))
+    return {row.name: replace(StepRow(**row._mapping), state=State(row.state)) for row in rows}
+
+
+def change_step(tx: Tx, step: StepRow, **values: Any) -> None:
+    tx(update(steps).where(*_step(step)), values)
+    vars(step).update({name: value for name, value in values.items() if name != "items"})
+
+
+def items_of(tx: Tx, step: StepRow) -> list[Any]:
+    return tx(select(steps.c["items"]).where(*_step(step))).scalar() or []
+
+
+def members(tx: Tx, workflow_id: str, name: str, after: float, limit: int) -> list[RunRow]:
+    """A step's runs that were created later than `after`, in the order of their items."""
+    query = select(runs).where(*_members(workflow_id, name), runs.c.created_at > after)
+    return [RunRow.of(row) for row in tx(query.order_by(runs.c.created_at).limit(limit))]
+
+
+def member_ids(tx: Tx, workflow_id: str, name: str) -> Sequence[RunId]:
+    return tx(select(runs.c.id).where(*_members(workflow_id, name)).order_by(runs.c.created_at)).scalars().all()
+
+
+def succeeded_among(tx: Tx, ids: Sequence[str]) -> dict[str, RunRow]:
+    found = map(RunRow.of, tx(select(runs).where(runs.c.id.in_(ids))))
+    return {run.id: run for run in found if run.state is State.SUCCEEDED}
+
+
+def last_open(tx: Tx, step: StepRow, *, lock: bool) -> RunId | None:
+    """With `lock`, it passes over the runs that another transaction holds."""
+    query = select(runs.c.id).where(*_members(step.run_id, step.name), runs.c.finished_at.is_(None))
+    query = query.order_by(runs.c.created_at.desc()).limit(1)
+    id: RunId | None = tx(query.with_for_update(skip_locked=True) if lock else query).scalar()
+    return id
+
+
+def tally(tx: Tx, workflow_id: str, name: str | None = None) -> Rows:
+    """How many runs each step has in each state, by reason and route."""
+    groups = runs.c["name", "state", "reason", "route"]
+    where = _members(workflow_id, name) if name else [runs.c.parent_id == workflow_id]
+    return tx(select(*groups, func.count().label("runs")).where(*where).group_by(*groups)).all()
+
+
+def usages(tx: Tx, step: StepRow) -> Sequence[dict[str, Any]]:
+    query = select(runs.c.usage).where(*_members(step.run_id, step.name), runs.c.usage.is_not(None))
+    return tx(query).scalars().all()
+
+
+def cancel_unstarted(tx: Tx, workflow_id: str, by: str, limit: int) -> Sequence[RunId]:
+    """End a chunk of a workflow's jobs at one stroke: those that never began, and of which nobody wants to hear."""
+    idle = select(runs.c.id).where(
+        runs.c.parent_id == workflow_id,
+        runs.c.finished_at.is_(None),
+        runs.c.started_at.is_(None),
+        runs.c.kind == literal_column(f"'{Kind.JOB}'"),
+        ~in_state(State.RUNNING),
+        ~runs.c.awaited,
+        type_coerce(runs.c.spec, Text).not_like('%"webhook":%'),
+    )
+    ids = tx(idle.limit(limit).with_for_update(skip_locked=True)).scalars().all()
+    ended = {"state": State.CANCELLED, "reason": None, "cancelled_by": by, "finished_at": tx.now}
+    if ids:
+        tx(update(runs).where(runs.c.id.in_(ids)).values(ended))
+        tx(delete(waits).where(waits.c.run_id.in_(ids)))
+    return ids
+
+
+def to_cancel(tx: Tx, workflow_id: str, limit: int) -> Sequence[RunId]:
+    left = runs.c.parent_id == workflow_id, runs.c.finished_at.is_(None), runs.c.cancelled_by.is_(None)
+    return tx(select(runs.c.id).where(*left).order_by(in_state(State.RUNNING)).limit(limit)).scalars().all()
+
+
+@dataclass
+class KeptRow:
+    name: str
+    spec: dict[str, Any]
+    created_at: float
+    updated_at: float
+    schedule_id: str | None = None
+
+
+def add(tx: Tx, kept: KeptRow) -> bool:
+    """False if its name is taken."""
+    return tx.add(workflows, **vars(kept))
+
+
+def change(tx: Tx, kept: KeptRow, **values: Any) -> None:
+    tx(update(workflows).where(workflows.c.name == kept.name), values)
+    vars(kept).update(values)
+
+
+def get(tx: Tx, name: str, *, lock: bool = False) -> KeptRow:
+    query = select(workflows).where(workflows.c.name == name.replace("\0", ""))
+    if row := tx(query.with_for_update() if lock else query).first():
+        return KeptRow(**row._mapping)
+    raise NotFound(f"No workflow named {name!r:.110} is kept. `seams workflow ls` lists them.")
+
+
+def page(tx: Tx, limit: int, after: str | None) -> list[KeptRow]:
+    query = select(workflows).where(workflows.c.name > (after or "")).order_by(workflows.c.name)
+    return [KeptRow(**row._mapping) for row in tx(query.limit(limit))]
+
+
+def remove(tx: Tx, name: str) -> None:
+    tx(delete(workflows).where(workflows.c.name == name))

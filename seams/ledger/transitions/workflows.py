@@ -1,0 +1,119 @@
+"""Starting a workflow, and starting one again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from seams.errors import NotFound
+from seams.ledger.tables import runs, waits, workflows
+from seams.ledger.tables.requests import Origin, once
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tables.workflows import StepRow
+from seams.ledger.transitions import creation, lifecycle, limits
+from seams.ledger.transitions.members import TICK, Members, kept
+from seams.ledger.transitions.steps import plan_of
+from seams.ledger.tx import Tx
+from seams.records.ids import RunId
+from seams.records.options import SPEC_VERSION
+from seams.records.plans import Checked, Plan, about, checked
+from seams.records.runs import Kind, Reason, State
+from seams.records.schedules import ScheduledWorkflow, ScheduleSpec
+from seams.records.waits import Wait, WaitKind
+from seams.records.workflows import WorkflowSpec
+
+MAX_LINEAGE = 100
+
+
+def check(tx: Tx, flow: Checked) -> None:
+    """Refuse what names something that is not there, and spell out the ids of runs in full."""
+    spec = flow.plan.spec
+    for name, step in spec.steps.items():
+        with about(f"steps.{name}.limits" if "limits" in step.model_fields_set else "defaults.limits"):
+            limits.require(tx, flow.limits.get(name, ()))
+    for place, options in [
+        ("defaults", spec.defaults),
+        *((f"steps.{name}", step) for name, step in spec.steps.items()),
+    ]:
+        with about(place):
+            if options.fetch:
+                options.fetch = [each if each in spec.steps else creation.source(tx, each) for each in options.fetch]
+            if options.attach:
+                options.attach = [runs.resolve(tx, each) for each in options.attach]
+
+
+def scheduled(tx: Tx, target: ScheduledWorkflow) -> Checked:
+    """A schedule's target, as it is kept now or as the schedule spells it out."""
+    spec = WorkflowSpec.parse(target.model_dump(exclude_unset=True) if target.steps else _kept(tx, target.name or ""))
+    return checked(spec, {} if target.steps else target.inputs)
+
+
+def unstarted(tx: Tx, id: str, schedule: ScheduleSpec) -> RunRow:
+    """The record of an occurrence that starts no workflow. It has no steps, but its webhook is told."""
+    target = schedule.workflow
+    assert target
+    try:
+        webhook = (target.model_dump() if target.steps else _kept(tx, target.name or "")).get("webhook")
+    except NotFound:
+        webhook = None
+    return RunRow(RunId(id), Kind.WORKFLOW, {"webhook": webhook} if webhook else {}, tx.now, name=target.name)
+
+
+def _kept(tx: Tx, name: str) -> dict[str, Any]:
+    return workflows.get(tx, name).spec
+
+
+def read_kept(tx: Tx, name: str) -> WorkflowSpec:
+    return WorkflowSpec.parse(_kept(tx, name))
+
+
+def start_workflow(tx: Tx, flow: Checked, origin: Origin) -> str:
+    return once(tx, origin, "run", lambda id: start(tx, id, flow, submitted_by=origin.by).id)
+
+
+def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> RunRow:
+    check(tx, flow)
+    definition = flow.plan.spec.stored()
+    definition.pop("schedule", None)
+    # The run's row is read at every step, so the items lie elsewhere.
+    items = {name: step.for_each for name, step in flow.plan.steps.items() if isinstance(step.for_each, list)}
+    for name in items:
+        definition["steps"][name]["for_each"] = []
+    spec = {"workflow": definition, "inputs": flow.inputs, "version": SPEC_VERSION}
+    spec |= {"webhook": definition["webhook"]} if definition.get("webhook") else {}
+    fields = {"name": flow.plan.spec.name, "tags": flow.plan.spec.tags} | fields
+    return _launch(tx, RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, **fields), flow.plan, items, {}, delay)
+
+
+def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
+    """With the definition and the inputs of `old`, and all of its runs that succeeded."""
+    plan, before = plan_of(old), workflows.steps_of(tx, old.id)
+    items = {name: workflows.items_of(tx, step) for name, step in before.items() if not step.member_id}
+    done = [name for name, step in before.items() if step.state is State.SUCCEEDED]
+    spec = old.spec | {"earlier": [old.id, *old.spec.get("earlier", ())][:MAX_LINEAGE], "kept": done}
+    run = RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, name=old.name, tags=old.tags, retry_of=old.id, submitted_by=by)
+    return _launch(tx, run, plan, items, before)
+
+
+def _launch(
+    tx: Tx, run: RunRow, plan: Plan, items: dict[str, list[Any]], before: Mapping[str, StepRow], delay: float = 0
+) -> RunRow:
+    steps, members = {name: StepRow(run.id, name) for name in plan.steps}, []
+    for number, (name, step) in enumerate(steps.items(), 1):
+        old, created_at = before.get(name), tx.now + number * TICK
+        if plan.steps[name].for_each is not None:
+            step.total = len(items.get(name, ()))
+            step.earlier_id = (old.run_id if old.made else old.earlier_id) if old else None
+            continue
+        member = runs.find(tx, old.member_id) if old and old.member_id else None
+        if member and member.state is State.SUCCEEDED:
+            members.append(kept(member, parent_id=run.id, created_at=created_at))
+        else:
+            members.append(Members(tx, run, plan, name, steps).waiting(created_at))
+        step.member_id = members[-1].id
+    run.reason, run.title = Reason.SLEEP, creation.title_of(plan.spec.description or "")
+    runs.add(tx, run, *members)
+    workflows.add_steps(tx, list(steps.values()), items)
+    if delay:
+        waits.add(tx, run, Wait(WaitKind.TIMER, deadline=tx.now + delay))
+    else:
+        lifecycle.release(tx, run)
+    return run

@@ -1,0 +1,27 @@
+"""The files that a run has kept."""
+
+from seams.errors import Conflict, InvalidInput
+from seams.ledger.tables import files, runs, workflows
+from seams.ledger.tx import Tx
+from seams.records.base import Page
+from seams.records.files import KeptFile
+from seams.records.runs import Kind, State
+
+
+def page(tx: Tx, given: str, limit: int, cursor: str | None) -> Page[KeptFile]:
+    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 9):
+        raise InvalidInput("That cursor is not one that a page gave. Leave it out to start from the top.")
+    run = runs.get(tx, given)
+    if run.kind is Kind.UPLOAD and run.state is not State.SUCCEEDED:
+        raise Conflict(f"The upload {run.id} is not complete: it is {run.state}.")
+    return files.page(tx, workflows.maker_of(run), limit, int(cursor or 0))
+
+
+def keepers(tx: Tx, source: str) -> list[str]:
+    """The runs that an entry of `fetch` stands for: a run, a workflow's step as `RUN/STEP`, or all of its steps."""
+    id, _, step = source.partition("/")
+    run = runs.get(tx, id)
+    if run.kind is not Kind.WORKFLOW:
+        return [run.id]
+    names = [step] if step else run.spec.get("workflow", {}).get("steps", ())
+    return [member for name in names for member in workflows.member_ids(tx, run.id, name)]

@@ -1,0 +1,92 @@
+"""Kept workflows, the progress of a started one, and what its steps leave to those after them."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from seams.errors import InvalidInput
+from seams.ledger.tables import runs, workers, workflows
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.tables.workflows import KeptRow
+from seams.ledger.transitions.keeping import schedule_of
+from seams.ledger.transitions.steps import plan_of
+from seams.ledger.tx import Tx
+from seams.ledger.views import schedules
+from seams.records.base import Page
+from seams.records.options import shown
+from seams.records.runs import Kind, Reason, State
+from seams.records.workflows import StepProgress, Workflow
+
+_LIVELIEST = (State.RUNNING, State.QUEUED, State.WAITING)
+
+
+def present(tx: Tx, kept: KeptRow) -> Workflow:
+    schedule = schedule_of(tx, kept)
+    timing = {"schedule_id": schedule.id, "next": schedules.present(schedule).next} if schedule else {}
+    times = {"created_at": kept.created_at, "updated_at": kept.updated_at}
+    return Workflow.model_validate(shown(kept.spec) | timing | times)
+
+
+def page(tx: Tx, limit: int, cursor: str | None) -> Page[Workflow]:
+    rows = workflows.page(tx, limit + 1, cursor)
+    return Page[Workflow](
+        items=[present(tx, row) for row in rows[:limit]], cursor=rows[limit - 1].name if len(rows) > limit else None
+    )
+
+
+def progress(tx: Tx, given: str) -> Page[StepProgress]:
+    run = runs.get(tx, given)
+    if run.kind is not Kind.WORKFLOW:
+        raise InvalidInput(f"{run.id} is a {run.kind}, and only a workflow has steps.")
+    if "workflow" not in run.spec:  # an occurrence of a schedule that was skipped
+        return Page[StepProgress](items=[])
+    plan, rows, groups = plan_of(run), workflows.steps_of(tx, run.id), workflows.tally(tx, run.id)
+    served = workers.served(tx, {group.route for group in groups if group.state == State.QUEUED})
+    tallies: defaultdict[str, Counter[tuple[State, str | None]]] = defaultdict(Counter)
+    for group in groups:
+        unserved = group.state == State.QUEUED and group.route not in served
+        condition = (State.WAITING, Reason.NO_WORKER) if unserved else (State(group.state), group.reason)
+        tallies[group.name][condition] += group.runs
+    items = []
+    for name, step in plan.steps.items():
+        row, conditions, counts = rows[name], [each for each, _ in tallies[name].most_common()], Counter[State]()
+        for (state, _), number in tallies[name].items():
+            counts[state] += number
+        live = [each for state in _LIVELIEST for each in conditions if each[0] is state]
+        if row.state.final:
+            state, reason = row.state, row.reason
+        elif row.member_id and conditions:
+            state, reason = conditions[0]
+        elif run.state.final:
+            state, reason = State.CANCELLED, None
+        elif row.state is State.WAITING:
+            state, reason = State.WAITING, Reason.DEPENDENCY
+        else:
+            state, reason = live[0] if live else (State.RUNNING, None)
+        stated: dict[str, Any] = {"name": name, "kind": step.kind, "after": plan.after[name], "if": step.if_}
+        stated |= {"for_each": step.for_each is not None, "allow_failure": step.allow_failure}
+        now = {"state": state, "reason": reason, "error": row.error, "run_id": row.member_id, "counts": counts}
+        items.append(StepProgress.model_validate(stated | now))
+    return Page[StepProgress](items=items)
+
+
+def results(tx: Tx, step: str, after: float, limit: int) -> tuple[list[dict[str, Any]], float]:
+    """Lines of `$SEAMS_RESULTS` for `RUN/STEP`, and where to go on."""
+    workflow_id, _, name = step.partition("/")
+    members = workflows.members(tx, workflow_id, name, after, limit)
+    return [_result(member) for member in members], members[-1].created_at if members else after
+
+
+def _result(run: RunRow) -> dict[str, Any]:
+    result = run.result or {}
+    stdout = result.get("stdout") or {}
+    said = result.get("answer") if result.get("output") is None else result["output"]
+    return {
+        "step": run.name,
+        "item": run.memo.get("item"),
+        "state": run.state,
+        "output": stdout.get("preview", "") if run.kind is Kind.JOB else said,
+        "run_id": run.id,
+        "reason": run.reason,
+        "locator": stdout.get("locator"),
+        **{name: result.get(name) for name in ("exit_code", "error")},
+    }
