@@ -12,6 +12,7 @@ from seams.settings import Settings
 
 from .clock import Clock
 from .contact import Contact
+from .retention import retain
 from .sampling import sample
 from .sweeps import Sweeper
 
@@ -30,7 +31,10 @@ async def _schedule(settings: Settings) -> None:
         sweeper = Sweeper(ledger, contact, settings.home)
         async with asyncio.TaskGroup() as group:
             duties = (listener.run(), Clock(ledger, listener, contact).run(), sweeper.run(), sweeper.evict())
-            chores = (sample(ledger, contact),)
+            chores = (
+                sample(ledger, contact),
+                retain(ledger, contact, settings),
+            )
             tasks = [group.create_task(duty) for duty in (*duties, *chores)]
             await stopping.wait()
             for task in tasks:

@@ -1,7 +1,9 @@
 """Settings: the environment, then `.env` in the home, then defaults. Nothing is read from the current folder."""
 
 import os
+from collections.abc import Iterator
 from datetime import timedelta
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,12 +12,20 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 
 from seams.errors import InvalidInput, explain
 from seams.home import Home
-from seams.records.durations import Duration
+from seams.records.durations import Duration, parse_duration
 from seams.records.options import SandboxMode
+from seams.records.webhooks import SigningKey
 
 PREFIX = "SEAMS_"
 
 _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+def _with_unit(value: object) -> object:
+    """A bare number is seconds everywhere else, and whoever means 30 days by it would lose all their history."""
+    if isinstance(value, str) and value.replace(".", "").isdigit():
+        raise InvalidInput(f"{value} has no unit. Write it like {value}d, or `forever`.")
+    return value if value == "forever" else parse_duration(value)
 
 
 class Settings(BaseModel):
@@ -44,7 +54,11 @@ class Settings(BaseModel):
     """How much of one stream of a command is kept."""
     disk_floor: ByteSize = ByteSize(256 * 2**20)
     """Output is cut rather than leave less than this free."""
-    retention: Annotated[Duration | Literal["forever"], _ANY_CASE] = timedelta(days=30)
+    retention: Annotated[Duration | Literal["forever"], BeforeValidator(_with_unit), _ANY_CASE] = timedelta(days=30)
+    """For how long what has ended is kept."""
+    webhook_hosts: str | None = None
+    """The only hosts that webhooks may go to, or `none`."""
+    webhook_secret: SigningKey | None = Field(default=None, repr=False)
     log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _ANY_CASE] = "info"
 
@@ -62,6 +76,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             field, _, problem = explain(error).partition(": ")
             raise InvalidInput(f"{PREFIX}{field.upper()}: {problem}") from None
+
+    def tidying_pauses(self) -> Iterator[float]:
+        """The seconds before each pass of retention. The first is short, for a service that is seldom up for long."""
+        pause = 600 if self.retention == "forever" else min(600, max(0.2, self.retention.total_seconds() / 10))
+        return chain([min(pause, 30)], repeat(pause))
 
     @property
     def ledger(self) -> str:

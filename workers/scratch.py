@@ -27,10 +27,10 @@ async def remove_scratch(root: Context, handle: str) -> None:
     except FileNotFoundError:
         pass
     except OSError:
-        await asyncio.to_thread(_remove_tree, scratch_of(root, handle))
+        await asyncio.to_thread(remove_tree, scratch_of(root, handle))
 
 
-def _remove_tree(top: Path) -> None:
+def remove_tree(top: Path) -> None:
     shutil.rmtree(top, ignore_errors=True)
     if top.is_symlink() or not top.exists():
         return

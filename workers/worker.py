@@ -32,6 +32,7 @@ from .lease import Lease
 from .routing import Routing
 from .salvage import salvage
 from .scratch import scratch_handles
+from .tidying import tidy
 from .turns import TurnActivity
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,8 @@ class Worker:
             listener.on(Channel.WORKER, None, lambda _: self._due.set()),
             listener.on(Channel.ROUTE, None, self._on_route),
         ):
-            background = [asyncio.create_task(listener.run()), asyncio.create_task(self._keep_in_step())]
+            duties = (listener.run(), self._keep_in_step(), tidy(self._place))
+            background = [asyncio.create_task(duty) for duty in duties]
             lease.start()
             self._firing.consume(frozenset([messages.SCHEDULE]))
             for consumer in (*self._consumers.values(), self._firing):

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, exists, func, insert, lite
 from seams.errors import NotFound
 from seams.ledger.compiled import Compiled
 from seams.ledger.schema import attempts, run_tags, runs, sessions, workers
-from seams.ledger.tables import paging
+from seams.ledger.tables import holds, paging
 from seams.ledger.tx import Tx
 from seams.records.events import Source
 from seams.records.ids import RunId, SessionId
@@ -138,6 +138,9 @@ def add(tx: Tx, *new: RunRow) -> None:
     tx(_INSERT, [{column: getattr(run, column) for column in _COLUMNS} for run in new])
     if tags := [{"tag": tag, "created_at": run.created_at, "run_id": run.id} for run in new for tag in set(run.tags)]:
         tx(insert(run_tags), tags)
+    for run in new:
+        if not run.parent_id:  # what a child names, its workflow or its session has named
+            holds.add(tx, run.id, run.spec, but=run.family)
 
 
 def change(tx: Tx, run: RunRow, **values: Any) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, select, update
 
 from seams.errors import NotFound
 from seams.ledger.schema import schedules
-from seams.ledger.tables import paging
+from seams.ledger.tables import holds, paging
 from seams.ledger.tx import Tx
 from seams.records.ids import RunId, ScheduleId, SessionId
 from seams.records.notices import Channel
@@ -32,12 +32,16 @@ class ScheduleRow:
 def add(tx: Tx, schedule: ScheduleRow) -> bool:
     """False if its name is taken."""
     tx.tell(Channel.CLOCK, str(schedule.next_at or 0))
-    return tx.add(schedules, **vars(schedule))
+    if added := tx.add(schedules, **vars(schedule)):
+        holds.add(tx, schedule.id, schedule.spec)
+    return added
 
 
 def change(tx: Tx, schedule: ScheduleRow, **values: Any) -> None:
     tx(update(schedules).where(schedules.c.id == schedule.id), values)
     vars(schedule).update(values)
+    if "spec" in values:
+        holds.replace(tx, schedule.id, schedule.spec)
     if values.get("next_at"):
         tx.tell(Channel.CLOCK, str(schedule.next_at))
 
@@ -82,3 +86,4 @@ def count_live(tx: Tx, owner_id: str) -> int:
 
 def remove(tx: Tx, id: str) -> None:
     tx(delete(schedules).where(schedules.c.id == id))
+    holds.release(tx, [id])

@@ -8,9 +8,8 @@ from sqlalchemy import Row, bindparam, delete, exists, insert, literal, select, 
 
 from seams.errors import NotFound
 from seams.ledger.compiled import Compiled
-from seams.ledger.schema import approvals, events, grants, inbox, passages, runs, schedules, sessions, spills
+from seams.ledger.schema import grants, inbox, runs, sessions
 from seams.ledger.tables import paging
-from seams.ledger.tables import spills as spill_table
 from seams.ledger.tx import Tx
 from seams.records.events import UserSaid
 from seams.records.ids import RunId, SessionId
@@ -110,24 +109,6 @@ def page(tx: Tx, limit: int, cursor: str | None) -> tuple[list[SessionRow], str 
 def open_runs(tx: Tx, ids: Sequence[str]) -> Sequence[RunId]:
     theirs = runs.c.session_id.in_(ids) | runs.c.owner_id.in_(ids)
     return tx(select(runs.c.id).where(theirs, runs.c.finished_at.is_(None)).limit(5)).scalars().all()
-
-
-def remove(tx: Tx, ids: Sequence[str], family: str) -> None:
-    """Delete sessions with all that was said in them. Spills stay for as long as a fork may read them."""
-    turns = select(runs.c.id).where(runs.c.session_id.in_(ids))
-    if forks := tx(select(grants.c.family).where(grants.c.subject == family)).scalars().all():
-        spilled = tx(select(spills.c.run_id).where(spills.c.run_id.in_(turns))).scalars().all()
-        for fork in forks:
-            grant(tx, fork, spilled)
-    else:
-        spill_table.remove(tx, spills.c.run_id.in_(turns))
-    tx(delete(approvals).where(approvals.c.run_id.in_(turns)))
-    tx(delete(runs).where(runs.c.session_id.in_(ids)))
-    tx(delete(schedules).where(schedules.c.owner_id.in_(ids)))
-    tx(delete(grants).where(grants.c.family.in_(ids)))
-    for table in (events, inbox, passages):
-        tx(delete(table).where(table.c.session_id.in_(ids)))
-    tx(delete(sessions).where(sessions.c.id.in_(ids)))
 
 
 def leave_message(tx: Tx, id: str, message: UserSaid, about: str | None = None) -> None:

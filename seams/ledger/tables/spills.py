@@ -104,5 +104,5 @@ def some_garbage(tx: Tx, limit: int) -> Sequence[str]:
     return tx(select(garbage.c.spill_id).limit(limit)).scalars().all()
 
 
-def forget_garbage(tx: Tx, spill_id: str) -> None:
-    tx(delete(garbage).where(garbage.c.spill_id == spill_id))
+def forget_garbage(tx: Tx, spill_ids: Sequence[str]) -> None:
+    tx(delete(garbage).where(garbage.c.spill_id.in_(spill_ids)))

@@ -1,7 +1,7 @@
 """Forking and deleting sessions, and rebuilding what is derived from their logs."""
 
 from seams.errors import Conflict, InvalidInput
-from seams.ledger.tables import events, sessions
+from seams.ledger.tables import events, removal, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.sessions import SessionRow
 from seams.ledger.transitions import creation, log
@@ -62,4 +62,5 @@ def remove_session(tx: Tx, given: str) -> None:
             doomed.append(each.id)
     if busy := sessions.open_runs(tx, doomed):
         raise Conflict(f"The session still has work under way. Wait for it, or: seams cancel {' '.join(busy)}")
-    sessions.remove(tx, doomed, session.family)
+    removal.remove_turns(tx, doomed, session.family)
+    removal.remove_sessions(tx, doomed)

@@ -38,6 +38,8 @@ class FolderStore(SpillStore):
         return await self._do((self._path / key).exists)
 
     async def delete(self, folder: str) -> None:
+        # Another worker may be deleting it too, so an error counts only if the folder is still there.
+        await self._do(lambda: shutil.rmtree(self._path / folder, ignore_errors=True))
         if await self.has(folder):
             await self._do(lambda: shutil.rmtree(self._path / folder))
 

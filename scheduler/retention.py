@@ -1,0 +1,39 @@
+"""The pass that deletes from the ledger what has expired. Workers then delete what that leaves on disk."""
+
+import asyncio
+import logging
+import time
+
+from seams.ledger import Ledger
+from seams.ledger.transitions import expiring
+from seams.settings import Settings
+
+from .contact import Contact
+
+log = logging.getLogger(__name__)
+
+
+async def retain(ledger: Ledger, contact: Contact, settings: Settings) -> None:
+    if (retention := settings.retention) == "forever":
+        return
+    for pause in settings.tidying_pauses():
+        await asyncio.sleep(pause)
+        async with contact.guarding("Retention"):
+            cutoff = ledger.now() - retention.total_seconds()
+            for rule in expiring.RULES:
+                if count := await _expire(ledger, rule, cutoff):
+                    log.info("Expired %s: %s", rule.noun, count)
+
+
+async def _expire(ledger: Ledger, rule: expiring.Rule, cutoff: float) -> int:
+    count, position = 0, expiring.START
+    while True:
+        began = time.monotonic()
+        keys, end = await ledger.aread(expiring.find_expired, rule, cutoff, position)
+        if keys:
+            count += await ledger.awrite(expiring.expire, rule, cutoff, keys)
+        if not end:
+            return count
+        position = end
+        # It takes a quarter of the time at most, which leaves SQLite's one lock to the work that people wait for.
+        await asyncio.sleep(3 * (time.monotonic() - began))

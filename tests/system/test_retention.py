@@ -1,0 +1,37 @@
+"""Retention on a fleet, down to its disks."""
+
+import os
+import shutil
+
+from support.model import ScriptedModel, call
+from support.service import service
+from support.waiting import until
+
+
+def test_what_has_expired_leaves_the_ledger_the_store_and_the_workers_and_the_rest_stays(request, tmp_path):
+    with ScriptedModel() as model, service(request, tmp_path, model=model) as fleet:
+        model.script("Work", call("bash", command="seq 50000; mkdir -p ro/ro; chmod -R a-w ro"), "Done.")
+        home = fleet.worker("one", SEAMS_RETENTION="2s").home
+        (dead := home / "workers" / "dead").mkdir()
+        shutil.copy(home / "volume", dead / "id")
+        (dead / "keeper" / "spool" / "run_gone.1").mkdir(parents=True)
+        turn, job = fleet.ask("Work"), fleet.job("seq 50000; touch file", workspace="site", save=["file"])
+        held = fleet.job("seq 50000", save=["*"])
+        waiting = fleet.job("true", fetch=[held["id"]], labels={"gpu": "h100"})
+        turn, job, held = map(fleet.finish, (turn, job, held))
+        spill, kept = (run["stdout"]["locator"].removeprefix("spill://") for run in (job, held))
+
+        def objects():
+            return {each.name for each in (tmp_path / "spills").iterdir() if each.is_dir()}
+
+        assert len(objects()) == 3 and (home / "workspaces" / turn["session_id"] / "ro").exists()
+        schedulers = [fleet.scheduler(name, SEAMS_RETENTION="1s") for name in ("first", "second")]
+        until(lambda: {run["id"] for run in fleet.get("/runs")["items"]} == {held["id"], waiting["id"]})
+        until(lambda: objects() == {kept} and os.listdir(home / "workspaces") == ["site"])
+        until(lambda: os.listdir(home / "workers") == ["one"])
+        assert fleet.get("/sessions")["items"] == [] and (home / "workspaces" / "site" / "file").exists()
+        assert len(fleet.output(held)) == held["stdout"]["bytes"]
+        gone = fleet.http.get(f"/spills/{spill}")
+        assert gone.status_code == 410 and "has expired" in gone.json()["detail"]
+        until(lambda: "Expired sessions: 1" in "".join(each.log.read_text() for each in schedulers))
+        assert 0 < fleet.get("/status", disk=True)["disk"]["spills"] < 2 * held["stdout"]["bytes"]
