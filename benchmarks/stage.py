@@ -5,14 +5,14 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any
 
 import psutil
 import psycopg
-
 from support.fleet import TOKEN, Fleet
 from support.servers import Postgres, Redis
 from support.waiting import until
@@ -77,6 +77,23 @@ def sql(fleet: Fleet, statement: str) -> Any:
         return cursor.fetchall()[0][0] if cursor.description else None
 
 
+def copy_row(fleet: Fleet, table: str, where: str, count: int, **columns: str) -> None:
+    """Fill the ledger faster than real runs could. `columns` are SQL, in which `n` is the number of the copy."""
+    listed = f"SELECT array_agg(attname::text) FROM pg_attribute WHERE attrelid = '{table}'::regclass AND attnum > 0"
+    names = sql(fleet, listed)
+    values = ", ".join(columns.get(name, f'"{name}"') for name in names)
+    into = ", ".join(f'"{name}"' for name in names)
+    sql(
+        fleet, f"INSERT INTO {table} ({into}) SELECT {values} FROM {table}, generate_series(1, {count}) n WHERE {where}"
+    )
+    sql(fleet, f"VACUUM ANALYZE {table}")
+    sql(fleet, "CHECKPOINT")
+
+
+def copied_id(kind: str) -> str:
+    return f"'{kind}_' || left(md5(n::text), 16)"
+
+
 def await_all(fleet: Fleet, timeout: float = 600) -> None:
     http = Http(fleet)
     until(lambda: not http("GET", "/runs?state=queued&state=running&state=waiting&limit=1")["items"], timeout)
@@ -105,6 +122,12 @@ def family(*pids: int) -> list[psutil.Process]:
     return [each for pid in pids for each in (psutil.Process(pid), *psutil.Process(pid).children(recursive=True))]
 
 
+def keepers(folder: Path) -> list[psutil.Process]:
+    """Those of the homes in a folder. A keeper is no child of its worker."""
+    lines = ((each, " ".join(each.info["cmdline"] or ())) for each in psutil.process_iter(["cmdline"]))
+    return [each for each, line in lines if "seams.keeper" in line and str(folder) in line]
+
+
 def total(processes: Iterable[psutil.Process], of: Callable[[psutil.Process], float]) -> float:
     found = 0.0
     for process in processes:
@@ -120,6 +143,16 @@ def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
 def megabytes(processes: Iterable[psutil.Process]) -> float:
     """Resident, with a page that several share counted for each."""
     return total(processes, lambda process: process.memory_info().rss) / 1e6
+
+
+def peak_megabytes(processes: list[psutil.Process], work: Callable[[], object]) -> float:
+    peak = 0.0
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(work)
+        while wait([done], timeout=0.05).not_done:
+            peak = max(peak, megabytes(processes))
+    done.result()
+    return peak
 
 
 def share_of_a_core(processes: list[psutil.Process], seconds: float) -> float:
