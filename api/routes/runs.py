@@ -31,7 +31,8 @@ def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> Run:
 @router.post("/jobs", status_code=201)
 async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
     service.allow(spec.webhook)
-    return await service.ledger.awrite(submit_job, spec, origin)
+    writer = service.ledger if spec.after or spec.fetch else service.ledger.group
+    return await writer.awrite(submit_job, spec, origin)
 
 
 @router.post("/turns", status_code=201)
@@ -57,7 +58,8 @@ async def list_runs(
     limit: PageSize = 50,
     cursor: Word = None,
 ) -> Page[Run]:
-    """Newest first. `q` is a part of the id, the name, the command or the message.
+    """Newest first. `q` is a part of the id, the name, the command or the message. One page looks for it among
+    10,000 runs, so it may be short or empty and still have a cursor.
 
     `owner_id` is the whole id of a session, and finds the jobs and subagents that its agent started.
     """

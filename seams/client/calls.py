@@ -35,6 +35,6 @@ class Calls:
         while size := MAX_PAGE if limit is None else min(MAX_PAGE, limit - len(items)):
             page = await self.connection.call("GET", path, query=query | {"limit": size, "cursor": cursor})
             items += map(kind.model_validate, page["items"])
-            if not (cursor := page.get("cursor")) or not page["items"]:
+            if not (cursor := page.get("cursor")):
                 break
         return Page(items=items, cursor=cursor)

@@ -110,6 +110,7 @@ runs = Table(
     _partial("runs_queued", "state = 'queued'", "route", text("priority DESC"), "created_at"),
     _partial("runs_held", "holder IS NOT NULL", "holder"),
     _partial("runs_by_name", "name IS NOT NULL", "name", "created_at", "id"),
+    _partial("runs_by_reason", "reason IS NOT NULL", "reason", "created_at", "id"),
     _partial("runs_by_parent", "parent_id IS NOT NULL", "parent_id", "created_at", "id"),
     _partial("runs_by_schedule", "schedule_id IS NOT NULL", "schedule_id", "created_at", "id"),
     _partial("runs_by_session", "session_id IS NOT NULL", "session_id", "created_at", "id"),

@@ -77,11 +77,13 @@ export const Table = ({ columns, rows }) =>
     </tbody>
   </table>`;
 
+const FURTHER_BACK = html`<${Empty} title="Nothing among these">There may be older matches.<//>`;
+
 /** A query's page as a table, or `empty`. With `cursor`, which is this page's or "", it links to the next. */
 export const Listing = ({ query, columns, empty, cursor }) =>
   html`<${Loaded} query=${query}>
     ${(page) => html`
-      ${page.items.length ? html`<${Table} columns=${columns} rows=${page.items} />` : empty}
+      ${page.items.length ? html`<${Table} columns=${columns} rows=${page.items} />` : page.cursor ? FURTHER_BACK : empty}
       ${cursor !== undefined && html`<${Pager} cursor=${cursor} next=${page.cursor} />`}
     `}
   <//>`;

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, Table, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, Table, select, true, tuple_
 
 from seams.errors import InvalidInput, NotFound
 from seams.ledger.tx import Tx
+
+Query = Select[*tuple[Any, ...]]
+Found = tuple[Sequence[Row[*tuple[Any, ...]]], str | None]
 
 
 def resolve(tx: Tx, table: Table, kind: str, noun: str, given: str) -> str:
@@ -23,14 +26,7 @@ def resolve(tx: Tx, table: Table, kind: str, noun: str, given: str) -> str:
     return found[0]
 
 
-def newest_first(
-    tx: Tx,
-    query: Select[*tuple[Any, ...]],
-    time: ColumnElement[Any],
-    id: ColumnElement[Any],
-    limit: int,
-    cursor: str | None,
-) -> tuple[Sequence[Row[*tuple[Any, ...]]], str | None]:
+def _after(query: Query, time: ColumnElement[Any], id: ColumnElement[Any], cursor: str | None) -> Query:
     if cursor:
         moment, _, last = cursor.partition("~")
         try:
@@ -40,8 +36,32 @@ def newest_first(
         if position is None or not last.isidentifier():
             raise InvalidInput("That cursor is not one that a page gave. Leave it out to start from the top.")
         query = query.where(tuple_(time, id) < tuple_(position, last))
-    rows = tx(query.order_by(time.desc(), id.desc()).limit(limit + 1)).all()
-    if len(rows) <= limit:
-        return rows, None
-    end = rows[limit - 1]
-    return rows[:limit], f"{end.created_at.hex().replace('+', '_')}~{end.id}"
+    return query.order_by(time.desc(), id.desc())
+
+
+def _cursor_at(time: float, id: str) -> str:
+    return f"{time.hex().replace('+', '_')}~{id}"
+
+
+def newest_first(
+    tx: Tx,
+    query: Query,
+    time: ColumnElement[Any],
+    id: ColumnElement[Any],
+    limit: int,
+    cursor: str | None,
+    either: Sequence[ColumnElement[bool]] = (true(),),
+) -> Found:
+    """The rows meet one of `either`. Each is asked for apart, since no index keeps the order across an OR."""
+    query = _after(query, time, id, cursor).limit(limit + 1)
+    rows = [row for condition in either for row in tx(query.where(condition))]
+    rows.sort(key=lambda row: (row.created_at, row.id), reverse=True)
+    return rows[:limit], _cursor_at(rows[limit - 1].created_at, rows[limit - 1].id) if len(rows) > limit else None
+
+
+def horizon(
+    tx: Tx, query: Query, time: ColumnElement[Any], id: ColumnElement[Any], cursor: str | None, rows: int
+) -> tuple[ColumnElement[bool], str | None]:
+    """A condition that keeps a search to the next so many rows, and the cursor from which it would then go on."""
+    last = tx(_after(query.with_only_columns(time, id), time, id, cursor).offset(rows - 1).limit(1)).first()
+    return (tuple_(time, id) >= tuple_(*last), _cursor_at(*last)) if last else (true(), None)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, false, literal_column, null, or_, select
+from sqlalchemy import ColumnElement, case, false, func, literal, literal_column, null, or_, select, true
 
-from seams.ledger.schema import run_tags
+from seams.ledger.schema import Document, run_tags
 from seams.ledger.schema import runs as table
 from seams.ledger.tables import paging, runs, schedules, sessions, spills, workers
 from seams.ledger.tables.runs import RunRow, in_state
@@ -19,13 +19,17 @@ from seams.records.base import Page
 from seams.records.previews import locator_of
 from seams.records.runs import Attempt, Kind, Output, Reason, Run, State, Stream, Usage
 
+MAX_SEARCHED = 10_000
+"""How many runs one page looks through for a text, which no index holds."""
+
 _SHOWN = [name for name in Run.model_fields if name in table.columns and name != "usage"]
-# A spec may hold half a megabyte of variables, which a listing has no use for.
-_LISTED = [null().label(each.name) if each.name in ("spec", "memo") else each for each in table.columns]
+# A spec may hold half a megabyte of variables, and a memo megabytes of items, which a listing has no use for.
+_SHORT = {"spec": null(), "memo": case((func.length(table.c.memo) < 16_000, table.c.memo), else_=literal({}, Document))}
+_LISTED = [_SHORT.get(each.name, each).label(each.name) for each in table.columns]
 
 
 def present(run: RunRow, served: bool = True) -> Run:
-    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN}
+    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN} | {"item": run.memo.get("item")}
     if run.state is State.QUEUED and not served:
         fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
     if run.kind is Kind.JOB:
@@ -80,7 +84,7 @@ class Filter:
     reason: str | None = None
 
 
-def _in_states(tx: Tx, states: Sequence[State]) -> ColumnElement[bool]:
+def _in_states(tx: Tx, states: Sequence[State]) -> list[ColumnElement[bool]]:
     wanted = [in_state(state) for state in set(states) if state is not State.QUEUED]
     if (State.WAITING in states) != (State.QUEUED in states):
         queued = set(runs.queued_routes(tx))
@@ -89,15 +93,13 @@ def _in_states(tx: Tx, states: Sequence[State]) -> ColumnElement[bool]:
         wanted += [in_state(State.QUEUED) & table.c.route.in_(routes)] if routes else []
     elif State.QUEUED in states:
         wanted.append(in_state(State.QUEUED))
-    return or_(false(), *wanted)
+    return wanted
 
 
 def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
     query, time, id = select(*_LISTED), table.c.created_at, table.c.id
-    if wanted.state:
-        query = query.where(_in_states(tx, wanted.state))
     if wanted.reason == Reason.NO_WORKER:
-        query = query.where(in_state(State.QUEUED), _in_states(tx, [State.WAITING]))
+        query = query.where(in_state(State.QUEUED), or_(*_in_states(tx, [State.WAITING])))
     elif wanted.reason:
         query = query.where(table.c.reason == wanted.reason)
     if wanted.kind:
@@ -107,10 +109,6 @@ def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
     if wanted.tag:
         time, id = run_tags.c.created_at, run_tags.c.run_id
         query = query.join(run_tags, id == table.c.id).where(run_tags.c.tag == wanted.tag)
-    if wanted.q:
-        query = query.where(
-            or_(*(each.icontains(wanted.q, autoescape=True) for each in table.c["name", "title", "id"]))
-        )
     # A schedule's runs outlast it, and are then found by its whole id.
     exact_schedule = wanted.schedule_id and wanted.schedule_id.startswith("sch_") and len(wanted.schedule_id) == 20
     equal = {
@@ -122,5 +120,10 @@ def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
         and (wanted.schedule_id if exact_schedule else schedules.resolve(tx, wanted.schedule_id)),
     }
     query = query.where(*(table.c[name] == value for name, value in equal.items() if value))
-    rows, cursor = paging.newest_first(tx, query, time, id, limit, cursor)
-    return Page[Run](items=present_all(tx, [RunRow.of(row) for row in rows]), cursor=cursor)
+    states, further = _in_states(tx, wanted.state) if wanted.state else [true()], None
+    if wanted.q:
+        near, further = paging.horizon(tx, query.where(or_(false(), *states)), time, id, cursor, MAX_SEARCHED)
+        texts = table.c["name", "title", "id"]
+        query = query.where(near, or_(*(each.icontains(wanted.q, autoescape=True) for each in texts)))
+    rows, cursor = paging.newest_first(tx, query, time, id, limit, cursor, states)
+    return Page[Run](items=present_all(tx, [RunRow.of(row) for row in rows]), cursor=cursor or further)

@@ -161,6 +161,7 @@ def upgrade() -> None:
     op.create_index("runs_by_original", "runs", ["retry_of"], **where("retry_of IS NOT NULL"))
     op.create_index("runs_by_owner", "runs", ["owner_id", "created_at", "id"], **where("owner_id IS NOT NULL"))
     op.create_index("runs_by_parent", "runs", ["parent_id", "created_at", "id"], **where("parent_id IS NOT NULL"))
+    op.create_index("runs_by_reason", "runs", ["reason", "created_at", "id"], **where("reason IS NOT NULL"))
     op.create_index("runs_by_schedule", "runs", ["schedule_id", "created_at", "id"], **where("schedule_id IS NOT NULL"))
     op.create_index("runs_by_session", "runs", ["session_id", "created_at", "id"], **where("session_id IS NOT NULL"))
     op.create_index("runs_by_state", "runs", ["state", "created_at", "id"])

@@ -1,0 +1,66 @@
+"""Pages of runs, and writes that share a commit."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from seams.errors import InvalidInput
+from seams.ledger import Ledger
+from seams.ledger.tables.requests import Origin
+from seams.ledger.transitions import submitting
+from seams.ledger.views import runs
+from seams.records.options import JobSpec
+from seams.records.runs import State
+
+ME = Origin("test")
+
+
+@pytest.fixture
+def ledger(ledger_url):
+    with closing(Ledger(ledger_url)) as ledger:
+        ledger.migrate()
+        yield ledger
+
+
+def submit(ledger, command, **options):
+    return ledger.write(submitting.submit_job, JobSpec(command=command, **options), ME).id
+
+
+def pages(ledger, limit, **wanted):
+    found, cursor = [], None
+    while not found or cursor:
+        page = ledger.read(runs.page, runs.Filter(**wanted), limit, cursor)
+        found.append([run.id for run in page.items])
+        cursor = page.cursor
+    return found
+
+
+def test_runs_in_several_states_come_in_one_order(ledger):
+    first = submit(ledger, "true")
+    ids = [first] + [submit(ledger, "true", after=[first] * (n % 2)) for n in range(6)]
+    for id in ids[2:4]:
+        ledger.write(submitting.cancel, id, "test")
+    newest = ids[::-1]
+    assert pages(ledger, 3, state=[State.CANCELLED, State.WAITING]) == [newest[:3], newest[3:6], newest[6:]]
+    assert pages(ledger, 3, state=[State.QUEUED]) == [[]]  # no worker is there to take them
+
+
+def test_a_search_looks_through_a_bounded_stretch_at_a_time_and_misses_nothing(ledger, monkeypatch):
+    monkeypatch.setattr(runs, "MAX_SEARCHED", 3)
+    words = ["rare", *"abcd", "rare", "rare", "rare", "e"]
+    ids = [submit(ledger, f"echo {word}", tags=["all"]) for word in words]
+    assert pages(ledger, 5, q="RARE") == [[ids[7], ids[6]], [ids[5]], [ids[0]], []]
+    filtered = pages(ledger, 1, q="rare", tag="all", state=[State.WAITING])
+    assert [id for page in filtered for id in page] == [ids[7], ids[6], ids[5], ids[0]]
+
+
+def test_one_refused_write_takes_nothing_from_those_that_shared_its_commit(ledger):
+    async def together():
+        specs = [JobSpec(command="true", limits=["missing"] * (n == 2)) for n in range(5)]
+        writes = (ledger.group.awrite(submitting.submit_job, spec, ME) for spec in specs)
+        return await asyncio.gather(*writes, return_exceptions=True)
+
+    made = asyncio.run(together())
+    assert isinstance(made.pop(2), InvalidInput)
+    assert sorted(*pages(ledger, 10)) == sorted(run.id for run in made)
