@@ -27,7 +27,9 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, (), [], {})}
+    found = {name: value for name, value in options.items() if value not in (None, (), [], {})}
+    webhook = {name: found.pop(f"webhook_{name}") for name in ("url", "on", "format") if f"webhook_{name}" in found}
+    return found | ({"webhook": webhook} if webhook else {})
 
 
 def pairs(ctx: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
@@ -88,6 +90,9 @@ patches = click.option(
     type=click.Path(exists=True, dir_okay=False, resolve_path=True),
     help="A composition file to apply after seams.yml.",
 )
+upload = click.option(
+    "--upload", multiple=True, metavar="PATH", help="A local file or folder to send and lay out first."
+)
 paging = together(
     click.option("-n", "--max", "--limit", "limit", type=click.IntRange(1), default=50, help="How many. [default: 50]"),
     click.option("--cursor", help="Go on from where an earlier listing ended."),
@@ -109,6 +114,12 @@ of_a_run = together(
     click.option("--priority", type=int, help="Higher goes first. [default: 0]"),
     click.option("--limit", "limits", multiple=True, metavar="NAME", help="A limit that it counts against."),
     click.option("--after", multiple=True, metavar="ID", callback=words, help="A run that must succeed first."),
+    click.option("--save", multiple=True, metavar="GLOB", help="Files to keep at the end."),
+    click.option("--fetch", multiple=True, metavar="ID", callback=words, help="A run whose files to lay out first."),
+    upload,
+    click.option("--webhook", "webhook_url", metavar="URL", help="Where to post its end, and its approvals."),
+    click.option("--webhook-on", multiple=True, metavar="EVENT", callback=words, help="A final state, or approval."),
+    click.option("--webhook-format", metavar="FORMAT", help="json or slack. [default: json]"),
 )
 of_a_job = together(
     click.option("--shell", metavar="NAME", help="bash or pwsh. [default: bash]"),

@@ -92,6 +92,8 @@ def epitaph(run: Fields) -> str:
     how = run["state"]
     if how == "cancelled":
         how = f"was cancelled by {run['cancelled_by']}" if run.get("cancelled_by") else "was cancelled"
+    elif run["kind"] == "workflow":
+        return f"{run['id']} {how}. {run.get('error') or ''}".strip()
     elif run.get("reason") == "timeout":
         how = "timed out"
     elif run.get("reason") == "exit" and run.get("signal"):

@@ -34,7 +34,7 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     on a timeout, 128+n on a signal, 125 if it was cancelled or lost or the service failed. Ctrl-C detaches.
     """
     api = connecting.connection()
-    spec = flags.given(options) | {"command": flags.command_of(command)}
+    spec = finish(api.uploaded(flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
     # Each shell has variables of its own, which must not make the same --key look like another request.
     run_id = finish(api.create("/jobs", body, key, ignore="" if body.get("env") == spec.get("env") else "env"))["id"]
@@ -61,13 +61,20 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
 @click.option("--attempt", type=click.IntRange(1), help="An earlier attempt.")
 @click.argument("run_id", metavar="ID")
 def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> None:
-    """Print a job's output, or what happened in a turn."""
+    """Print a job's output, what happened in a turn, or the output of a workflow's steps."""
     api = connecting.connection()
     found = finish(following.get_run(api, run_id))
     if found["kind"] == "turn":
         from .transcript import print_turn
 
         print_turn(connecting.client(), found["session_id"], found["id"], follow)
+        return
+    if found["kind"] == "workflow":
+        from . import progress
+
+        if follow:
+            progress.follow(connecting.client(), found["id"])
+        progress.print_output(connecting.client(), found["id"])
         return
     routes = [(stream, "stdout")] if stream else [(name, name) for name in STREAMS]
     copies = [partial(foreground.copy_output, api, found["id"], name, attempt, follow, to) for name, to in routes]

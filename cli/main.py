@@ -14,9 +14,11 @@ from . import terminal
 COMMANDS = {
     "jobs": "run logs wait",
     "turns": "ask",
-    "runs": "ls show why cancel retry spill",
+    "runs": "ls show why cancel retry spill download",
     "approvals": "approvals approve deny",
     "schedules": "schedule",
+    "workflows": "workflow",
+    "webhooks": "webhook",
     "sessions": "session",
     "limits": "limit",
     "fleet": "workers api scheduler worker",

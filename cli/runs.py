@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from seams.errors import SeamsError
+from seams.errors import NotFound, SeamsError
 from seams.records.durations import format_duration
 from seams.records.runs import Kind, Run, State, Usage
 
-from . import connecting, flags, foreground, terminal
+from . import connecting, flags, foreground, progress, terminal
 from .terminal import examples
 
 HEADINGS = "ID KIND STATE CREATED TOOK WHAT"
@@ -37,7 +37,7 @@ def _command(run: Run) -> str | None:
 
 
 def _state(run: Run) -> str:
-    if run.reason == "exit":
+    if run.reason == "exit" and run.kind is Kind.JOB:
         return f"{run.state} (signal {run.signal})" if run.signal else f"{run.state} (exit {run.exit_code})"
     return f"{run.state} ({run.reason})" if run.reason else run.state
 
@@ -99,6 +99,9 @@ def show(run_id: str, json: bool) -> None:
         "output": None if run.output is None else jsonlib.dumps(run.output, ensure_ascii=False),
     }
     terminal.details(fields)
+    if run.kind is Kind.WORKFLOW and (steps := client.steps(run.id).items):
+        print()
+        terminal.table(progress.HEADINGS, map(progress.row, steps))
     for name, output in (("stdout", run.stdout), ("stderr", run.stderr)):
         if output and output.bytes:
             where = f", all of it at {output.locator}" if output.locator else ""
@@ -143,8 +146,24 @@ def cancel(run_ids: tuple[str, ...]) -> None:
 @flags.key
 @click.argument("run_id", metavar="ID")
 def retry(run_id: str, key: str | None) -> None:
-    """Run an ended run again, and print the new id."""
+    """Run an ended run again, and print the new id. A workflow keeps the steps that succeeded."""
     terminal.say(connecting.client().retry(run_id, key=key).id)
+
+
+@click.command(epilog=examples("seams download run_k3x out"))
+@click.argument("run_id", metavar="ID")
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False))
+def download(run_id: str, folder: str) -> None:
+    """Lay out the files that a run has kept, and print their paths.
+
+    Files of the same names are replaced. A workflow's go under STEP/, and a fan-out's under STEP/NUMBER/.
+    """
+    client = connecting.client()
+    if not (paths := client.download(run_id, folder)):
+        run = client.get(run_id)
+        remedy = "Name them with --save." if run.state.final else f"It is still {run.state}."
+        raise NotFound(f"{run.id} has kept no files. {remedy}")
+    terminal.say("\n".join(map(str, paths)))
 
 
 @click.command(epilog=examples("seams spill spill://f4k... --lines 500:520", "seams spill spill://f4k... --grep ERROR"))

@@ -32,6 +32,8 @@ _fields = flags.together(
     click.option("--overlap", metavar="POLICY", help="If the last run goes on: skip (default), queue, allow, replace."),
     click.option("--catch-up", metavar="POLICY", help="After downtime: latest (default), all or none."),
     click.option("--ask", metavar="PROMPT", help="Send this to an agent, in place of running a command."),
+    click.option("--workflow", metavar="NAME", help="Start this kept workflow, in place of running a command."),
+    click.option("--input", "inputs", multiple=True, metavar="K=V", callback=flags.pairs, help="An input of it."),
     flags.of_a_run,
     flags.of_a_job,
     flags.of_a_turn,
@@ -56,6 +58,8 @@ def _rhythm(each: Schedule) -> str:
 
 
 def _target(each: Schedule) -> str:
+    if each.workflow:
+        return f"workflow: {each.workflow.get('name') or ', '.join(each.workflow['steps'])}"
     command = (each.job or {}).get("command", "")
     return f"ask: {each.turn['text']}" if each.turn else command if isinstance(command, str) else shlex.join(command)
 

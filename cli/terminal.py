@@ -21,8 +21,8 @@ WIDEST_CELL = 200
 
 # Control characters, and those that reorder or break the text around them.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_COLOURS = {"succeeded": "green", "active": "green", "ok": "green", "running": "cyan", "failed": "red"}
-_COLOURS |= dict.fromkeys(("waiting", "pending", "paused", "draining", "unavailable"), "yellow")
+COLOURS = {"succeeded": "green", "active": "green", "ok": "green", "running": "cyan", "failed": "red"}
+COLOURS |= dict.fromkeys(("waiting", "pending", "paused", "draining", "unavailable"), "yellow")
 
 
 def examples(*commands: str) -> str:
@@ -84,7 +84,7 @@ def table(headings: str, rows: Iterable[Sequence[object]]) -> None:
     room = max(24, shutil.get_terminal_size().columns - sum(widths)) if sys.stdout.isatty() else WIDEST_CELL
     for *cells, last in lines:
         padded = (
-            paint(cell.ljust(width), _COLOURS.get(cell.split(" ")[0]), sys.stdout)
+            paint(cell.ljust(width), COLOURS.get(cell.split(" ")[0]), sys.stdout)
             for cell, width in zip(cells, widths, strict=True)
         )
         print("".join(padded) + one_line(last, room))

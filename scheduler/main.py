@@ -12,9 +12,11 @@ from seams.settings import Settings
 
 from .clock import Clock
 from .contact import Contact
+from .moving import move_stranded
 from .retention import retain
 from .sampling import sample
 from .sweeps import Sweeper
+from .webhooks import Courier
 
 
 def serve(settings: Settings) -> None:
@@ -27,11 +29,16 @@ async def _schedule(settings: Settings) -> None:
     with role.open_ledger(settings, connections=5) as (ledger, _):
         if not await role.migrate(ledger, stopping):
             return
-        listener, contact = Listener(settings.broker, channel_name(Channel.CLOCK)), Contact(ledger)
+        listener, contact = (
+            Listener(settings.broker, *map(channel_name, (Channel.CLOCK, Channel.OUTBOX))),
+            Contact(ledger),
+        )
         sweeper = Sweeper(ledger, contact, settings.home)
         async with asyncio.TaskGroup() as group:
             duties = (listener.run(), Clock(ledger, listener, contact).run(), sweeper.run(), sweeper.evict())
             chores = (
+                Courier(ledger, listener, contact, settings).run(),
+                move_stranded(ledger, contact),
                 sample(ledger, contact),
                 retain(ledger, contact, settings),
             )

@@ -10,6 +10,7 @@ import psutil
 from seams.errors import SeamsError
 from seams.faults import fault_point
 from seams.ledger import Fenced
+from seams.ledger.database import patiently
 from seams.ledger.tables import spills
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import claims, jobs, lifecycle
@@ -20,13 +21,12 @@ from seams.records.routes import Route
 from seams.records.runs import Reason, Result
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
 from seams.subprocess.definition import ProcessError
-from seams.tools.definition import Folders
-from seams.volume import Volume
 
 from .activity import Activity, Interrupt, Workplace
+from .belongings import Belongings
 from .output import JobOutput
 from .placement import shell_for
-from .scratch import remove_scratch, scratch_of
+from .scratch import remove_scratch
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class JobActivity(Activity):
         ledger, claimed, keep = self.place.ledger, None, True
         try:
             if (ending := await self._attempt()) is not None:
-                claimed = await ledger.insist(jobs.finish_job, self.claim, ending, self.place.claimant, backlog())
+                claimed = await self._finish(ending, backlog())
                 keep = ending.result.unsent
             elif not self._process:
                 await ledger.insist(jobs.never_began if self.adopted else claims.hand_back, self.claim)
@@ -70,12 +70,18 @@ class JobActivity(Activity):
             await remove_scratch(self.place.root, self.handle)
         return claimed
 
+    async def _finish(self, ending: Ending, routes: Sequence[str]) -> claims.Claimed | None:
+        ledger = self.place.ledger
+        writer = ledger if self.run.family or "limits" in self.run.spec else ledger.group
+        return await patiently(lambda: writer.awrite(jobs.finish_job, self.claim, ending, self.place.claimant, routes))
+
     async def _attempt(self) -> Ending | None:
         """None if the job is left to the keeper, or never began."""
         try:
             spec = JobSpec.restore(self.run.spec)
             shell = shell_for(self.place.root, Route.parse(self.run.route or ""))
-            self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec))
+            belongings = Belongings(self.place, self.run, spec, shell, self.handle, self._stopped)
+            self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec, belongings))
         except Fenced:
             raise
         except (SeamsError, OSError) as error:
@@ -94,7 +100,7 @@ class JobActivity(Activity):
             return None
         self._following = asyncio.current_task()
         try:
-            return await self._follow(self._process, spec, shell.facts.name)
+            return await belongings.keep(await self._follow(self._process, spec, shell.facts.name))
         except asyncio.CancelledError:
             if not self._leaving:
                 raise
@@ -102,19 +108,23 @@ class JobActivity(Activity):
         finally:
             self._following = None
 
-    async def _start(self, shell: Shell, spec: JobSpec) -> Process | None:
-        run, root, ledger = self.run, self.place.root, self.place.ledger
+    def _stopped(self) -> bool:
+        return self._cancelled or (self._leaving and not self._process)
+
+    async def _start(self, shell: Shell, spec: JobSpec, belongings: Belongings) -> Process | None:
+        run, ledger, folders = self.run, self.place.ledger, belongings.folders
+        try:
+            env = spec.env | await belongings.lay_out()
+        except SeamsError:
+            if self._stopped():
+                return None
+            raise
         if ledger.now() - (run.claimed_at or 0) > ledger.lease / 2:
             await ledger.insist(lifecycle.fence, self.claim)  # this process was paused, and may have been given up
         if self._leaving or self._cancelled:
             return None
-        if spec.placed:
-            folders = root[Volume].prepare(spec)
-        else:
-            folders = Folders(scratch_of(root, self.handle), scratch_of(root, self.handle) / (spec.cwd or ""))
-            folders.cwd.mkdir(parents=True, exist_ok=True)
         command = spec.command if isinstance(spec.command, str) else tuple(spec.command)
-        env = spec.env | {"SEAMS_RUN_ID": run.id, "SEAMS_ATTEMPT": str(run.attempt)}
+        env |= {"SEAMS_RUN_ID": run.id, "SEAMS_ATTEMPT": str(run.attempt)}
         sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
         workspace = None if spec.placed and not spec.workspace else folders.root

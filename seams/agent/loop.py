@@ -1,11 +1,13 @@
 """The agent loop. It decides each move from the log alone, so any worker can pick a turn up at any point."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from typing import assert_never
 
 from seams.agent import checking, rights
 from seams.agent.asking import Asker
+from seams.agent.belongings import Belongings
 from seams.agent.calls import REFUSE_AFTER, Calls
 from seams.agent.definition import LOGGED, OPENING, Agents, Opening, Refused
 from seams.agent.journal import Journal
@@ -15,7 +17,7 @@ from seams.kernel import Context
 from seams.ledger import Fenced, Ledger
 from seams.ledger.tables import sessions
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import claims
+from seams.ledger.transitions import claims, moving
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.transitions.turns import Parking
 from seams.ledger.views import runs
@@ -41,6 +43,7 @@ class Loop:
         self._root, self._run, self._ledger = root, run, root[Ledger]
         self._journal = Journal(self._ledger, Claim.of(run), self._logged)
         self._asker: Asker | None = None
+        self._belongings: Belongings | None = None
         self._deadline: float | None = None
 
     async def run(self) -> None:
@@ -64,8 +67,16 @@ class Loop:
             await self.fail(reasons.get(type(error), Reason.ERROR), str(error))
 
     async def fail(self, reason: Reason, error: str, answer: str | None = None) -> bool:
-        result = Result(error=storable(error)[:10_000], answer=answer)
-        return await self._journal.finish(State.FAILED, reason, result, self._interrupted())
+        if self._belongings and self._asker and self._turn.bound and self._journal.history.seq:
+            with suppress(SeamsError):
+                await self._belongings.keep(self._turn)
+        return await self._finish(State.FAILED, reason, Result(error=storable(error)[:10_000], answer=answer))
+
+    async def _finish(self, state: State, reason: Reason | None, result: Result) -> bool:
+        ended = await self._journal.finish(state, reason, result, self._interrupted() if state is State.FAILED else ())
+        if ended and self._belongings:
+            self._belongings.results.remove()
+        return ended
 
     async def hand_back(self) -> None:
         """After `run` was stopped. A turn that was cancelled ends, and any other goes back to its queue."""
@@ -85,6 +96,9 @@ class Loop:
         if not (agent := self._root[Agents].get(session.agent)):
             raise Park()
         confined = rights.confinement(agent, route, session.bounds)
+        if spec.save or spec.fetch or "results" in run.memo:
+            self._belongings = Belongings(self._root, run, spec)
+        env = spec.env | (self._belongings.results.env if self._belongings else {})
         self._turn = AgentTurn(
             ctx=agent.ctx,
             run_id=run.id,
@@ -92,7 +106,7 @@ class Loop:
             agent=agent.name,
             needs=confined.needs,
             unconfined=confined.unconfined,
-            env=spec.env | {"SEAMS_RUN_ID": run.id, "SEAMS_SESSION_ID": session.id},
+            env=env | {"SEAMS_RUN_ID": run.id, "SEAMS_SESSION_ID": session.id},
             secrets=tuple(spec.secrets),
             epoch=run.epoch,
             depth=session.depth,
@@ -122,11 +136,14 @@ class Loop:
             notes = (
                 await OPENING(turn.ctx, Opening(turn, turn.spec.text, known == 0, await self._notes()), keep)
             ).notes
+        elif self._run.memo.get("moved") and self._belongings:
+            await self._belongings.lay_out(turn)
+            await self._ledger.insist(moving.move_in, Claim.of(self._run))
         said = [UserSaid(text=storable(note), source="context") for note in notes]
         await self._journal.begin(turn.preset.config.budget, said, known)
 
     async def _notes(self) -> list[str]:
-        spec, notes = self._turn.spec, []
+        spec, notes = self._turn.spec, await self._belongings.lay_out(self._turn) if self._belongings else []
         if attached := list(dict.fromkeys([*spec.attach, *spec.after])):
             shown = [summary_of(await self._ledger.consult(runs.show, id), 2000) for id in attached[:SHOWN_ATTACHMENTS]]
             more = [f"Also: {' '.join(attached[SHOWN_ATTACHMENTS:])}"] if attached[SHOWN_ATTACHMENTS:] else []
@@ -194,10 +211,10 @@ class Loop:
                 assert_never(answered.finish)
         if judged.objection and judged.failure and journal.history.corrections >= checking.MAX_CORRECTIONS:
             return await self.fail(judged.failure, judged.objection, answer)
-        if not judged.objection and await journal.finish(
-            State.SUCCEEDED, None, Result(answer=answer, output=judged.output)
-        ):
-            return True
+        if not judged.objection:
+            remark = await self._belongings.keep(self._turn) if self._belongings else None
+            if await self._finish(State.SUCCEEDED, None, Result(answer=answer, output=judged.output, error=remark)):
+                return True
         corrections = [UserSaid(text=storable(judged.objection), source="correction")] if judged.objection else []
         await journal.commit(*corrections, asking=True)
         return False

@@ -1,15 +1,16 @@
 """Every call of the API, as coroutines that take options and return records."""
 
 import os
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from seams.client import following, local, requests
+from seams.client import following, local, requests, transfers
 from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
 from seams.client.operating import Operating
+from seams.client.workflows import Workflows
 from seams.errors import InvalidInput
 from seams.records.base import Page
 from seams.records.durations import parse_duration
@@ -23,7 +24,7 @@ StreamName = Literal["stdout", "stderr"]
 Timeout = float | str | timedelta | None
 
 
-class AsyncClient(Operating):
+class AsyncClient(Operating, Workflows):
     """A client of the service at `url` (default `SEAMS_URL`), or else of the local one, which it starts when needed.
 
     `patience` is the number of seconds for which a call is tried again while the service is away.
@@ -39,7 +40,8 @@ class AsyncClient(Operating):
     ) -> "AsyncHandle":
         """Submit a job: a shell line, or an argv. `options` are a run's. The same `key` gives the same run."""
         options["command"] = command if isinstance(command, str) else [os.fspath(part) for part in command]
-        placed = self.connection.placed(requests.given(options), {} if clean_env else local.callers_variables())
+        options = await self.connection.uploaded(requests.given(options), key)
+        placed = self.connection.placed(options, {} if clean_env else local.callers_variables())
         return await self._submit("/jobs", requests.body(JobSpec, placed), key)
 
     async def ask(
@@ -49,10 +51,22 @@ class AsyncClient(Operating):
         if session_id and options.get("agent"):
             raise InvalidInput("A session keeps its agent. Give either a session or an agent.")
         options = requests.given(options | {"text": text, "session_id": session_id})
-        placed = self.connection.placed(options, local.callers_path())
+        placed = self.connection.placed(await self.connection.uploaded(options, key), local.callers_path())
         if placed.pop("session_id", None) and session_id:
             return await self._submit(f"/sessions/{segment(session_id)}/messages", requests.body(TurnSpec, placed), key)
         return await self._submit("/turns", requests.body(NewTurn, placed), key)
+
+    async def workflow(
+        self,
+        workflow: str | os.PathLike[str] | Mapping[str, Any],
+        /,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        upload: transfers.Paths = (),
+        key: str | None = None,
+    ) -> "AsyncHandle":
+        """Start a workflow: a file, a mapping of the same shape, or the name of one that is kept."""
+        return AsyncHandle(self, await self._start(workflow, inputs or {}, upload, key))
 
     async def handle(self, run_id: str) -> "AsyncHandle":
         return AsyncHandle(self, await self.get(run_id))
@@ -166,8 +180,8 @@ class AsyncClient(Operating):
     # Schedules. Each is named by its id or its name.
 
     async def schedule(self, /, *, key: str | None = None, **fields: Any) -> Schedule:
-        """Add a schedule: one of `in_`, `at`, `every` and `cron`, one of `run` and `ask`, and the options of either."""
-        body = requests.schedule(self.connection, fields)
+        """Add a schedule: one of `in_`, `at`, `every` and `cron`, one of `run`, `ask` and `workflow`, and options."""
+        body = requests.schedule(self.connection, await self.connection.uploaded(fields, key))
         return Schedule.model_validate(await self.connection.create("/schedules", body, key))
 
     async def schedules(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Schedule]:
@@ -178,7 +192,7 @@ class AsyncClient(Operating):
 
     async def edit_schedule(self, /, schedule: str, **fields: Any) -> Schedule:
         """Takes the fields of `schedule`. A new timing or target replaces the old one, and None clears a field."""
-        body = requests.schedule_changes(self.connection, fields)
+        body = requests.schedule_changes(self.connection, await self.connection.uploaded(fields, None))
         return await self._record(Schedule, "PATCH", f"/schedules/{segment(schedule)}", body)
 
     async def pause(self, schedule: str) -> Schedule:

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpcore
@@ -22,6 +22,8 @@ FIRST_PATIENCE = 5.0
 ANSWER_SECONDS = 60.0
 
 Fields = Mapping[str, Any]
+Body = Fields | bytes | None
+T = TypeVar("T")
 NONE: Fields = {}
 
 _ERRORS = {error.status: error for error in SeamsError.__subclasses__() if error.__module__ == SeamsError.__module__}
@@ -86,10 +88,16 @@ class Connection:
         await self._transport.close()
 
     def placed(self, options: Fields, inherit: Mapping[str, str]) -> dict[str, Any]:
-        return dict(options) if self.url else local.localise(options, self.home, inherit)
+        """With the option `scratch`, a run that names no folder does not get the caller's."""
+        placed = options if self.url else local.localise(options, self.home, inherit)
+        return {name: value for name, value in placed.items() if name != "scratch"}
+
+    async def blocking(self, slow: Callable[[], T]) -> T:
+        """Call it without holding up an event loop."""
+        return await self._transport.call(slow)
 
     async def call(
-        self, method: str, path: str, body: Fields | None = None, *, query: Fields = NONE, headers: Fields = NONE
+        self, method: str, path: str, body: Body = None, *, query: Fields = NONE, headers: Fields = NONE
     ) -> Any:
         """The JSON that the API answers with."""
         outage = Outage(self)
@@ -109,6 +117,19 @@ class Connection:
         key = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
         return await self.call("POST", path, body, headers={"Idempotency-Key": key, "Idempotency-Ignore": ignore})
 
+    async def uploaded(self, options: Fields, key: str | None) -> dict[str, Any]:
+        """A run's options, with the files of `upload` sent, and named in `fetch`."""
+        others = {name: value for name, value in options.items() if name != "upload"}
+        if not options.get("upload"):
+            return others
+        from seams.client.transfers import upload  # it loads pydantic
+
+        # In the caller's own folder, the copies would replace the files that they were made from.
+        return others | {
+            "fetch": [*others.get("fetch", ()), await upload(self, options["upload"], key)],
+            "scratch": True,
+        }
+
     async def ensure_service(self) -> None:
         """Start the local service if that is the one meant, and it is not running."""
         if self.url is None and not local.ready(self.home):
@@ -119,7 +140,7 @@ class Connection:
 
     @asynccontextmanager
     async def open(
-        self, method: str, path: str, body: Fields | None = None, *, query: Fields = NONE, headers: Fields = NONE
+        self, method: str, path: str, body: Body = None, *, query: Fields = NONE, headers: Fields = NONE
     ) -> AsyncIterator[httpcore.Response]:
         """One try at a request. It raises Unavailable where another try is worth while, also from the body."""
         address = self.address = self.address or await self._find()
@@ -152,7 +173,7 @@ class Connection:
             return service.url
         raise NotRunning(f"No service is running in {self.home.path}. Start it with `seams up -d`, or set SEAMS_URL.")
 
-    def _request(self, method: str, url: str, body: Fields | None, query: Fields, headers: Fields) -> httpcore.Request:
+    def _request(self, method: str, url: str, body: Body, query: Fields, headers: Fields) -> httpcore.Request:
         if not self._token:
             # The home's token is for this machine, and never leaves it.
             if not (is_loopback(url) and (self.home.path / "token").exists()):
@@ -161,14 +182,15 @@ class Connection:
         if given := {name: value for name, value in query.items() if value is not None}:
             url += "?" + urlencode(given, doseq=True, errors="replace")
         try:
-            content = b"" if body is None else json.dumps(body, ensure_ascii=False).encode()
+            content = json.dumps(body, ensure_ascii=False).encode() if isinstance(body, Mapping) else body or b""
         except UnicodeEncodeError:
             raise InvalidInput(
                 "An argument or the folder's name is not UTF-8 text. Put such bytes in a file."
             ) from None
         sent = {"Host": urlsplit(url).netloc, "Authorization": f"Bearer {self._token}", **headers}
         if method != "GET":
-            sent |= {"Content-Type": "application/json", "Content-Length": str(len(content))}
+            kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
+            sent |= {"Content-Type": kind, "Content-Length": str(len(content))}
         return httpcore.Request(method, url, headers=[*sent.items()], content=content, extensions=self._timeouts)
 
 

@@ -135,7 +135,7 @@ def localise(options: Mapping[str, Any], home: Home, inherit: Mapping[str, str])
         options["env"] = usable | dict(options.get("env") or {})
     if options.get("workspace") or options.get("volume") or options.get("session_id"):
         return options
-    if options.get("cwd") or not elsewhere:
+    if options.get("cwd") or not (elsewhere or options.get("scratch")):
         options |= {
             "cwd": _folder(options.get("cwd") or ".", must_exist=not elsewhere),
             "volume": home.create().volume(),

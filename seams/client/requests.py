@@ -14,7 +14,7 @@ from seams.errors import InvalidInput
 from seams.records.base import Request
 from seams.records.durations import parse_duration
 from seams.records.options import JobSpec
-from seams.records.schedules import ScheduledTurn, ScheduleSpec
+from seams.records.schedules import TARGETS, ScheduledTurn, ScheduleSpec
 
 
 def given(options: Fields) -> dict[str, Any]:
@@ -46,8 +46,8 @@ def zoned(timing: Fields) -> dict[str, Any]:
 
 def schedule(api: Connection, fields: Fields) -> dict[str, Any]:
     own = _with_target(api, zoned(given(fields)))
-    if "job" not in own and "turn" not in own:
-        raise InvalidInput("Give a command to run, or a prompt to ask.")
+    if not own.keys() & TARGETS:
+        raise InvalidInput("Give a command to run, a prompt to ask, or a workflow to start.")
     return body(ScheduleSpec, own)
 
 
@@ -65,6 +65,8 @@ def _with_target(api: Connection, fields: Fields) -> dict[str, Any]:
     names = {name.removesuffix("_") for name in ScheduleSpec.model_fields}
     own = {name: value for name, value in fields.items() if name in names}
     options = {name: value for name, value in fields.items() if name not in names}
+    if isinstance(own.get("workflow"), str) and "inputs" in options:
+        own["workflow"] = {"name": own["workflow"], "inputs": options.pop("inputs")}
     if "run" in options and "ask" in options:
         raise InvalidInput("Give a command to run or a prompt to ask, not both.")
     if "run" in options:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import copy_context
@@ -20,6 +20,7 @@ from seams.faults import fault_point
 from seams.kernel import Service
 from seams.ledger import engines, migrations
 from seams.ledger.compiled import Compiled
+from seams.ledger.group import Group
 from seams.ledger.stalls import SLOW, Stalls
 from seams.ledger.tables import tallies
 from seams.ledger.tally import Tally
@@ -40,6 +41,18 @@ _BEGIN, _BEGIN_IMMEDIATE, _COMMIT = (Compiled(text(each)) for each in ("BEGIN", 
 
 def _cause(error: DBAPIError) -> str:
     return " ".join(str(error.orig).splitlines()[0].split())
+
+
+async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try until the ledger is back."""
+    failures = 0
+    while True:
+        try:
+            return await attempt()
+        except Unavailable as error:
+            if (failures := failures + 1) == 1:
+                log.warning("%s Waiting for it.", error)
+            await asyncio.sleep(backoff(failures, 0.1, 1))
 
 
 class Ledger(Service, name="ledger"):
@@ -64,6 +77,7 @@ class Ledger(Service, name="ledger"):
         self._writing: AbstractContextManager[object] = nullcontext() if self._postgres else threading.Lock()
         self._stalls = Stalls(self._engine, self._unavailable)
         self.tally = Tally(lambda counts: self.write(tallies.add, counts))
+        self.group = Group(self.awrite)
         self._clock = clock
         self._skew, self._skew_at = 0.0, 0.0
 
@@ -123,11 +137,11 @@ class Ledger(Service, name="ledger"):
 
     async def insist(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Write, waiting out any outage. The transition must be safe to run twice."""
-        return await self._patiently(partial(self.write, transition, *args, **kwargs))
+        return await patiently(partial(self.awrite, transition, *args, **kwargs))
 
     async def consult(self, query: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Read, waiting out any outage."""
-        return await self._patiently(partial(self.read, query, *args, **kwargs))
+        return await patiently(partial(self.aread, query, *args, **kwargs))
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         began = time.monotonic()
@@ -137,16 +151,6 @@ class Ledger(Service, name="ledger"):
             return work()
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, in_turn)
-
-    async def _patiently(self, work: Callable[[], T]) -> T:
-        failures = 0
-        while True:
-            try:
-                return await self._in_thread(work)
-            except Unavailable as error:
-                if (failures := failures + 1) == 1:
-                    log.warning("%s Waiting for it.", error)
-                await asyncio.sleep(backoff(failures, 0.1, 1))
 
     def _tx(self, connection: Connection) -> Tx:
         if self._postgres and abs(time.time() - self._skew_at) > _CLOCK_CHECK:

@@ -9,7 +9,8 @@ from seams.records.base import FilePath, Record, Request, without_nul
 
 MAX_FILES = 50_000
 MAX_PATH_BYTES = 2000
-"""A path is indexed, and PostgreSQL's index entries end at about 2,700 bytes."""
+OWN_FOLDER = ".seams-results"
+"""Where a run finds what the service has to give it. It is never saved."""
 PIECE = 8 * 2**20
 """The most bytes of an upload that one request carries."""
 
@@ -33,7 +34,7 @@ def stays_inside(path: str, target: str) -> bool:
 
 
 def _inside(pattern: str) -> str:
-    if pattern.startswith("/") or ".." in pattern.split("/"):
+    if pattern.removeprefix("!").startswith("/") or ".." in pattern.split("/"):
         raise ValueError("a glob is relative to the run's folder, and cannot leave it")
     return pattern
 
@@ -84,3 +85,7 @@ class KeptFile(Record):
     target: str | None = None
     locator: str | None = None
     """Null for a link or a folder."""
+
+    def entry(self) -> Entry:
+        """Checked again, since whoever lays it out need not trust the service."""
+        return Entry.parse({name: getattr(self, name) for name in Entry.model_fields})

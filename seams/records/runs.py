@@ -138,6 +138,8 @@ class Run(Result):
     cancelled_by: str | None = None
     """Set as soon as a cancel is asked for, which for a running job is before it has ended."""
     command: str | list[str] | None = None
+    item: Any = None
+    """Of a run in a workflow's fan-out: its entry of `for_each`."""
     session_id: SessionId | None = None
     text: str | None = None
     """The start of a turn's message."""

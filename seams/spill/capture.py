@@ -1,6 +1,7 @@
 """Writing one stream: sealed segments go to the store, and the short unsealed tail to the ledger."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from seams.spill.masking import Masker
 
 SEGMENT_SIZE = 8 * 2**20
 STORE_TRIES = 3
+STORE_PATIENCE = 10.0
 
 
 def key_of(segment: Segment) -> str:
@@ -86,12 +88,13 @@ class Capture:
         return Growth(self._spill, tuple(sealed))
 
     async def _put(self, key: str, data: bytes) -> bool:
-        failures = 0
+        failures, began = 0, time.monotonic()
         while True:
             try:
                 await self._store.put(key, data)
             except Unavailable as error:
-                if (failures := failures + 1) >= STORE_TRIES and not self._patient():
+                spent = (failures := failures + 1) >= STORE_TRIES or time.monotonic() - began > STORE_PATIENCE
+                if not self._patient() and spent:
                     self.failure = error
                     return False
                 await asyncio.sleep(backoff(failures, 0.1, 2))

@@ -34,11 +34,15 @@ class Reader(SpillReader):
         if start < end:
             yield spill.tail[start - spill.sealed : end - spill.sealed]
 
+    async def _before_line(self, number: int) -> tuple[int, int]:
+        """An offset to look for the line from, and how many line ends come before that."""
+        if number - 1 > self._spill.sealed_lines:
+            return self._spill.sealed, self._spill.sealed_lines
+        segment = await self._ledger.aread(spills.segment_before_line_end, self._spill.id, number - 1)
+        return (segment.start, segment.lines_before) if segment else (0, 0)
+
     async def lines(self, first: int, last: int | None) -> AsyncIterator[bytes]:
-        start, seen = self._spill.sealed, self._spill.sealed_lines
-        if first - 1 <= seen:
-            segment = await self._ledger.aread(spills.segment_before_line_end, self._spill.id, first - 1)
-            start, seen = (segment.start, segment.lines_before) if segment else (0, 0)
+        start, seen = await self._before_line(first)
         async for piece in self.read(start):
             ends = piece.count(b"\n")
             begin, stop = _after_line_end(piece, first - 1 - seen, ends), len(piece)
@@ -55,6 +59,22 @@ class Reader(SpillReader):
             if not await asyncio.to_thread(search.feed, piece):
                 break
         return await asyncio.to_thread(search.finish)
+
+
+class FileReader(Reader):
+    """One of the kept files that lie end to end in a spill."""
+
+    def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow, start: int, size: int) -> None:
+        super().__init__(ledger, store, spill)
+        self._whole, self._start, self.size = Reader(ledger, store, spill), start, max(0, min(size, spill.size - start))
+
+    async def read(self, start: int = 0, end: int | None = None) -> AsyncIterator[bytes]:
+        end = self.size if end is None else min(end, self.size)
+        async for piece in self._whole.read(self._start + start, self._start + end):
+            yield piece
+
+    async def _before_line(self, number: int) -> tuple[int, int]:
+        return 0, 0
 
 
 def _after_line_end(piece: bytes, number: int, ends: int) -> int:

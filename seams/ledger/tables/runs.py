@@ -34,6 +34,18 @@ class Memo(TypedDict, total=False):
     """Its owner knows how it ended, and need not be told."""
     trace: str
     """The `traceparent` of the span in which it was created."""
+    item: Any
+    """Of a run in a fan-out."""
+    results: list[str]
+    """The fan-outs, each as `RUN/STEP`, whose results it finds in `$SEAMS_RESULTS`."""
+    movable: bool
+    """A workflow's turn whose folder nothing else uses, so that it may go on in another."""
+    moved: bool
+    """It has, and its files are still to be laid out there."""
+    lists: bool
+    """Its output gives a later step its items."""
+    listed: str
+    """All of that output, where the preview is not."""
 
 
 @dataclass(slots=True)

@@ -33,8 +33,12 @@ class Claimed:
     """For each route that was looked at, whether runs are still queued on it."""
 
 
-def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False) -> Claimed:
-    """With `relay`, the claim has used up a message, and replaces it if more runs are queued."""
+def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, after: RunRow | None = None) -> Claimed:
+    """With `relay`, the claim has used up a message, and replaces it if more runs are queued.
+
+    `after` has ended in this transaction, and locked its limits. To lock others now would be out of order, so a run
+    that has others is left to a claim of its own.
+    """
     claimed, route = Claimed(), routes[0]
     if len(routes) > 1:
         ranks = {each: rank for each in routes if (rank := runs.rank_of_best(tx, each))}
@@ -44,6 +48,9 @@ def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False) 
         best = runs.lock_best(tx, route, worker.id, 2)
         claimed.backlog[route] = len(best) == 2
         if not best:
+            break
+        if after and not set(limits.names_of(best[0])) <= set(limits.names_of(after)):
+            claimed.backlog[route] = True
             break
         if _take(tx, worker, best[0]):
             claimed.run = best[0]

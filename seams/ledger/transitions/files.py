@@ -20,12 +20,12 @@ from seams.records.waits import Wait, WaitKind
 UPLOAD_WITHIN = 24 * 3600
 
 
-def keep_files(tx: Tx, held: Claim, growth: Growth, entries: Sequence[Entry] | None = None) -> None:
-    """More of the bytes and, with the last of them, the list. That replaces an earlier attempt's."""
+def keep_files(tx: Tx, held: Claim, spill: SpillRow, entries: Sequence[Entry]) -> None:
+    """The list, once the bytes are in `spill`. It replaces an earlier attempt's."""
     lifecycle.fence(tx, held)
-    spills.grow(tx, growth)
-    if entries is not None:
-        files.replace(tx, held.run_id, growth.spill.id, entries)
+    if not any(entry.bytes for entry in entries):
+        spills.grow(tx, Growth(spill))
+    files.replace(tx, held.run_id, spill.id, entries)
 
 
 def keep_list(tx: Tx, held: Claim, text: str) -> None:

@@ -50,7 +50,7 @@ def finish_job(
     for growth in ending.output:
         spills.grow(tx, growth)
     _conclude(tx, run, ending)
-    return claims.claim(tx, worker, routes) if worker and routes else None
+    return claims.claim(tx, worker, routes, after=run) if worker and routes else None
 
 
 def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:

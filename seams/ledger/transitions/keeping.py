@@ -1,6 +1,6 @@
 """Keeping a workflow by name, together with its schedule."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from seams.errors import NotFound
 from seams.ledger.tables import holds
@@ -20,7 +20,7 @@ Change = Literal["created", "updated", "unchanged"]
 def keep_workflow(tx: Tx, name: str, flow: Checked, by: str) -> tuple[KeptRow, Change]:
     """Safe to repeat. A schedule that is stated as before keeps its timing and its count, and stays paused if it is."""
     workflows.check(tx, flow)
-    stored = flow.plan.spec.stored() | {"name": name}
+    stored: dict[str, Any] = flow.plan.spec.stored() | {"name": name}
     created = table.add(tx, KeptRow(name, stored, tx.now, tx.now))
     kept = table.get(tx, name, lock=True)
     holds.replace(tx, holds.of_workflow(name), stored)

@@ -32,7 +32,7 @@ def _spec(tx: Tx, name: str) -> LimitSpec | None:
     return LimitSpec.model_validate(known[governing]) if governing else None
 
 
-def _names(run: RunRow) -> list[str]:
+def names_of(run: RunRow) -> list[str]:
     return sorted(set(run.spec.get("limits", ())))
 
 
@@ -87,7 +87,7 @@ def call_next(tx: Tx, name: str, most: int = 1) -> None:
 
 def admit(tx: Tx, run: RunRow) -> tuple[Reason, Wait] | None:
     """Take a slot under each of the run's limits, or none, and then say what to wait for."""
-    rooms = {name: _room(tx, name) for name in _names(run)}
+    rooms = {name: _room(tx, name) for name in names_of(run)}
     for name, room in rooms.items():
         if room.free <= 0:
             return room.reason, Wait(WaitKind.LIMIT, name)
@@ -99,18 +99,18 @@ def admit(tx: Tx, run: RunRow) -> tuple[Reason, Wait] | None:
 
 
 def pass_on(tx: Tx, run: RunRow) -> None:
-    for name in _names(run):
+    for name in names_of(run):
         call_next(tx, name)
 
 
 def vacate(tx: Tx, run: RunRow) -> None:
-    for name in _names(run):
+    for name in names_of(run):
         limits.free_slot(tx, name, run.id)
         call_next(tx, name)
 
 
 def charge(tx: Tx, run: RunRow, usage: Usage) -> None:
-    for name in _names(run):
+    for name in names_of(run):
         limits.charge(tx, name, usage)
         if _room(tx, name).reason is Reason.BUDGET:
             limits.relabel(tx, name, Reason.BUDGET)
@@ -118,7 +118,7 @@ def charge(tx: Tx, run: RunRow, usage: Usage) -> None:
 
 def spent(tx: Tx, run: RunRow) -> bool:
     """Whether a limit on tokens or money leaves the run no further model request."""
-    return any(_room(tx, name).reason is Reason.BUDGET for name in _names(run))
+    return any(_room(tx, name).reason is Reason.BUDGET for name in names_of(run))
 
 
 def sweep_limits(tx: Tx, after: str, count: int = 50) -> str | None:

@@ -46,6 +46,8 @@ class Members:
         # Each of ten thousand items should not get a file about ten thousand others, unless it asks for that.
         if self._fanned and (not self.recipe.fans_out or "SEAMS_RESULTS" in str(self.recipe.options)):
             self._memo["results"] = [f"{parent.id}/{each}" for each in self._fanned]
+        if self._step.ask and not self.recipe.options.keys() & {"workspace", "cwd", "volume", "session_key"}:
+            self._memo["movable"] = True
         if Source.model_validate({"from": name}) in [each.for_each for each in plan.steps.values()]:
             self._memo["lists"] = True
 

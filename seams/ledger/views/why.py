@@ -40,7 +40,7 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return "It succeeded."
         case State.CANCELLED:
             return f"It was cancelled by {run.cancelled_by}."
-        case State.FAILED if run.reason == Reason.EXIT:
+        case State.FAILED if run.reason == Reason.EXIT and run.kind is Kind.JOB:
             how = f"was ended by signal {run.signal}" if run.signal else f"exited with code {run.exit_code}"
             return f"It failed: the command {how}. See `seams logs {run.id}`."
         case State.FAILED:

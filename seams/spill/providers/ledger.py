@@ -1,5 +1,6 @@
 """`Spill`, with its index in the ledger and its segments in the store."""
 
+import re
 from collections.abc import Callable
 
 from seams.errors import Expired, NotFound
@@ -12,7 +13,7 @@ from seams.records.runs import Output
 from seams.secrets.definition import Secrets
 from seams.spill.capture import Capture
 from seams.spill.definition import Owner, Spill, SpillReader, SpillStore, SpillWriter
-from seams.spill.reader import Reader
+from seams.spill.reader import FileReader, Reader
 
 inject = (Ledger, SpillStore, Secrets)
 
@@ -32,7 +33,10 @@ class LedgerSpill(Spill):
 
     async def open(self, locator: str, session_id: str | None = None) -> SpillReader:
         read = self._ledger.consult if session_id else self._ledger.aread
-        if spill := await read(_visible, spill_id_of(locator), session_id):
+        file = re.fullmatch(r"([^-]*)-([0-9]{1,18})-([0-9]{1,18})", locator.strip())
+        if spill := await read(_visible, spill_id_of(file[1] if file else locator), session_id):
+            if file:
+                return FileReader(self._ledger, self._store, spill, int(file[2]), int(file[3]))
             return Reader(self._ledger, self._store, spill)
         raise NotFound(f"There is no spill {locator}. Check the locator.")
 

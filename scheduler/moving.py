@@ -1,0 +1,19 @@
+"""Watching for workflows' turns whose volume has had no worker for the grace."""
+
+import asyncio
+
+from seams.ledger import Ledger
+from seams.ledger.transitions import moving
+
+from .contact import Contact
+
+
+async def move_stranded(ledger: Ledger, contact: Contact) -> None:
+    since: dict[str, float] = {}
+    while True:
+        await asyncio.sleep(min(5, ledger.grace / 4))
+        async with contact.guarding("Moving stranded turns"):
+            since = {route: since.get(route, ledger.now()) for route in await ledger.aread(moving.stranded_routes)}
+            for route, first_seen in since.items():
+                if ledger.now() - first_seen > ledger.grace and contact.longer_than(ledger.grace):
+                    await ledger.awrite(moving.move_stranded, route)

@@ -1,0 +1,117 @@
+"""Delivering the outbox's webhooks. Each delivery is a task of its own, so a dead receiver holds up nothing else."""
+
+import asyncio
+import hmac
+import json
+import math
+from base64 import b64encode
+from collections import Counter
+from datetime import UTC, datetime
+from urllib.parse import unquote, urlsplit
+
+import httpcore
+
+from seams.broker.listener import Bell, Listener
+from seams.client.transport import proxy_for
+from seams.errors import NotFound
+from seams.ledger import Ledger, Tx
+from seams.ledger.tables import approvals, outbox
+from seams.ledger.tables.outbox import Letter
+from seams.ledger.transitions import webhooks
+from seams.ledger.views import runs
+from seams.records.notices import Channel
+from seams.records.summaries import headline
+from seams.records.webhooks import Webhook, key_of, refusal
+from seams.settings import Settings
+
+from .contact import Contact
+
+AT_ONCE = 64
+ANSWER_WITHIN = 10.0
+
+_BROKEN = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError, OSError, UnicodeError)
+
+
+def _body(tx: Tx, letter: Letter) -> bytes:
+    approval = approvals.get(tx, letter.approval_id) if letter.approval_id else None
+    run = runs.show(tx, letter.run_id)
+    if Webhook(**letter.webhook).format == "json":
+        data = {"run": run.model_dump(mode="json"), "approval": approval and approval.model_dump(mode="json")}
+        time = datetime.fromtimestamp(letter.created_at, UTC).isoformat()
+        return json.dumps({"type": letter.type, "timestamp": time, "data": data}).encode()
+    lines = [headline(run), run.error or run.answer or ""]
+    if approval:
+        asked = [approval.prompt, *([json.dumps(approval.arguments, ensure_ascii=False)] if approval.arguments else [])]
+        lines = [f"{run.name or run.id} waits for `seams approve {approval.id}`, or `seams deny`:", *asked]
+    # Slack reads <!channel> and <url|words> as markup, and these three escapes are all that it knows.
+    text = "\n".join(lines).strip()[:3000].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return json.dumps({"text": text}).encode()
+
+
+def signed(secret: str, id: str, time: int, body: bytes) -> dict[str, str]:
+    """The headers of Standard Webhooks."""
+    signature = b64encode(hmac.digest(key_of(secret), f"{id}.{time}.".encode() + body, "sha256")).decode()
+    return {"webhook-id": id, "webhook-timestamp": str(time), "webhook-signature": f"v1,{signature}"}
+
+
+async def _post(url: str, headers: dict[str, str], body: bytes) -> int:
+    """The status. No redirect is followed, since it could lead to a host that is not allowed, and no answer is read."""
+    parts = urlsplit(url)
+    headers = {"Host": parts.netloc.rpartition("@")[2], "Content-Type": "application/json", **headers}
+    if parts.username:
+        credentials = unquote(f"{parts.username}:{parts.password or ''}")
+        headers["Authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
+    async with (
+        asyncio.timeout(ANSWER_WITHIN),
+        httpcore.AsyncConnectionPool(proxy=proxy_for(url)) as pool,
+        pool.stream("POST", url, headers=[*headers.items(), ("User-Agent", "seams")], content=body) as response,
+    ):
+        return response.status
+
+
+class Courier:
+    def __init__(self, ledger: Ledger, listener: Listener, contact: Contact, settings: Settings) -> None:
+        self._ledger, self._listener, self._contact, self._settings = ledger, listener, contact, settings
+        self._bell = Bell(listener)
+        self._under_way: Counter[str] = Counter()
+        self._secret = settings.webhook_secret
+
+    async def run(self) -> None:
+        with self._listener.on(Channel.OUTBOX, None, self._bell.ring):
+            async with asyncio.TaskGroup() as deliveries:
+                while True:
+                    async with self._contact.guarding("Sending webhooks"):
+                        await self._bell.wait(await self._send_due(deliveries))
+
+    async def _send_due(self, deliveries: asyncio.TaskGroup) -> float:
+        """Returns how long to wait."""
+        ledger, room = self._ledger, AT_ONCE - self._under_way.total()
+        if not room or (due := await ledger.aread(outbox.next_due, webhooks.busy(self._under_way))) is None:
+            return math.inf
+        if due <= ledger.now():
+            self._secret = self._secret or await ledger.awrite(webhooks.signing_secret)
+            for letter in await ledger.awrite(webhooks.take_letters, self._under_way.copy(), room):
+                self._under_way[letter.receiver] += 1
+                deliveries.create_task(self._deliver(letter, self._secret))
+        return max(0.01, due - ledger.now())
+
+    async def _deliver(self, letter: Letter, secret: str) -> None:
+        async with self._contact.guarding("Sending a webhook"):
+            await self._ledger.awrite(webhooks.record_try, letter, *await self._try(letter, secret))
+        self._under_way -= Counter([letter.receiver])
+        self._bell.ring()
+
+    async def _try(self, letter: Letter, secret: str) -> tuple[str | None, bool]:
+        """What went wrong, and whether that is for good. It never repeats the URL."""
+        if refused := refusal(url := letter.webhook["url"], self._settings.webhook_hosts):
+            return refused, True
+        try:
+            body = await self._ledger.aread(_body, letter)
+            status = await _post(url, signed(secret, letter.id, int(self._ledger.now()), body), body)
+        except NotFound:
+            return "Its run has been deleted.", True
+        except TimeoutError:
+            return f"The receiver did not answer within {ANSWER_WITHIN:g}s.", False
+        except _BROKEN as error:
+            return f"The receiver cannot be reached: {str(error)[:200] or type(error).__name__}", False
+        return None if 200 <= status < 300 else f"The receiver answered {status}.", status == 410

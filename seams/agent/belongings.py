@@ -1,0 +1,45 @@
+"""The files of a turn: what is laid out before its first request, and what is kept at its end."""
+
+from seams.agent.turn import AgentTurn
+from seams.errors import SeamsError
+from seams.kernel import Context
+from seams.ledger import Fenced, Ledger
+from seams.ledger.tables.runs import RunRow
+from seams.records.options import TurnSpec
+from seams.spill.definition import Owner, Spill
+from seams.spill.results import ResultsFile
+from seams.spill.transfer import Transfer, check_reach
+from seams.volume import Volume
+
+
+class Belongings:
+    def __init__(self, root: Context, run: RunRow, spec: TurnSpec) -> None:
+        self._root, self._run, self._spec = root, run, spec
+        self.results = ResultsFile(run, root[Volume].folders(spec).root)
+        self._save_failed = False
+
+    async def lay_out(self, turn: AgentTurn) -> list[str]:
+        """Returns what the model should be told."""
+        if self._spec.fetch or self._spec.save:
+            check_reach(turn.shell())
+        if self._spec.fetch:
+            await Transfer(self._root, self._run, await turn.folders()).fetch()
+        if not self.results.env:
+            return []
+        await turn.folders()
+        copy = turn.ctx[Spill].writer(Owner(turn.run_id, turn.session_id))
+        await self.results.write(self._root[Ledger], copy)
+        where = f"the file $SEAMS_RESULTS ({self.results.env['SEAMS_RESULTS']})"
+        return [f"The results of the earlier steps are in {where}, a line an item:\n{(await copy.close()).preview}"]
+
+    async def keep(self, turn: AgentTurn) -> str | None:
+        """Returns a remark for the run's owner, if there is one to make."""
+        if not self._spec.save or self._save_failed:
+            return None
+        try:
+            return await Transfer(self._root, self._run, await turn.folders()).save()
+        except Fenced:
+            raise
+        except (SeamsError, OSError) as error:
+            self._save_failed = True
+            raise SeamsError(f"Its files could not be saved: {error}") from None

@@ -1,0 +1,62 @@
+"""Sending local files to the service, and laying a run's kept files out here. Neither holds a file in memory."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
+from functools import partial
+from pathlib import Path
+
+from seams.client import following
+from seams.client.connection import Connection, segment
+from seams.errors import InvalidInput
+from seams.folders import Folder, entry_of, pieces
+from seams.records.files import Entry, KeptFile, Upload
+from seams.records.previews import spill_id_of
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def _gathered(api: Connection, paths: Paths) -> dict[str, tuple[Entry, Iterator[bytes]]]:
+    """A relative path keeps its place in the run's folder. One from elsewhere keeps only its last name."""
+    found = {}
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        inside = not path.anchor and ".." not in path.parts
+        place, real = path.parts if inside else (Path(os.path.abspath(path)).name,), Path(os.path.realpath(path))
+        try:
+            listing = Folder(real).listing() if real.is_dir() else None
+            if listing and listing.remark:
+                api.tell(listing.remark)
+            for entry in listing.entries if listing else ():
+                moved = entry.model_copy(update={"path": "/".join([*place, entry.path])})
+                found[moved.path] = moved, Folder(real).read(entry.path, entry.bytes)
+            if place and not (listing and listing.entries):
+                entry = entry_of("/".join(place), real.stat())
+                found[entry.path] = entry, Folder(real.parent).read(real.name, entry.bytes)
+        except OSError as error:
+            raise InvalidInput(f"Cannot upload {path}: {error.strerror}.") from None
+    if not found:
+        raise InvalidInput("There is nothing to upload: the folder is empty.")
+    return found
+
+
+async def upload(api: Connection, paths: Paths, key: str | None = None) -> str:
+    """The id of a run that holds the files."""
+    found = (await api.blocking(partial(_gathered, api, paths))).values()
+    listed = Upload.parse({"files": [entry for entry, _ in found]}).model_dump(mode="json", exclude_defaults=True)
+    run = await api.create("/uploads", listed, key and f"upload:{key}")
+    unsent, offset = pieces(chunk for _, chunks in found for chunk in chunks), 0
+    while run["state"] != "succeeded" and (piece := await api.blocking(partial(next, unsent, b""))):
+        run, offset = await api.call("PUT", f"/uploads/{run['id']}/{offset}", piece), offset + len(piece)
+    return str(run["id"])
+
+
+async def download(api: Connection, kept: Sequence[KeptFile], folder: Folder) -> None:
+    """A run's files lie end to end in one spill, so one request brings them all."""
+    locator = next((each.locator for each in kept if each.locator and each.bytes), None)
+    with folder.unpacking([each.entry() for each in kept]) as feed:
+        await api.blocking(partial(feed, b""))
+        if locator:
+            path = f"/spills/{segment(spill_id_of(locator.partition('-')[0]))}"
+            async with aclosing(following.download(api, path, {}, {})) as chunks:
+                async for chunk in chunks:
+                    await api.blocking(partial(feed, chunk))

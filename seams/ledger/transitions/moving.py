@@ -1,0 +1,42 @@
+"""Moving a workflow's turns off a volume that no worker mounts any more.
+
+A step that names no folder was promised only a scratch one. Waiting for that to come back could hold its workflow up
+for good, so the turn goes on in a new one, with its log.
+"""
+
+from dataclasses import replace
+
+from seams.ledger.tables import runs, sessions, workers, workflows
+from seams.ledger.transitions import lifecycle
+from seams.ledger.transitions.expiring import forget_workspace
+from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.tx import Tx
+from seams.records.events import UserSaid
+from seams.records.routes import Route
+from seams.records.runs import Kind, State
+
+CHUNK = 50
+
+_NEWS = "The machine that held your folder is gone. You are in a new folder now, without what you had written there."
+
+
+def stranded_routes(tx: Tx) -> set[str]:
+    routes = {text: Route.parse(text) for text in runs.queued_routes(tx)}
+    bound = {text for text, route in routes.items() if route.kind is Kind.TURN and route.volume}
+    return bound - workers.served(tx, bound)
+
+
+def move_stranded(tx: Tx, route: str) -> None:
+    for run in filter(None, (runs.lock(tx, id) for id in workflows.movable(tx, route, CHUNK))):
+        if run.state is State.QUEUED and run.route == route and run.memo.get("movable") and run.session_id:
+            forget_workspace(tx, run.spec["workspace"])
+            if run.memo.get("begun"):
+                runs.note(tx, run, {"moved": True})
+                sessions.leave_message(tx, run.session_id, UserSaid(text=_NEWS, source="context"))
+            run.route = replace(Route.parse(route), volume=None).text
+            lifecycle.enqueue(tx, run)
+
+
+def move_in(tx: Tx, held: Claim) -> None:
+    """Its files have been laid out again."""
+    runs.note(tx, lifecycle.fence(tx, held), {"moved": False})

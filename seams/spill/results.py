@@ -1,0 +1,50 @@
+"""`$SEAMS_RESULTS`: a line of JSON for each item of the fan-outs that a step comes after."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+
+from seams.errors import SeamsError
+from seams.folders import Folder
+from seams.ledger import Ledger
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.views import workflows
+from seams.records.files import OWN_FOLDER
+from seams.spill.definition import SpillWriter
+
+_AT_ONCE = 200
+
+
+class ResultsFile:
+    """It lies in a folder of its own below `top`, which neither git nor `save` takes."""
+
+    def __init__(self, run: RunRow, top: Path) -> None:
+        self._steps, self._name = run.memo.get("results", ()), f"{run.id}.jsonl"
+        self._folder = Folder(top, OWN_FOLDER)
+        self.env = {"SEAMS_RESULTS": str(self._folder.path / self._name)} if self._steps else {}
+
+    async def write(self, ledger: Ledger, copy: SpillWriter | None = None) -> None:
+        with self._folder.writing(".gitignore") as write:
+            write(b"*\n")
+        with self._folder.writing(self._name) as write:
+            async for lines in self._lines(ledger):
+                await asyncio.to_thread(write, lines)
+                if copy:
+                    await copy.write(lines)
+
+    async def _lines(self, ledger: Ledger) -> AsyncIterator[bytes]:
+        for step in self._steps:
+            results, after = await ledger.consult(workflows.results, step, 0, _AT_ONCE)
+            while results:
+                yield "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in results).encode(errors="replace")
+                results, after = await ledger.consult(workflows.results, step, after, _AT_ONCE)
+
+    def remove(self) -> None:
+        if self._steps:
+            with suppress(SeamsError, OSError):
+                self._folder.remove(self._name)
+                if [each.name for each in self._folder.path.iterdir()] == [".gitignore"]:
+                    self._folder.remove(".gitignore")
+                    self._folder.path.rmdir()

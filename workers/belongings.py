@@ -1,0 +1,86 @@
+"""The folder of a job's attempt: what is laid out in it first, and what is kept from it afterwards."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from seams.errors import SeamsError
+from seams.ledger import Fenced
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import files, jobs
+from seams.ledger.transitions.jobs import Ending
+from seams.ledger.transitions.lifecycle import Claim
+from seams.records.items import MAX_LIST_BYTES
+from seams.records.options import JobSpec, SandboxMode
+from seams.records.runs import Reason
+from seams.shell.definition import Shell, World
+from seams.spill.definition import Spill
+from seams.spill.results import ResultsFile
+from seams.spill.transfer import Transfer, check_reach
+from seams.tools.definition import Folders
+from seams.volume import Volume
+
+from .activity import Workplace
+from .scratch import scratch_of
+
+
+class Belongings:
+    def __init__(
+        self, place: Workplace, run: RunRow, spec: JobSpec, shell: Shell, handle: str, stopped: Callable[[], bool]
+    ) -> None:
+        self._place, self._run, self._spec, self._shell, self._stopped = place, run, spec, shell, stopped
+        scratch = scratch_of(place.root, handle)
+        top = scratch / "work" if "results" in run.memo else scratch
+        self.folders = place.root[Volume].folders(spec) if spec.placed else Folders(top, top / (spec.cwd or ""))
+        self._results: ResultsFile | None = None
+        if "results" in run.memo and shell.facts.world is not World.REMOTE:
+            # A command that can see beyond its folder finds that as it left it, or empty, as `git clone .` needs.
+            sees_all = shell.facts.world is World.HOST and spec.sandbox in (None, SandboxMode.FULL_ACCESS)
+            self._results, self._scratch = ResultsFile(run, scratch if sees_all else self.folders.root), scratch
+
+    async def lay_out(self) -> dict[str, str]:
+        """Returns the variables that say where things are."""
+        spec, root = self._spec, self._place.root
+        if spec.placed:
+            root[Volume].prepare(spec)
+        else:
+            self.folders.cwd.mkdir(parents=True, exist_ok=True)
+        if spec.fetch or spec.save:
+            check_reach(self._shell)
+        if spec.fetch:
+            await Transfer(root, self._run, self.folders, self._stopped).fetch()
+        if not self._results:
+            return {}
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        await self._results.write(self._place.ledger)
+        return self._results.env
+
+    async def keep(self, ending: Ending) -> Ending:
+        """A job whose files cannot be saved fails, since what comes after it would go without them."""
+        if self._results:
+            self._results.remove()
+        if ending.cancelled or ending.failure is Reason.LOST:
+            return ending
+        result = ending.result
+        try:
+            if self._run.memo.get("lists"):
+                await self._keep_list(ending)
+            if not self._spec.save:
+                return ending
+            remark = await Transfer(self._place.root, self._run, self.folders, self._stopped).save()
+        except Fenced:
+            raise
+        except (SeamsError, OSError) as error:
+            remark, ending = (
+                f"Its files could not be saved: {error}",
+                replace(ending, failure=ending.failure or Reason.ERROR),
+            )
+        result.error = " ".join(filter(None, [result.error, remark])) or None
+        return ending
+
+    async def _keep_list(self, ending: Ending) -> None:
+        stdout, ledger, claim = ending.result.stdout, self._place.ledger, Claim.of(self._run)
+        if stdout and stdout.locator and stdout.bytes <= MAX_LIST_BYTES and not ending.result.unsent:
+            for growth in ending.output:
+                await ledger.insist(jobs.record_output, claim, growth)
+            whole = b"".join([piece async for piece in (await self._place.root[Spill].open(stdout.locator)).read()])
+            await ledger.insist(files.keep_list, claim, whole.decode(errors="replace"))
