@@ -52,8 +52,8 @@ def scheduler() -> None:
 @click.option("--name", help="A worker restarted under the same name adopts its jobs.")
 @click.option("--label", "labels", multiple=True, metavar="K=V", callback=flags.pairs, help="What runs may ask for.")
 @click.option("--volume", metavar="NAME=PATH", callback=_volume, help="Where its workspaces are. [default: the home]")
-@click.option("--job-slots", type=click.IntRange(0, 10_000), default=16, show_default=True, help="Jobs at once.")
-@click.option("--turn-slots", type=click.IntRange(0, 10_000), default=64, show_default=True, help="Turns at once.")
+@click.option("--job-slots", type=click.IntRange(1, 10_000), default=16, show_default=True, help="Jobs at once.")
+@click.option("--turn-slots", type=click.IntRange(1, 10_000), default=64, show_default=True, help="Turns at once.")
 @flags.patches
 def worker(patches: tuple[str, ...], **options: Any) -> None:
     """Run jobs and turns for a fleet."""
