@@ -43,7 +43,8 @@ export const commandLine = (command) => (Array.isArray(command) ? command.map(qu
 
 /** What a run does: its command, or its message. */
 export const subject = (run) => (commandLine(run.command) ?? run.text ?? "").slice(0, 300);
-export const title = (run) => run.name ?? (subject(run) || run.kind);
+const itemOf = ({ item }) => (item == null ? "" : ` (${typeof item === "string" ? item : JSON.stringify(item)})`);
+export const title = (run) => (run.name ?? (subject(run) || run.kind)) + itemOf(run);
 
 export const tokens = (usage) => `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out`;
 

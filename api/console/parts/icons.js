@@ -25,6 +25,7 @@ PATHS.job = PATHS.runs;
 PATHS.turn = PATHS.sessions;
 PATHS.workflow = PATHS.workflows;
 PATHS.gate = PATHS.approvals;
+PATHS.upload = "M8 10.5v-8M5 5.5l3-3 3 3M2.5 10.5v3h11v-3";
 
 export const Icon = ({ name }) =>
   html`<svg class="icon icon-${name}" viewBox="0 0 16 16" aria-hidden="true">

@@ -1,7 +1,7 @@
 // Where the steps of a workflow go: a column for each depth, and a lane for each edge that passes through a column.
 
-export const NODE = { width: 168, height: 62 };
-const [GAP_X, GAP_Y, LANE, MARGIN] = [44, 18, 4, 20];
+export const NODE = { width: 164, height: 62 };
+const [GAP_X, GAP_Y, LANE, MARGIN] = [38, 18, 4, 18];
 
 const mean = (values) => values.reduce((total, value) => total + value, 0) / (values.length || 1);
 

@@ -13,13 +13,14 @@ import { Slot } from "../slots.js";
 import { html, useState } from "../ui.js";
 
 const ANOTHER_LOG = { at: null, grep: null, line: null };
+const RETRIABLE = ["job", "turn", "workflow"];
 
 function Controls({ run }) {
   const retry = async () => go(link("runs", (await api("POST", `/runs/${run.id}/retry`)).id));
   const cancel = () => api("POST", `/runs/${run.id}/cancel`);
   return html`
     ${run.session_id && html`<a class="button" href=${link("sessions", run.session_id)}>Open the session</a>`}
-    ${may("submit") && isOver(run) && run.kind !== "gate" && html`<${Action} act=${retry}>Retry<//>`}
+    ${may("submit") && isOver(run) && RETRIABLE.includes(run.kind) && html`<${Action} act=${retry}>Retry<//>`}
     ${
       may("submit") &&
       !isOver(run) &&
@@ -40,6 +41,7 @@ function Why({ why: { run, summary, workers } }) {
 
 function factsOf(run) {
   const ref = (page, id) => id && html`<${Ref} page=${page} id=${id} />`;
+  const tagged = (tag) => html`<a href=${link("runs", null, { tag })}><code>${tag}</code></a>`;
   return {
     Created: moment(run.created_at),
     Took: took(run),
@@ -55,9 +57,10 @@ function factsOf(run) {
     "Cancelled by": run.cancelled_by,
     Parent: ref("runs", run.parent_id),
     "Retry of": ref("runs", run.retry_of),
+    "Kept from": ref("runs", run.kept_from),
     Schedule: ref("schedules", run.schedule_id),
     Due: run.due_at && moment(run.due_at),
-    Tags: run.tags.length > 0 && run.tags.map((tag) => html`<a href=${link("runs", null, { tag })}>${tag}</a> `),
+    Tags: run.tags.length > 0 && html`<span class="row wrap">${run.tags.map(tagged)}</span>`,
   };
 }
 

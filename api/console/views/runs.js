@@ -4,7 +4,7 @@ import { changed, link, refine } from "../router.js";
 import { html } from "../ui.js";
 
 const STATES = ["running", "queued", "waiting", "succeeded", "failed", "cancelled", "skipped"];
-const KINDS = ["job", "turn", "workflow", "gate"];
+const KINDS = ["job", "turn", "workflow", "gate", "upload"];
 const NARROWING = ["reason", "tag", "name", "parent_id", "schedule_id", "session_id", "owner_id"];
 
 export function Runs({ query: { cursor = "", ...filter } }) {
