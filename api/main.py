@@ -65,6 +65,7 @@ async def _serve(settings: Settings, rows: composition.Composition, listening: s
             if await role.migrate(ledger, stopping):
                 await check_shared_if_reachable(ledger, store)
                 async with mounted(rows, app, backend):
+                    role.settle()
                     backend.ready = True
                     log.info("The API listens on %s:%s", *listening.getsockname()[:2])
                     await stopping.wait()

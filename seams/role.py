@@ -1,6 +1,7 @@
 """What the API, the scheduler and the worker do alike as they start and stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import time
@@ -36,6 +37,12 @@ def open_ledger(settings: Settings, connections: int = 8) -> Iterator[tuple[Ledg
         ) as ledger,
     ):
         yield ledger, publisher
+
+
+def settle() -> None:
+    """Once a role has started: what it has loaded stays for good, so the garbage collector need not look at it."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def stop_on_signal() -> asyncio.Event:

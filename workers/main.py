@@ -69,6 +69,7 @@ async def _work(host: Host, state: StateFolder, volume: Volume, composition: Com
             if store := kernel.root.get(SpillStore):
                 await check_shared_if_reachable(ledger, store)
             place = Workplace(kernel.root, ledger, Claimant(new_id("wrk"), state.name, state.holder, volume.name))
+            role.settle()
             await Worker(place, publisher, lambda: placement.facts(kernel.root, composition, *slots)).run(stopping)
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()

@@ -30,6 +30,7 @@ class Link(asyncio.Protocol):
         self._on_state = on_state
         self._decoder = Decoder()
         self._ids = count()
+        self._unsent: list[bytes] = []
         self._replies: dict[int, asyncio.Future[Message]] = {}
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -51,7 +52,15 @@ class Link(asyncio.Protocol):
     def tell(self, request: Message) -> None:
         if self.transport.is_closing():
             raise ConnectionResetError
-        self.transport.write(encode(request))
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(encode(request))
+
+    def _flush(self) -> None:
+        """What one pass of the event loop has to say goes in one write, which wakes the keeper once."""
+        unsent, self._unsent = self._unsent, []
+        if unsent and not self.transport.is_closing():
+            self.transport.write(b"".join(unsent))
 
     async def ask(self, request: Message) -> Message:
         self.tell({"id": (id := next(self._ids)), **request})
@@ -62,6 +71,7 @@ class Link(asyncio.Protocol):
         """Returns once a keeper with nothing left to keep has exited."""
         if not self.transport.is_closing():
             with suppress(OSError):
+                self._flush()
                 self.transport.write_eof()
             await asyncio.wait([self.closed], timeout=CONNECT_SECONDS)
         self.transport.abort()
