@@ -138,7 +138,7 @@ class Fleet:
             with suppress(httpx.TransportError):
                 return self.http.get(f"http://127.0.0.1:{port or self.port}/readyz").is_success
 
-        until(ready)
+        until(ready, timeout=90)
 
     def scheduler(self, name="scheduler", **environ):
         return self.start(name, "scheduler", **environ)
@@ -154,7 +154,7 @@ class Fleet:
             assert role.alive, role.log.read_text()
             return role.pid in [worker["pid"] for worker in self.get("/workers")["items"]]
 
-        until(joined)
+        until(joined, timeout=90)
 
     def logs(self):
         return "\n".join(f"--- {role.name}\n{role.log.read_text()}" for role in self.roles if role.log.exists())

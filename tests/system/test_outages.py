@@ -1,7 +1,10 @@
 """The broker, the ledger, the spill store and the disk fail. Each scenario has a fleet and servers of its own."""
 
+import os
+import signal
 import sqlite3
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import count
@@ -79,6 +82,32 @@ def test_without_redis_submits_streams_waits_cancels_and_schedules_go_on(_, case
         doomed = fleet.reach(case.job("sleep 600"), "running")
         assert fleet.finish(fleet.post(f"/runs/{doomed['id']}/cancel"))["state"] == "cancelled"
         assert served_queues(fleet) and all(role.alive for role in fleet.roles)
+
+
+@scenario
+def test_a_job_that_prints_through_three_kills_and_a_redis_restart_comes_back_byte_for_byte(shared, case):
+    """The variable JOB_SECONDS makes it longer."""
+    seconds, copy = float(os.environ.get("JOB_SECONDS", 4)), case.folder / "copy"
+    with own_fleet(case, shared.postgres.new_database()) as fleet, ThreadPoolExecutor() as pool:
+        worker = case.worker()
+        noise = f"until [ -e {case.folder}/gate ]; do head -c $RANDOM /dev/urandom; sleep 0.05; done"
+        job = case.job(f"{case.mark('began')}; {noise} | tee {copy}; exit 7")
+        following = pool.submit(fleet.output, job, follow=True)
+        try:
+            case.await_marks()
+            for fault in (worker.kill, worker.kill, fleet.broker.restart, worker.kill, case.open):
+                time.sleep(seconds / 5)
+                printed = copy.stat().st_size
+                until(lambda printed=printed: fleet.output(job, offset=printed))
+                fault()
+                if not worker.alive:
+                    fleet.await_worker(worker.start())
+        finally:
+            case.open()
+        ended, printed = fleet.finish(job), copy.read_bytes()
+        print(f"{len(printed):,} bytes, from {ended['started_at']} to {ended['finished_at']}")
+        assert (ended["exit_code"], ended["attempt"], case.marks) == (7, 1, ["began"])
+        assert (fleet.output(job) == printed, following.result() == printed) == (True, True)
 
 
 @scenario
@@ -212,6 +241,27 @@ def test_a_process_that_is_paused_in_a_sqlite_write_gives_503_and_then_all_goes_
             answers = pool.map(lambda _: fleet.http.post("/jobs", json={"command": "true"}, timeout=25), range(12))
             assert {answer.status_code for answer in answers} == {503}
         assert (fleet.finish(job)["stdout"]["preview"], case.marks) == ("over\n", ["job"])
+
+
+@scenario
+def test_sigterm_in_mid_claim_hands_the_job_back_unstarted(_, case):
+    with own_fleet(case, start=False, SEAMS_LEASE="60s") as fleet, redis.Redis.from_url(fleet.broker.url) as client:
+        fleet.api()
+        worker = case.worker()
+        until(lambda: client.info("clients")["blocked_clients"] == 3)
+        worker.pause()
+        job = fleet.job(case.mark("job"))
+        with closing(sqlite3.connect(fleet.folder / "ledger.db", timeout=30)) as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            worker.resume()
+            until(lambda: client.info("clients")["blocked_clients"] == 2)
+            worker.signal(signal.SIGTERM)
+            until(lambda: not client.pubsub_channels("seams:worker:*"))
+        worker.stop()
+        handed_back = fleet.show(job)
+        assert (worker.process.exitcode, handed_back["reason"], case.marks) == (0, "no-worker", [])
+        worker.start()
+        assert (fleet.finish(job)["attempt"], case.marks) == (1, ["job"])
 
 
 @scenario
