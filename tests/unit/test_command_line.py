@@ -4,12 +4,12 @@ import json
 import stat
 from datetime import datetime
 
-import click
 import pytest
 from click.testing import CliRunner
 from seams.cli import roles, terminal
 from seams.cli.main import seams
 from seams.cli.times import parse_time
+from support.surfaces import commands
 
 from seams.errors import InvalidInput
 from seams.home import Home
@@ -27,16 +27,9 @@ def call(*arguments, input=None):
     return CliRunner().invoke(seams, arguments, input=input, catch_exceptions=False)
 
 
-def commands(group=seams, path=()):
-    yield path
-    context = click.Context(group)
-    for name in group.list_commands(context) if isinstance(group, click.Group) else ():
-        yield from commands(group.get_command(context, name), (*path, name))
-
-
-@pytest.mark.parametrize("path", list(commands()), ids=" ".join)
+@pytest.mark.parametrize("path", [path for path, _ in commands()])
 def test_every_help_has_an_example(path):
-    assert f"seams {' '.join(path)}" in call(*path, "--help").stdout.partition("Example")[2]
+    assert path in call(*path.split()[1:], "--help").stdout.partition("Example")[2]
 
 
 def test_a_mistyped_command_gets_a_suggestion():

@@ -1,0 +1,9 @@
+import pytest
+from support.surfaces import SURFACES, recorded
+
+
+@pytest.mark.parametrize("name", SURFACES)
+def test_no_public_name_is_removed_or_changed_and_each_new_one_is_recorded(name):
+    today, promised = set(SURFACES[name]()), recorded(name)
+    assert not sorted(promised - today), "Programs depend on these. Put them back."
+    assert not sorted(today - promised), "Run bin/snapshot, which makes these a promise."
