@@ -18,7 +18,7 @@ def main(runs, count, seed, without_fencing):
     """Run a fleet through faults, and print the figures. Exits 1 if a promise was broken, and then keeps the logs."""
     folder = Path(tempfile.mkdtemp(prefix="seams-chaos-"))
     click.echo(f"Seed {seed}. The logs and marks are in {folder}.", err=True)
-    verdict = trial(folder, seed, runs, faults.plan(seed, count), composition=unfenced.ROW * without_fencing)
+    verdict = trial(folder, seed, runs, faults.plan(seed, count), composition=unfenced.row() * without_fencing)
     click.echo(verdict)
     if verdict.broken:
         sys.exit(1)

@@ -28,7 +28,7 @@ class Judge:
             "every accepted run ends as its command dictates": self._endings,
             "no job starts twice unasked": self._starts,
             "output is exact": self._output,
-            "no tool call repeats, and each has one result": self._calls,
+            "no tool call repeats, and each has one result": self.calls,
             "each occurrence has one run": self._occurrences,
             "a limit holds": self._limit,
             "no process, file or slot leaks": self._leaks,
@@ -72,7 +72,7 @@ class Judge:
             elif kind in ("quick", "chain") and (run["stdout"] or {}).get("preview") != f"{run['id']}\n":
                 yield f"{run['id']} printed {run['stdout']}"
 
-    def _calls(self):
+    def calls(self):
         children = Counter(run["parent_id"] for run in self._runs.values())
         for turn in self._of("turn"):
             id, kind, events = turn["id"], self._kind(turn), self._fleet.events(turn)

@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import httpx
 from support.fleet import Fleet
@@ -17,15 +18,17 @@ GRACE = 60
 SLOTS = 8
 PATIENCE = 90
 
-COMPOSITION = """
-- {id: default, config: {tools: [bash, sleep, job_output, subagent]}}
-- {id: careful, plugin: agent, config: {approve: [bash]}}
+COMPOSITION = f"""
+- {{id: default, config: {{tools: [bash, sleep, job_output, subagent]}}}}
+- {{id: careful, plugin: agent, config: {{approve: [bash]}}}}
+- {{id: policy, plugin: '{Path(__file__).with_name("policy.py")}'}}
 """
 
 
 class Stage(ExitStack):
     """PostgreSQL, Redis, two APIs, two schedulers and three workers, each role with a home of its own.
 
+    The workers share a volume, so that any of them can take over any turn.
     The first of each role reaches the ledger through a proxy that can lose the answer to a COMMIT.
     """
 
@@ -50,10 +53,11 @@ class Stage(ExitStack):
         self.fleet, self.ports = self.enter_context(fleet), [free_port(), fleet.port]
         self.marks.touch()
         ways = [{"SEAMS_LEDGER_URL": self.proxy.url}, {}, {}]
-        slots = ("--job-slots", SLOTS, "--turn-slots", SLOTS)
+        (volume := self.folder / "volume").mkdir()
+        flags = ("--job-slots", SLOTS, "--turn-slots", SLOTS, "--volume", f"shared={volume}")
         self.apis = [fleet.api(f"api-{n}", port, wait=False, **ways[n]) for n, port in enumerate(self.ports)]
         self.schedulers = [fleet.scheduler(f"scheduler-{n}", **ways[n]) for n in range(2)]
-        self.workers = [fleet.worker(f"worker-{n}", *slots, wait=False, **ways[n]) for n in range(3)]
+        self.workers = [fleet.worker(f"worker-{n}", *flags, wait=False, **ways[n]) for n in range(3)]
         for port in self.ports:
             fleet.await_api(port)
         for worker in self.workers:

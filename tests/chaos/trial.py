@@ -35,11 +35,12 @@ class Verdict:
         return "\n".join(lines)
 
 
-def trial(folder, seed, runs, plan, *, gap=1.5, shares=JOBS | TURNS, composition="", thinking=0.05, settle=300):
+def trial(folder, seed, runs, plan, *, gap=1.5, composition="", settle=300):
     """The faults of `plan` come at least `gap` seconds apart, each amid its share of the submits."""
+    shares = JOBS | TURNS
     kinds = list(enumerate(random.Random(seed).choices(list(shares), list(shares.values()), k=runs)))
     with Stage(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(16) as menders:
-        workload, injector, quiet = Workload(stage, thinking), faults.Injector(stage, seed, menders), threading.Event()
+        workload, injector, quiet = Workload(stage), faults.Injector(stage, seed, menders), threading.Event()
 
         def approve():
             while not quiet.wait(0.5):

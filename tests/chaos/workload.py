@@ -10,7 +10,7 @@ EVERY = {"job": 1, "turn": 2}
 PRINTED = "".join(f"{number}\n" for number in range(1, 12_001)).encode()
 
 JOBS = {"quick": 30, "failing": 6, "printing": 10, "flaky": 6, "overdue": 3, "cancelled": 4, "limited": 5, "chain": 6}
-TURNS = {"working": 12, "sleeping": 4, "waiting": 5, "approved": 4, "delegating": 5}
+TURNS = {"single": 2, "working": 10, "sleeping": 4, "waiting": 5, "approved": 4, "delegating": 5}
 """Each kind with its share."""
 
 ENDINGS = {"failing": ("failed", "exit"), "overdue": ("failed", "timeout"), "cancelled": ("cancelled", None)}
@@ -18,8 +18,8 @@ ENDINGS = {"failing": ("failed", "exit"), "overdue": ("failed", "timeout"), "can
 
 
 class Workload:
-    def __init__(self, stage, thinking=0.05):
-        self._stage, self._thinking = stage, thinking
+    def __init__(self, stage):
+        self._stage = stage
         self.accepted = {}
         """The name of each run that an API has answered for, by its id."""
         self._last_quick = None
@@ -94,4 +94,4 @@ class Workload:
             ],
             "delegating": [call("subagent", prompt=f"chaos child {number}"), work],
         }.get(kind, [work])
-        return Reply([*steps, "Finished"][min(len(results), len(steps))], delay=self._thinking)
+        return Reply([*steps, "Finished"][min(len(results), len(steps))], delay=0.05)
