@@ -11,8 +11,9 @@ from seams.ledger import Ledger, schema
 from seams.ledger.tables import runs, sessions, spills, workers
 from seams.ledger.tables.requests import Origin
 from seams.ledger.tables.spills import Growth, Segment, SpillRow
-from seams.ledger.transitions import expiring, keeping, schedules, submitting, waking, workflows
+from seams.ledger.transitions import expiring, files, keeping, schedules, submitting, waking, workflows
 from seams.ledger.transitions.sessions import fork, remove_session
+from seams.records.files import Upload
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
 from seams.records.plans import checked
 from seams.records.previews import new_spill_id
@@ -146,6 +147,25 @@ def test_a_workflow_goes_whole_after_its_retry_and_not_while_a_webhook_is_owed(h
     assert history.after(20) == {owing}
     history.write(lambda tx: tx(schema.outbox.update().values(state="failed", next_at=None)))
     assert history.after(0) == set() and history.rows() == {}
+
+
+def test_a_named_step_keeps_its_workflow_and_so_the_one_whose_files_it_may_have_kept(history):
+    first = history.end(history.write(workflows.start_workflow, flow(save=["*"]), ME))
+    retry = history.end(history.write(submitting.retry, first, ME).id)
+    step = history.read(lambda tx: tx(select(schema.runs.c.id).where(schema.runs.c.parent_id == retry)).scalar())
+    history.write(keeping.keep_workflow, "nightly", flow(fetch=[step]), "test")
+    assert len(history.after(99)) == 4
+    history.write(keeping.remove_workflow, "nightly")
+    assert history.after(0) == set() and history.rows() == {}
+
+
+def test_uploads_expire_with_their_files_also_one_that_was_never_finished(history):
+    upload = Upload.parse({"files": [{"path": "data.csv", "bytes": 10}]})
+    whole, half = (history.write(files.begin_upload, upload, ME).id for _ in range(2))
+    history.write(files.add_piece, whole, 0, 10, 0), history.write(files.add_piece, half, 0, 5, 0)
+    assert history.after(31) == {half}
+    history.write(waking.wake_due, 1e12)
+    assert history.after(31) == set() and history.rows() == {"garbage": 2}
 
 
 def test_a_session_stays_whole_while_it_is_used_scheduled_or_forked(history):

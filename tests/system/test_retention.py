@@ -15,23 +15,30 @@ def test_what_has_expired_leaves_the_ledger_the_store_and_the_workers_and_the_re
         (dead := home / "workers" / "dead").mkdir()
         shutil.copy(home / "volume", dead / "id")
         (dead / "keeper" / "spool" / "run_gone.1").mkdir(parents=True)
-        turn, job = fleet.ask("Work"), fleet.job("seq 50000; touch file", workspace="site", save=["file"])
-        held = fleet.job("seq 50000", save=["*"])
+        turn, job = fleet.ask("Work"), fleet.job("seq 50000 | tee file", workspace="site", save=["file"])
+        held = fleet.job("seq 50000; echo small > file", save=["*"])
         waiting = fleet.job("true", fetch=[held["id"]], labels={"gpu": "h100"})
         turn, job, held = map(fleet.finish, (turn, job, held))
         spill, kept = (run["stdout"]["locator"].removeprefix("spill://") for run in (job, held))
+        file, kept_file = (
+            fleet.get(f"/runs/{run['id']}/files")["items"][0]["locator"].removeprefix("spill://") for run in (job, held)
+        )
 
         def objects():
             return {each.name for each in (tmp_path / "spills").iterdir() if each.is_dir()}
 
-        assert len(objects()) == 3 and (home / "workspaces" / turn["session_id"] / "ro").exists()
+        assert len(objects()) >= 4 and (home / "workspaces" / turn["session_id"] / "ro").exists()
         schedulers = [fleet.scheduler(name, SEAMS_RETENTION="1s") for name in ("first", "second")]
         until(lambda: {run["id"] for run in fleet.get("/runs")["items"]} == {held["id"], waiting["id"]})
-        until(lambda: objects() == {kept} and os.listdir(home / "workspaces") == ["site"])
+        until(
+            lambda: objects() - {kept_file.partition("-")[0]} == {kept} and os.listdir(home / "workspaces") == ["site"]
+        )
         until(lambda: os.listdir(home / "workers") == ["one"])
         assert fleet.get("/sessions")["items"] == [] and (home / "workspaces" / "site" / "file").exists()
         assert len(fleet.output(held)) == held["stdout"]["bytes"]
-        gone = fleet.http.get(f"/spills/{spill}")
-        assert gone.status_code == 410 and "has expired" in gone.json()["detail"]
+        assert fleet.http.get(f"/spills/{kept_file}").text == "small\n"
+        for locator in (spill, file):
+            gone = fleet.http.get(f"/spills/{locator}")
+            assert gone.status_code == 410 and "has expired" in gone.json()["detail"]
         until(lambda: "Expired sessions: 1" in "".join(each.log.read_text() for each in schedulers))
         assert 0 < fleet.get("/status", disk=True)["disk"]["spills"] < 2 * held["stdout"]["bytes"]

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, FromClause, Table, and_, delete, exists, s
 from seams.ledger.schema import outbox, requests, runs, schedules, sessions, waits, workspaces
 from seams.ledger.tables import holds, removal
 from seams.ledger.tx import Tx
+from seams.records.runs import Kind
 from seams.records.waits import WaitKind
 
 EVENTS_AT_ONCE = 2000
@@ -71,6 +72,7 @@ def _run_expired(cutoff: float) -> ColumnElement[bool]:
         ~exists().where(other.c.parent_id == runs.c.id, other.c.finished_at.is_(None)),
         # A workflow's retry reads the output and the files of the steps that it kept.
         ~exists().where(other.c.retry_of == runs.c.id),
+        (runs.c.kind != Kind.WORKFLOW) | ~exists().where(other.c.parent_id == runs.c.id, holds.on(other.c.id)),
         ~holds.on(runs.c.id),
         ~holds.on(runs.c.family),
         ~exists().where(waits.c.run_id == runs.c.id, waits.c.kind == WaitKind.AFTERMATH),
