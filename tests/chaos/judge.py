@@ -30,6 +30,7 @@ class Judge:
             "output is exact": self._output,
             "no tool call repeats, and each has one result": self.calls,
             "each occurrence has one run": self._occurrences,
+            "a workflow's steps run once, in order": self._workflows,
             "a limit holds": self._limit,
             "no process, file or slot leaks": self._leaks,
             "no role logs a traceback": self._logs,
@@ -111,6 +112,16 @@ class Judge:
             for earlier, later in pairwise(dues):
                 if abs((later - earlier).total_seconds() - EVERY[kind]) > 0.01:
                     yield f"{schedule['id']} went from {earlier} to {later}"
+
+    def _workflows(self):
+        for workflow in self._of("workflow"):
+            steps = {id: run["name"] for id, run in self._runs.items() if run["parent_id"] == workflow["id"]}
+            marks = (line.split() for line in self._lines if " " in line)
+            seen = [steps[id] for what, id, *_ in marks if id in steps and what in ("start", "end", "allowed", "call")]
+            order = ["first", "each", "gate", "last"]
+            if sorted(steps.values()) != sorted([*order, "each"]) or seen != sorted(seen, key=order.index):
+                yield f"{workflow['id']} has the steps {list(steps.values())}, which left marks in the order {seen}"
+            self.figures["workflows"] += 1
 
     def _limit(self):
         steps = ({"enter": 1, "leave": -1}.get(line, 0) for line in self._lines)

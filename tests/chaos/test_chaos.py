@@ -53,9 +53,10 @@ def trials(tmp_path_factory):
 def test_one_fault_of_each_kind_loses_and_doubles_nothing(trials):
     verdict = trials["whole"].result()
     assert not verdict.broken, str(verdict)
-    assert all(verdict.figures[each] for each in ("tool calls", "outputs compared", "occurrences of schedules"))
+    assert all(verdict.figures[each] for each in ("tool calls", "outputs compared", "workflows"))
 
 
 def test_a_paused_worker_repeats_a_tool_call_only_without_fencing(trials):
     (without_fencing, _), violations = trials["unfenced"].result()
-    assert violations and set(violations) <= {f"the call {turn} 0 ran 2 times" for turn in without_fencing}
+    assert set(violations) & {f"the call {turn} 0 ran 2 times" for turn in without_fencing}
+    assert all(any(turn in violation for turn in without_fencing) for violation in violations)

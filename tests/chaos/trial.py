@@ -13,7 +13,7 @@ from support.waiting import until
 from chaos import faults
 from chaos.judge import Judge
 from chaos.stage import Stage
-from chaos.workload import JOBS, TURNS, Workload
+from chaos.workload import SHARES, Workload
 
 MAX_OPEN = 300
 """Submitting waits above this, so that the faults are spread over the work and do not all come before it."""
@@ -37,8 +37,7 @@ class Verdict:
 
 def trial(folder, seed, runs, plan, *, gap=1.5, composition="", settle=300):
     """The faults of `plan` come at least `gap` seconds apart, each amid its share of the submits."""
-    shares = JOBS | TURNS
-    kinds = list(enumerate(random.Random(seed).choices(list(shares), list(shares.values()), k=runs)))
+    kinds = list(enumerate(random.Random(seed).choices(list(SHARES), list(SHARES.values()), k=runs)))
     with Stage(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(16) as menders:
         workload, injector, quiet = Workload(stage), faults.Injector(stage, seed, menders), threading.Event()
 

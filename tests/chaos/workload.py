@@ -11,6 +11,7 @@ PRINTED = "".join(f"{number}\n" for number in range(1, 12_001)).encode()
 
 JOBS = {"quick": 30, "failing": 6, "printing": 10, "flaky": 6, "overdue": 3, "cancelled": 4, "limited": 5, "chain": 6}
 TURNS = {"single": 2, "working": 10, "sleeping": 4, "waiting": 5, "approved": 4, "delegating": 5}
+SHARES = JOBS | TURNS | {"workflow": 3}
 """Each kind with its share."""
 
 ENDINGS = {"failing": ("failed", "exit"), "overdue": ("failed", "timeout"), "cancelled": ("cancelled", None)}
@@ -42,9 +43,11 @@ class Workload:
         name = f"{kind} {number}"
         if kind in TURNS:
             path, body = "/turns", {"text": f"chaos {name}", "agent": "careful" if kind == "approved" else None}
+        elif kind == "workflow":
+            path, body = "/workflows", {"steps": self._steps(number)}
         else:
             path, body = "/jobs", {"command": self._command(kind)} | self._options(kind)
-        run = self._stage.call("POST", path, name, json=body | {"name": name})
+        run = self._stage.call("POST", path, name, json=body | {"name": name.replace(" ", "-")})
         self.accepted[run["id"]] = name
         if kind == "quick":
             self._last_quick = run["id"]
@@ -70,6 +73,15 @@ class Workload:
             "limited": f"{self._mark('enter')}; sleep 0.1; {self._mark('leave')}",
         }.get(kind, "echo $SEAMS_RUN_ID")
         return f"{self._mark('start $SEAMS_RUN_ID $SEAMS_ATTEMPT')}; {body}"
+
+    def _steps(self, number):
+        command = f"{self._command('printing')}; {self._mark('end $SEAMS_RUN_ID')}"
+        return {
+            "first": {"run": command},
+            "each": {"run": command, "for_each": ["a", "b"], "after": ["first"]},
+            "gate": {"approve": "Go on?", "after": ["each"]},
+            "last": {"ask": f"chaos step {number}", "after": ["gate"]},
+        }
 
     def _options(self, kind):
         return {
