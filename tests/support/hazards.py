@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import threading
 from pathlib import Path
 
 from seams.shell.definition import ShellFacts
@@ -19,6 +20,12 @@ inject = (Tools, *NEEDED)
 async def crash() -> str:
     """Kill the worker."""
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+@tool
+async def freeze() -> str:
+    """Block the worker's event loop."""
+    threading.Event().wait()
 
 
 @tool(repeatable=True)
@@ -42,5 +49,5 @@ class Fatal(Executor):
 
 
 def apply(ctx, config):
-    ctx[Tools].register(ctx, tool_of(crash), tool_of(look))
+    ctx[Tools].register(ctx, tool_of(crash), tool_of(freeze), tool_of(look))
     Fatal(ctx, ShellFacts("fatal")).offer()

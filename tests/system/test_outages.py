@@ -86,7 +86,7 @@ def test_without_redis_submits_streams_waits_cancels_and_schedules_go_on(_, case
 
 @scenario
 def test_a_job_that_prints_through_three_kills_and_a_redis_restart_comes_back_byte_for_byte(shared, case):
-    """The variable JOB_SECONDS makes it longer."""
+    """The variable JOB_SECONDS makes it longer, and then needs `--timeout 0`."""
     seconds, copy = float(os.environ.get("JOB_SECONDS", 4)), case.folder / "copy"
     with own_fleet(case, shared.postgres.new_database()) as fleet, ThreadPoolExecutor() as pool:
         worker = case.worker()

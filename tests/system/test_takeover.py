@@ -130,6 +130,18 @@ def test_a_turn_that_keeps_killing_its_worker_fails_at_the_cap_and_other_work_go
 
 
 @scenario
+def test_a_worker_whose_event_loop_is_blocked_says_where_and_exits_so_that_its_runs_go_on(fleet, case):
+    worker = case.worker(SEAMS_LEASE="4s", SEAMS_GRACE="2s")
+    job = case.job(f"{case.mark('job')}; {case.gate()}")
+    case.await_marks()
+    ended, deaths = outlast(fleet, case.ask(call("freeze"), "Thawed"), worker)
+    assert (ended["answer"], deaths, "Outcome unknown" in results(fleet, ended)[0]) == ("Thawed", 1, True)
+    assert "in freeze" in worker.log.read_text().partition("event loop has been blocked for 6s")[2]
+    case.open()
+    assert (fleet.finish(job)["state"], case.marks) == ("succeeded", ["job"])
+
+
+@scenario
 def test_a_job_that_kills_its_worker_before_it_can_start_fails_at_the_cap(fleet, case):
     worker = case.worker(SEAMS_GRACE="3s")
     ended, deaths = outlast(fleet, case.job("true", provider="fatal"), worker)
