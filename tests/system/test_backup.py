@@ -25,7 +25,8 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
             client.run("seq 20000", name="load").wait()
 
     with CommandLine(tmp_path / "old") as old, CommandLine(tmp_path / "new") as new:
-        old("up", "--detach", "--workers", 1, "--port", 0)
+        said = old("up", "--detach", "--workers", 1, "--port", 0).stdout
+        assert f"The console: {old.service()['url']}/#" in said and " workspaces" in old("status").stdout
         (old.home / "secrets").mkdir(exist_ok=True)
         (old.home / "secrets" / "DEPLOY").write_text("hunter2hunter2")
         with client_of(old) as client, ThreadPoolExecutor() as pool:

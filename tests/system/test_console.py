@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import Console, chromium
 from support.model import Reply, ScriptedModel, call
+from support.receiver import Receiver
 from support.service import service
 from support.waiting import until
 
@@ -36,7 +37,7 @@ def model():
 @pytest.fixture(scope="module")
 def fleet(request, tmp_path_factory, browser, model):
     folder = tmp_path_factory.mktemp("fleet")
-    with service(request, folder, model=model, composition=COMPOSITION) as fleet:
+    with service(request, folder, model=model, composition=COMPOSITION, SEAMS_WEBHOOK_HOSTS="127.0.0.1") as fleet:
         fleet.worker("one", ONLY_WORKERS_HAVE_THIS=str(folder / "theirs.db"))
         fleet.job("true")  # for the charts, which lag by some seconds
         yield fleet
@@ -185,6 +186,13 @@ def test_a_workflow_is_a_live_graph_with_its_fan_out_folded(console, fleet):
     console.page.locator(".node", has_text="build").click()
     console.press("app.txt", "link")
     console.shows(re.compile("^made"), ".terminal")
+
+
+def test_a_run_shows_what_became_of_its_webhook(console, fleet):
+    with Receiver() as receiver:
+        job = fleet.job("true", webhook={"url": receiver.url, "on": ["succeeded"]})
+        console.visit(f"runs/{job['id']}")
+        console.shows(re.compile(r"delivered.*run\.succeeded to .*127\.0\.0\.1"), "tbody")
 
 
 def test_the_example_plugin_adds_operations_and_fills_a_slot_of_each_kind(console, fleet, model):

@@ -7,7 +7,7 @@ import { html, useEffect, useRef, useState } from "../ui.js";
 import { Icon } from "./icons.js";
 
 const TONES = {
-  good: ["succeeded", "active", "allowed", "available"],
+  good: ["succeeded", "active", "allowed", "available", "delivered"],
   bad: ["failed", "denied"],
   busy: ["running"],
   warn: ["waiting", "pending", "paused", "draining"],

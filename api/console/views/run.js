@@ -3,7 +3,20 @@ import { bytes, commandLine, dollars, isOver, moment, plain, title, tokens, took
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
 import { approvalCards } from "../parts/approval.js";
-import { Action, Card, Choice, Facts, Heading, Listing, Loaded, Ref, Sentence, Table, Time } from "../parts/basics.js";
+import {
+  Action,
+  Card,
+  Choice,
+  Facts,
+  Heading,
+  Listing,
+  Loaded,
+  Ref,
+  Sentence,
+  State,
+  Table,
+  Time,
+} from "../parts/basics.js";
 import { Steps } from "../parts/graph.js";
 import { Log, spillId } from "../parts/log.js";
 import { Markdown } from "../parts/markdown.js";
@@ -140,6 +153,19 @@ function Files({ run, cursor = "" }) {
   return any && html`<${Card} title="Files"><${Listing} query=${files} columns=${FILES} cursor=${cursor} /><//>`;
 }
 
+const DELIVERIES = {
+  State: ["tight status", (each) => html`<${State} state=${each.state} />`],
+  Event: ["main", (each) => html`${each.type} to ${each.receiver} <span class="muted">${each.error}</span>`],
+  Tries: ["tight figure", (each) => each.tries],
+  Next: ["tight extra figure muted", (each) => html`<${Time} at=${each.next_at} />`],
+};
+
+function Webhooks({ run }) {
+  const pace = ({ items }) => (items.some((each) => each.state === "pending") ? 1000 : 30_000);
+  const rows = useQuery(`/runs/${run.id}/webhooks`, pace).data?.items;
+  return rows?.length > 0 && html`<${Card} title="Webhooks"><${Table} columns=${DELIVERIES} rows=${rows} /><//>`;
+}
+
 function Details({ why, query }) {
   const { run } = why;
   const approvals = useQuery(!isOver(run) && run.kind !== "job" && `/approvals?run_id=${run.id}`).data?.items;
@@ -163,6 +189,7 @@ function Details({ why, query }) {
         ? html`<${Steps} run=${run} query=${query} />`
         : html`<${Files} run=${run} cursor=${query.cursor} />`
     }
+    <${Webhooks} key=${run.state} run=${run} />
     <${Slot} name="run.panel" props=${{ run }} />
   `;
 }
