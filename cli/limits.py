@@ -35,7 +35,9 @@ def set_(name: str, **bounds: Any) -> None:
 
     A name with a * counts each name that it matches apart.
     """
-    terminal.table(_HEADINGS, [_row(connecting.client().set_limit(name, **bounds))])
+    terminal.table(_HEADINGS, [_row(made := connecting.client().set_limit(name, **bounds))])
+    if made.spend is not None and not made.spent:
+        terminal.note("Cost comes from the `prices` of the model's row in seams.yml. Without them, a model is free.")
 
 
 @limit.command(epilog=examples("seams limit ls"))

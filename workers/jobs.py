@@ -124,7 +124,7 @@ class JobActivity(Activity):
         if self._leaving or self._cancelled:
             return None
         command = spec.command if isinstance(spec.command, str) else tuple(spec.command)
-        env |= {"SEAMS_RUN_ID": run.id, "SEAMS_ATTEMPT": str(run.attempt)}
+        env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
         sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
         workspace = None if spec.placed and not spec.workspace else folders.root

@@ -106,7 +106,7 @@ class Loop:
             agent=agent.name,
             needs=confined.needs,
             unconfined=confined.unconfined,
-            env=env | {"SEAMS_RUN_ID": run.id, "SEAMS_SESSION_ID": session.id},
+            env=env | run.variables() | {"SEAMS_SESSION_ID": session.id},
             secrets=tuple(spec.secrets),
             epoch=run.epoch,
             depth=session.depth,

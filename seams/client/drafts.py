@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,13 +15,13 @@ from seams.client import local, requests
 from seams.client.connection import Connection
 from seams.errors import InvalidInput
 from seams.records import items, templates
+from seams.records.calendar import Calendar
 from seams.records.plans import Checked, about, checked, unknown
-from seams.records.workflows import Defaults, WorkflowSpec
+from seams.records.workflows import LISTS, Defaults, WorkflowSpec
 from seams.yamlfile import Node
 
 Definition = str | os.PathLike[str] | Mapping[str, Any]
 
-_LISTS = frozenset({"after", "fetch", "save", "secrets", "limits", "tags", "attach", "retry_on", "on"})
 _READERS = {".csv": items.from_csv, ".tsv": items.from_csv, ".json": items.from_json}
 _READERS |= dict.fromkeys((".jsonl", ".ndjson"), items.from_json_lines)
 
@@ -58,7 +59,7 @@ def _tidied(node: Node) -> Node:
             child = _tidied(child)
         elif field == "steps" and isinstance(child.value, dict):
             child = replace(child, value={name: _tidied(step) for name, step in child.value.items()})
-        elif field in _LISTS and not isinstance(child.value, list | dict | None):
+        elif field in LISTS and not isinstance(child.value, list | dict | None):
             child = replace(child, value=[child])
         if child.value is None and field == "for_each":
             raise child.error("for_each is empty. Give a list, a file, or {from: STEP}.")
@@ -122,6 +123,9 @@ class Draft:
     def check(self, *, keeping: bool = False) -> Checked:
         """A workflow that is kept gets its inputs at each start, unless a schedule starts it."""
         with self.locating():
+            if self.spec.schedule:
+                with about("schedule"):
+                    Calendar.of(self.spec.schedule, time.time())
             return checked(self.spec, None if keeping and not self.spec.schedule else {})
 
     def settle(self, api: Connection) -> None:

@@ -1,11 +1,12 @@
 """When a schedule is due. Instants are seconds since the epoch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from itertools import islice, takewhile
+from heapq import merge
+from itertools import groupby, islice, takewhile, tee
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -17,6 +18,10 @@ SHORTEST_INTERVAL = 1.0
 MAX_CATCH_UP = 100
 ON_TIME = 60.0
 """An occurrence that is fired within this many seconds was not missed."""
+LAST_YEAR = 2999
+
+_LEAD = 3 * 3600
+"""Longer than any change of the clocks."""
 
 _MACROS = {
     "@hourly": "0 * * * *",
@@ -43,12 +48,13 @@ def zone_name(name: str) -> str:
 
 def instant(time: datetime, tz: str) -> float:
     """A time without an offset is in `tz`. One that the clocks skip means the end of the gap, as in cron."""
-    if not 1971 <= time.year <= 2999:
-        raise InvalidInput(f"{time.isoformat()} is out of range. Use a year from 1971 to 2999.")
-    if time.tzinfo:
-        return time.timestamp()
-    zone = ZoneInfo(tz)
-    late, early = time.replace(tzinfo=zone).timestamp(), time.replace(tzinfo=zone, fold=1).timestamp()
+    if not 1971 <= time.year <= LAST_YEAR:
+        raise InvalidInput(f"{time.isoformat()} is out of range. Use a year from 1971 to {LAST_YEAR}.")
+    return time.timestamp() if time.tzinfo else _first_reached(time, ZoneInfo(tz))
+
+
+def _first_reached(wall: datetime, zone: ZoneInfo) -> float:
+    late, early = wall.replace(tzinfo=zone).timestamp(), wall.replace(tzinfo=zone, fold=1).timestamp()
     offset = datetime.fromtimestamp(late, zone).utcoffset()
     minutes = range(math.ceil(early / 60) * 60, int(late), 60)
     return next((each for each in minutes if datetime.fromtimestamp(each, zone).utcoffset() == offset), late)
@@ -61,6 +67,26 @@ def _cron_line(cron: str) -> str:
     # cronsim reads SUN as 0 also where it ends a range, as in FRI-SUN.
     fields[4] = ",".join(each if each == "SUN-SUN" else each.replace("-SUN", "-7") for each in fields[4].split(","))
     return " ".join(fields)
+
+
+def _showing(walls: Iterable[datetime], zone: ZoneInfo, fold: int) -> Iterator[float]:
+    """When the clocks show each of these times, for the first or for the second time."""
+    for wall in walls:
+        time = wall.replace(tzinfo=zone, fold=fold).timestamp()
+        if datetime.fromtimestamp(time, zone).replace(tzinfo=None) == wall:
+            yield time
+
+
+def _by_cron(cron: str, zone: ZoneInfo, time: float, direction: int) -> Iterator[float]:
+    """In order, with repeats. cronsim is given no zone: it can loop for ever where clocks change off the hour."""
+    changing = len({datetime.fromtimestamp(time + shift, zone).utcoffset() for shift in (-_LEAD, _LEAD)}) > 1
+    start = datetime.fromtimestamp(time - direction * (_LEAD if changing else 1), zone).replace(tzinfo=None, fold=0)
+    line = CronSim(_cron_line(cron), start, reverse=direction < 0)
+    walls = takewhile(lambda wall: wall.year <= LAST_YEAR, line)
+    if len(line.hours) < 24:
+        return (_first_reached(wall, zone) for wall in walls)
+    # A line for every hour keeps its pace through a change.
+    return iter(merge(*(_showing(each, zone, fold) for fold, each in enumerate(tee(walls))), reverse=direction < 0))
 
 
 @dataclass(frozen=True)
@@ -106,14 +132,7 @@ class Calendar:
     def _walk(self, time: float, direction: int) -> Iterator[float]:
         """Starts a little before `time`, as seen in the walk's direction."""
         if self.cron:
-            # A long lead near a clock change: cronsim walks the wall clock, where a repeated hour is out of order.
-            zone = ZoneInfo(self.tz)
-            changing = len({datetime.fromtimestamp(time + shift, zone).utcoffset() for shift in (-7200, 7200)}) > 1
-            start = datetime.fromtimestamp(time - direction * (7200 if changing else 1), zone)
-            last = None
-            for each in CronSim(_cron_line(self.cron), start, reverse=direction < 0):
-                if each.timestamp() != last:
-                    yield (last := each.timestamp())
+            yield from (each for each, _ in groupby(_by_cron(self.cron, ZoneInfo(self.tz), time, direction)))
         elif self.every and self.at is not None:
             step = math.floor((time - self.at) / self.every) - direction
             while True:

@@ -110,6 +110,10 @@ class Plan:
             raise InvalidInput(f"defaults.{min(stray)}: unknown field")
         if local := [each for each in self.spec.defaults.fetch if each in self.steps]:
             raise InvalidInput(f"defaults.fetch: {local[0]!r} would wait for itself. Put the fetch in each step.")
+        variables: dict[str, str] = {}
+        for name in self.spec.inputs:
+            if (other := variables.setdefault(variable := templates.variable("INPUT", name), name)) != name:
+                raise InvalidInput(f"inputs.{name}: it and {other!r} would both be ${variable}. Rename one.")
         for name, step in self.steps.items():
             with about(f"steps.{name}"):
                 self._check_step(name, step)

@@ -14,6 +14,8 @@ from seams.records.schedules import Recurrence
 from seams.records.webhooks import Webhook
 
 MAX_STEPS = 200
+LISTS = frozenset({"after", "fetch", "save", "secrets", "limits", "tags", "attach", "retry_on", "on"})
+"""In a file, one word will do for any of these."""
 
 StepName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]
 StepKind = Literal["run", "ask", "approve", "sleep"]
@@ -105,6 +107,10 @@ def file_schema() -> dict[str, Any]:
     for options in (definitions["Step"], definitions["Defaults"]):
         # In a file, a number or a boolean counts as the text that was typed.
         options["properties"]["env"]["additionalProperties"] = {"type": ["string", "number", "boolean"]}
+    for options in (schema, definitions["Step"], definitions["Defaults"], definitions["Webhook"]):
+        for field in LISTS & options["properties"].keys():
+            listed = options["properties"][field]
+            options["properties"][field] = {"anyOf": [listed, listed.get("anyOf", [listed])[0]["items"]]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "A Seams workflow"}
 
 

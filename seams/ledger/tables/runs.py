@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any, TypedDict
 
@@ -101,6 +102,11 @@ class RunRow:
         run = cls(*_IN_FIELD_ORDER(row))
         run.kind, run.state = Kind(run.kind), State(run.state)
         return run
+
+    def variables(self) -> dict[str, str]:
+        """What its commands are told about it."""
+        due = {"SEAMS_DUE_AT": f"{datetime.fromtimestamp(self.due_at, UTC):%Y-%m-%dT%H:%M:%SZ}"} if self.due_at else {}
+        return {"SEAMS_RUN_ID": self.id, **due}
 
 
 def in_state(state: State) -> ColumnElement[bool]:

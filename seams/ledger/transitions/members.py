@@ -41,6 +41,7 @@ class Members:
         self._tx, self._parent, self._plan, self._name, self._steps = tx, parent, plan, name, steps
         self._step, self.recipe = plan.steps[name], plan.recipe(name, parent.spec["inputs"])
         self._links: dict[str, Any] = {"parent_id": parent.id, "submitted_by": parent.submitted_by, "name": name}
+        self._links["due_at"] = parent.due_at
         self._fanned = [each for each in plan.after[name] if plan.steps[each].for_each is not None]
         self._memo = Memo()
         # Each of ten thousand items should not get a file about ten thousand others, unless it asks for that.

@@ -1,5 +1,7 @@
 """What users ask for: new runs and sessions, messages, cancels and retries."""
 
+from typing import Any
+
 from seams.errors import Conflict
 from seams.ledger.tables import runs, sessions
 from seams.ledger.tables.requests import Origin, once
@@ -64,11 +66,11 @@ def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
             raise Conflict(f"{old.id} holds nothing that could be run again. Use `{remedy}`.")
         # A dependency that has itself been retried is waited for in its new run.
         stored = old.spec | {"after": [runs.latest_retry(tx, each) for each in old.spec.get("after", ())]}
+        links: dict[str, Any] = {"retry_of": old.id, "due_at": old.due_at, "submitted_by": origin.by}
         if old.kind is Kind.JOB:
-            spec = JobSpec.restore(stored)
-            return creation.new_job(tx, id, spec, retry_of=old.id, agent=old.agent, submitted_by=origin.by).id
+            return creation.new_job(tx, id, JobSpec.restore(stored), agent=old.agent, **links).id
         session, turn = sessions.lock(tx, old.session_id or ""), TurnSpec.restore(stored | {"mode": Mode.QUEUE})
-        return creation.deliver(tx, id, session, turn, "user", retry_of=old.id, submitted_by=origin.by)
+        return creation.deliver(tx, id, session, turn, "user", **links)
 
     return _current(tx, once(tx, origin, "run", create))
 

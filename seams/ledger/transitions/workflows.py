@@ -90,6 +90,7 @@ def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
     done = [name for name, step in before.items() if step.state is State.SUCCEEDED]
     spec = old.spec | {"earlier": [old.id, *old.spec.get("earlier", ())][:MAX_LINEAGE], "kept": done}
     run = RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, name=old.name, tags=old.tags, retry_of=old.id, submitted_by=by)
+    run.due_at = old.due_at
     return _launch(tx, run, plan, items, before)
 
 
