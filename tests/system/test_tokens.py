@@ -41,7 +41,7 @@ def may(scope, method, path):
         return scope == "approve" or (method == "GET" and scope in ("read", "submit"))
     if (method, path) == ("POST", "/workflows/{name}/runs"):
         return scope in ("submit", "start:nightly")
-    if path.startswith(("/tokens", "/backup")):
+    if path.startswith(("/tokens", "/backup", "/webhooks/secret")):
         return False
     if method == "GET" or path == "/schedules/preview":
         return scope in ("read", "submit")
