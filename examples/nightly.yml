@@ -35,7 +35,7 @@ steps:
     run: |
       set -e
       test -s changes.patch || exit 0
-      git apply --index changes.patch
+      git apply --cached changes.patch
       git -c user.name=Seams -c user.email=seams@localhost commit --quiet --message "Update the dependencies"
       git -c credential.helper='!f() { echo username=seams; echo "password=$PUSH_TOKEN"; }; f' push --quiet
     after: [gate]

@@ -75,8 +75,11 @@ def read_items(path: Path) -> list[Any]:
         if len(data) > items.MAX_LIST_BYTES:
             raise InvalidInput(f"{path} is larger than {items.MAX_LIST_BYTES >> 20} MiB. Split it.")
         if "\0" in (text := data.decode("utf-8-sig")):
-            raise UnicodeError
-        return _READERS.get(path.suffix.lower(), items.from_text)(text)
+            raise InvalidInput(f"{path} holds NUL characters. Save it as UTF-8 text, without them.")
+        if not (found := _READERS.get(path.suffix.lower(), items.from_text)(text)):
+            heading = " Its first row only names the columns." if text.strip() and "sv" in path.suffix.lower() else ""
+            raise InvalidInput(f"{path} has no items.{heading} If none are meant, write `for_each: []`.")
+        return found
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}.") from None
     except UnicodeError:

@@ -39,7 +39,8 @@ def _lines(text: str) -> list[tuple[int, str]]:
 
 
 def from_json_lines(text: str) -> list[Any]:
-    return [_json(line, number) for number, line in _lines(text)]
+    lines = _lines(text)
+    return from_json(text) if lines and lines[0][1] == "[" else [_json(line, number) for number, line in lines]
 
 
 def from_json(text: str) -> list[Any]:

@@ -8,14 +8,14 @@ from support.fleet import TOKEN
 from support.model import ScriptedModel, call
 from support.receiver import Receiver
 from support.scenarios import LEAN
-from support.service import on_both_ledgers, service
+from support.service import service
 from support.waiting import until
 
 from seams import Client
 from seams.errors import InvalidInput
 
 
-@on_both_ledgers
+@pytest.fixture(scope="module", params=["postgres"])
 def fleet(request, tmp_path_factory):
     rows = LEAN + "- {id: careful, plugin: agent, config: {approve: [bash]}}"
     options = {"composition": rows, "SEAMS_WEBHOOK_HOSTS": "127.0.0.1"}

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from support.fleet import TOKEN
 from support.model import ScriptedModel, call
+from support.receiver import Receiver
 from support.scenarios import LEAN
 from support.service import on_both_ledgers, service
 from support.waiting import until
@@ -44,7 +45,7 @@ def printed(client, run, step):
     return [client.output(each.id).decode() for each in runs_of(client, run, step)]
 
 
-def test_conditions_decide_which_steps_run(client):
+def test_conditions_decide_which_steps_run_and_the_end_is_reported(client):
     steps = {
         "good": {"run": "true"},
         "excused": {"run": "exit 2", "allow_failure": True},
@@ -56,7 +57,11 @@ def test_conditions_decide_which_steps_run(client):
         "rescue": {"run": "true", "after": ["bad"], "if": "failure"},
         "last": {"run": "true", "after": ["blocked_too"], "if": "always"},
     }
-    run = client.workflow({"steps": steps}).wait(60)
+    with Receiver() as receiver:
+        run = client.workflow({"steps": steps, "webhook": {"url": receiver.url}}).wait(60)
+        assert [(post.body["type"], post.body["data"]["run"]["id"]) for post in receiver.expect("/")] == [
+            ("run.failed", run.id)
+        ]
     assert (run.kind, run.state, run.reason, run.exit_code) == ("workflow", "failed", "exit", 3)
     assert "The step bad failed" in run.error
     assert states(client, run) == {

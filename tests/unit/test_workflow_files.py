@@ -99,6 +99,7 @@ ROWS = [{"name": "café", "id": "007"}, {"name": "a, b", "id": ""}]
         ("a.csv", "sep=;\nname;id\ncafé;007\na, b;", ROWS),
         ("a.tsv", "name\tid\ncafé\t007\na, b\t", ROWS),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)), ROWS),
+        ("a.jsonl", json.dumps(ROWS, indent=2), ROWS),
         ("a.json", json.dumps({"total": 2, "rows": ROWS}, indent=2), ROWS),
     ],
 )
@@ -111,6 +112,8 @@ def test_a_list_gives_the_same_items_however_it_was_saved(tmp_path, name, text, 
     ("name", "data", "words"),
     [
         ("a.csv", b"Our repositories\nname,id\na,1", r"a\.csv:2: .*more columns than line 1"),
+        ("a.txt", b"\r\n", "has no items"),
+        ("a.csv", b"billing", "first row only names the columns"),
         ("a.csv", b"name,Name\na,b", r"a\.csv:1: two columns"),
         ("a.csv", b'name,id\n"a,1\nb,2', "Check its quotes"),
         ("a.jsonl", b'{"a": 1}\n\n{"a": }', r"a\.jsonl:3: this is not JSON"),
