@@ -54,10 +54,10 @@ def connect_async(url: str) -> redis.asyncio.Redis:
 
 
 def trouble(url: str) -> str | None:
-    """Why the broker cannot be reached, if it cannot."""
+    """Why no message can be taken from the broker, if none can."""
     try:
         with connect(url) as client:
-            client.ping()
+            client.rpop("seams:probe")  # a primary that was demoted still answers PING
     except redis.RedisError as error:
         return f"The broker at {shown(url)} is unavailable: {str(error).rstrip('.')}. Check it, and SEAMS_BROKER_URL."
     return None

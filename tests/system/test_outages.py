@@ -111,13 +111,19 @@ def test_a_job_that_prints_through_three_kills_and_a_redis_restart_comes_back_by
 
 
 @scenario
-def test_a_worker_reads_a_new_route_though_redis_lost_the_message_that_said_so(_, case):
+def test_a_worker_reads_a_new_route_though_redis_refused_its_messages_and_then_its_reads(_, case):
     with own_fleet(case) as fleet, redis.Redis.from_url(fleet.broker.url) as client:
-        case.worker()
+        worker = case.worker()
         until(lambda: client.info("clients")["blocked_clients"] == 3)
         client.execute_command("ACL", "SETUSER", "default", "-lpush")
         assert fleet.finish(case.ask("Hello"))["answer"] == "Hello"
-        client.execute_command("ACL", "SETUSER", "default", "+lpush")
+        client.execute_command("ACL", "SETUSER", "default", "-@write")  # as a demoted primary does
+        until(lambda: fleet.logs().count("has lost the broker") >= 3)
+        assert fleet.finish(case.job("true"))["state"] == "succeeded"
+        until(lambda: client.info("commandstats").get("cmdstat_rpop", {}).get("rejected_calls", 0) > 6)
+        assert fleet.logs().count("has lost the broker") == 3, "the consumers start again and again"
+        worker.log.write_text("")  # Celery logs the refusal with a traceback
+        client.execute_command("ACL", "SETUSER", "default", "+@write")
         assert served_queues(fleet)
 
 
