@@ -9,6 +9,10 @@ x-settings: &settings
   AWS_REGION: us-east-1
   AWS_ACCESS_KEY_ID: seams
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/deployment.md}
+  SEAMS_LEASE: ${SEAMS_LEASE:-}
+  SEAMS_GRACE: ${SEAMS_GRACE:-}
+  SEAMS_RETENTION: ${SEAMS_RETENTION:-}
+  SEAMS_WEBHOOK_HOSTS: ${SEAMS_WEBHOOK_HOSTS:-}
 
 x-role: &role
   build: .
