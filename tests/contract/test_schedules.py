@@ -183,6 +183,15 @@ def test_an_edit_applies_forward_only_and_a_bad_one_changes_nothing(desk):
     assert outlook(desk) == ("paused", [])
 
 
+def test_what_was_due_before_an_edit_or_a_pause_is_neither_lost_nor_changed(desk):
+    add(desk, every=10, overlap="allow")
+    desk.now += 15
+    desk.write(schedules.edit_schedule, "it", {"every": 20, "job": {"command": "new"}})
+    desk.now += 25
+    desk.write(schedules.pause_schedule, "it")
+    assert [(run.due_at - START, run.command) for run in made(desk)] == [(10, "true"), (35, "new")]
+
+
 def test_a_trigger_runs_now_and_leaves_the_timing(desk):
     add(desk, every=10, count=1)
     for _ in range(2):

@@ -86,7 +86,9 @@ def test_an_agents_schedules_have_a_quota_and_a_shortest_interval(fleet, case):
         return call("schedule_delete", schedule_id=request.tool_results[1].split()[1].rstrip(":"))
 
     daily = create(every="1d")
-    fleet.model.script("<quota>", create(every=5), daily, daily, daily, delete_one, daily, "Done.")
+    by_proxy = call("subagent", prompt="<proxy>")
+    fleet.model.script("<proxy>", daily, lambda request: request.last)
+    fleet.model.script("<quota>", create(every=5), daily, daily, by_proxy, delete_one, daily, "Done.")
     turn = fleet.finish(fleet.ask("<quota>"))
     hasty, _, _, third, _, fourth = fleet.model.requests("<quota>")[-1].tool_results
     assert "once in 1m at most" in hasty and "already has 2 schedules" in third and fourth.startswith("Scheduled")

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import delete, func, select, update
 
 from seams.errors import NotFound
-from seams.ledger.schema import schedules
+from seams.ledger.schema import schedules, sessions
 from seams.ledger.tables import holds, paging
 from seams.ledger.tx import Tx
 from seams.records.ids import RunId, ScheduleId, SessionId
@@ -79,9 +79,10 @@ def page(tx: Tx, limit: int, cursor: str | None, owner_id: str | None = None) ->
     return [ScheduleRow(**row._mapping) for row in rows], cursor
 
 
-def count_live(tx: Tx, owner_id: str) -> int:
+def count_live(tx: Tx, family: str) -> int:
+    owned = schedules.c.owner_id.in_(select(sessions.c.id).where(sessions.c.family == family))
     live = schedules.c.next_at.is_not(None) | schedules.c.paused
-    return tx(select(func.count()).where(schedules.c.owner_id == owner_id, live)).scalar() or 0
+    return tx(select(func.count()).where(owned, live)).scalar() or 0
 
 
 def remove(tx: Tx, id: str) -> None:

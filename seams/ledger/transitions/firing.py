@@ -29,12 +29,14 @@ def fire_due(tx: Tx) -> bool:
     """Fire a chunk of the schedules that are due. True if there may be more."""
     due = schedules.lock_due(tx, CHUNK)
     for row in due:
-        _fire(tx, row)
+        fire(tx, row)
     return len(due) == CHUNK
 
 
-def _fire(tx: Tx, row: ScheduleRow) -> None:
-    assert row.next_at is not None
+def fire(tx: Tx, row: ScheduleRow) -> None:
+    """Whatever is due of a schedule that is locked."""
+    if row.next_at is None or row.next_at > tx.now:
+        return
     spec, calendar = ScheduleSpec.parse(row.spec), Calendar(**row.calendar)
     plan = firing(calendar, row.next_at, tx.now, spec.catch_up)
     last, fired = row.last_run_id, row.fired

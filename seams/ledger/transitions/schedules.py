@@ -7,7 +7,7 @@ from seams.errors import Conflict, InvalidInput, NotFound
 from seams.ledger.tables import schedules, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.schedules import ScheduleRow
-from seams.ledger.transitions import creation, lifecycle, workflows
+from seams.ledger.transitions import creation, firing, lifecycle, workflows
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.calendar import ON_TIME, Calendar, spoken
@@ -64,8 +64,8 @@ def create_follow_up(
     run = lifecycle.fence(tx, held)
 
     def create(id: str) -> str:
-        if schedules.count_live(tx, run.session_id or "") >= quota:
-            raise Conflict(f"This session already has {quota} schedules. Delete one first.")
+        if schedules.count_live(tx, run.family or "") >= quota:
+            raise Conflict(f"This session already has {quota} schedules, counting its subagents'. Delete one.")
         target = TurnSpec.restore(run.spec).inherited() | turn | {"session_id": run.session_id}
         spec = ScheduleSpec.parse(timing | {"turn": target})
         return add(tx, id, spec, owner_id=run.session_id, created_by=run.session_id)
@@ -75,7 +75,7 @@ def create_follow_up(
 
 def edit_schedule(tx: Tx, given: str, changes: dict[str, Any]) -> ScheduleRow:
     """A new timing or target replaces the old, and null clears a field. Only occurrences still to come change."""
-    row = schedules.get(tx, given, lock=True)
+    firing.fire(tx, row := schedules.get(tx, given, lock=True))
     named = {name for name, value in changes.items() if value is not None}
     replaced = {name for group in (TIMINGS, TARGETS) if named & group for name in group}
     merged = {name: value for name, value in row.spec.items() if name not in replaced} | changes
@@ -97,7 +97,7 @@ def edit_schedule(tx: Tx, given: str, changes: dict[str, Any]) -> ScheduleRow:
 
 
 def pause_schedule(tx: Tx, given: str) -> ScheduleRow:
-    row = schedules.get(tx, given, lock=True)
+    firing.fire(tx, row := schedules.get(tx, given, lock=True))
     if row.next_at is not None:
         schedules.change(tx, row, paused=True, next_at=None)
     return row

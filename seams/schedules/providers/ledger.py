@@ -23,7 +23,7 @@ inject = (Ledger,)
 
 class Config(kernel.Config):
     quota: int = Field(default=20, ge=0, le=500)
-    """How many schedules that have not ended one session may have."""
+    """How many schedules that have not ended a session and its subagents may have."""
     shortest: Duration = timedelta(minutes=1)
     """The least time between the occurrences of one."""
 
