@@ -74,6 +74,23 @@ def backlog(found: Any) -> Rows:
     yield "The slowest list with a million runs", "under 100 ms", f"{ms:.0f} ms (`{path}`)", ms < 100
 
 
+def fan_out(found: Any) -> Rows:
+    few, many = found.values()
+    stored, gap = many["all_stored_seconds"], many["longest_between_renewals_seconds"]
+    figures = f"{many['accepted_seconds']:.1f} s, all stored in {stored:.1f} s; renewals at most {gap:.1f} s apart"
+    yield "A fan-out of 10,000", "accepted in 5 s, leases renewed", figures, many["accepted_seconds"] < 5 and gap < 5
+    ratio = many["ms_an_item"] / few["ms_an_item"]
+    yield "Its cost an item", "at most 1.5 of 1,000", f"{ratio:.2f}", ratio <= 1.5
+
+
+def schedules(found: Any) -> Rows:
+    few, many = (each["idle_share_of_a_core"] for each in found.values())
+    figures = f"{many:.1%} of a core against {few:.1%}"
+    yield "An idle scheduler with 100,000 schedules", "as with 10", figures, many - few < 0.003
+    late = found[max(found)]["late_p99_ms"]
+    yield "A due run starts, 99th percentile", "within 250 ms", f"{late:.0f} ms", late < 250
+
+
 def scaling(found: Any) -> Rows:
     share = min(rate / (workers * found[1]) for workers, rate in found.items())
     yield "Jobs that sleep, on 1 to 8 workers", "at least 90% of linear", f"{share:.0%}", share >= 0.9
@@ -89,7 +106,7 @@ def embedded(found: Any) -> Rows:
     yield "A cold start of the service", "under 4 s", f"{start:.1f} s", start < 4
 
 
-PARTS = {each.__name__: each for each in (compare, agents, output, backlog, scaling, embedded)}
+PARTS = {each.__name__: each for each in (compare, agents, output, backlog, fan_out, schedules, scaling, embedded)}
 
 if __name__ == "__main__":
     lines = ["| Measure | Target | Measured | |", "| --- | --- | --- | --- |"]
