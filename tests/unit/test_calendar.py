@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seams.errors import InvalidInput
-from seams.records.calendar import Calendar, instant
-from seams.records.schedules import Timing
+from seams.records.calendar import Calendar, firing, instant
+from seams.records.schedules import CatchUp, Timing
 
 
 def coming(after, count, **timing):
@@ -103,3 +103,15 @@ def test_around_a_clock_change_the_occurrences_are_the_same_from_wherever_they_a
     assert all(earlier < later for earlier, later in pairwise(every))
     assert next(calendar.after(now)) == min(each for each in every if each > now)
     assert next(calendar.back_from(now)) == max(each for each in every if each <= now)
+
+
+@given(st.floats(1.8e9, 1.9e9), st.sampled_from(CatchUp), st.lists(st.floats(0, 3) | st.floats(0, 300), max_size=10))
+def test_however_late_it_is_fired_each_occurrence_is_run_or_missed_once(added, catch_up, delays):
+    calendar, covered = Calendar.of(Timing(every=1), added), []
+    first = due = next(calendar.after(added))
+    for delay in delays:
+        plan = firing(calendar, due, due + delay, catch_up)
+        spans = [*filter(None, [plan.missed]), *((each, each) for each in plan.due)]
+        covered += [n for start, end in spans for n in range(round(start - first), round(end - first) + 1)]
+        due = plan.next_at
+    assert covered == list(range(round(due - first)))
