@@ -178,6 +178,16 @@ def test_a_budget_is_shared_for_each_key_and_what_it_stopped_goes_on_once_it_is_
     assert (shown.tokens_used, shown.spent, names(desk.take())) == (30, 1, ["a"])
 
 
+def test_a_turn_that_waits_for_a_budget_still_runs_out_of_time(desk):
+    limit(desk, tokens=1)
+    run, _ = turn(desk, "it")
+    limit(desk, tokens=0)
+    desk.write(turns.park_turn, Claim.of(run), turns.Parking(deadline=desk.now + 60))
+    assert not desk.take() and desk.state(run) == "waiting budget"
+    desk.wait(61)
+    assert desk.state(run) == "failed timeout" and in_use(desk) == {"it": (0, 0)}
+
+
 def test_claims_at_the_same_moment_pass_no_limit(desk):
     limit(desk, concurrency=3)
     routes = [desk.job(limits=["it"], labels={"on": str(number % 6)}).route for number in range(24)]

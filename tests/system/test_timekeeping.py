@@ -136,6 +136,7 @@ def test_a_turn_stops_at_the_spending_cap_and_goes_on_when_it_is_raised(fleet, c
     turn = fleet.reach(fleet.ask("<spender>", limits=[case.name]), "waiting", "budget")
     assert len(fleet.model.requests("<spender>")) == 2
     assert "seams limit set" in fleet.get(f"/runs/{turn['id']}/why")["summary"]
+    assert fleet.finish(fleet.ask("Never begun", limits=[case.name], start_timeout=0.1))["reason"] == "timeout"
     set_limit(fleet, case.name, spend=1)
     assert fleet.finish(turn)["usage"]["cost"] == pytest.approx(0.08) and len(fleet.model.requests("<spender>")) == 4
 

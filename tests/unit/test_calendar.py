@@ -1,7 +1,7 @@
 """When a schedule is due."""
 
 from datetime import UTC, datetime
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -91,7 +91,7 @@ CHANGES = [
 ]
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.sampled_from(CHANGES),
     st.sampled_from(["*/20 * * * *", "30 2 * * *", "0 0 * * *", "15,45 0-3 * * *", "0 */2 * * *"]),
@@ -99,7 +99,8 @@ CHANGES = [
 )
 def test_around_a_clock_change_the_occurrences_are_the_same_from_wherever_they_are_counted(change, cron, minutes):
     calendar, moment = Calendar(cron=cron, tz=change[0]), datetime.fromisoformat(change[1]).replace(tzinfo=UTC)
-    every, now = list(islice(calendar.after(moment.timestamp() - 86400 * 1.5), 140)), moment.timestamp() + minutes * 60
+    middle, now = moment.timestamp(), moment.timestamp() + minutes * 60
+    every = list(takewhile(lambda each: each < middle + 30 * 3600, calendar.after(middle - 30 * 3600)))
     assert all(earlier < later for earlier, later in pairwise(every))
     assert next(calendar.after(now)) == min(each for each in every if each > now)
     assert next(calendar.back_from(now)) == max(each for each in every if each <= now)

@@ -120,10 +120,10 @@ def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
     asked = approvals.of_run(tx, run.id, [wait.key for wait in parking.until if wait.kind is WaitKind.APPROVAL])
     if parking.until and all(approval.state == "pending" for approval in asked):
         lifecycle.hold(tx, run, parking.reason, *parking.until, memo=run.memo | parking.memo)
-        if parking.deadline:
-            waits.add(tx, run, Wait(WaitKind.END, deadline=parking.deadline))
     else:
         lifecycle.enqueue(tx, run)
+    if parking.deadline:
+        waits.add(tx, run, Wait(WaitKind.END, deadline=parking.deadline))
     return True
 
 
