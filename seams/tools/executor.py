@@ -1,5 +1,6 @@
 """Running one call: from the model's raw arguments, through the three waterfalls, to a result that it can read."""
 
+import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
@@ -96,7 +97,7 @@ async def rule(tool: Tool, call: ToolCall, must_ask: str | None) -> Ruling:
 
 
 async def execute(tool: Tool, call: ToolCall) -> ToolResult:
-    """Raises only `Park`."""
+    """Raises only `Park`, unless its own task is cancelled."""
 
     async def body(call: ToolCall) -> ToolResult:
         output = await tool.run(call, validated(tool, call.arguments))
@@ -106,6 +107,11 @@ async def execute(tool: Tool, call: ToolCall) -> ToolResult:
         return await AROUND(call.turn.ctx, call, body)
     except Park:
         raise
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        # It came from something that the tool awaited. Left without a result, a repeatable call would run for ever.
+        return ToolResult("The tool's work was cancelled before it finished.", is_error=True)
     except (Exception, SystemExit) as error:
         return ToolResult(_told(call, error), is_error=True)
 

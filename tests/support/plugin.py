@@ -27,6 +27,13 @@ async def explode() -> str:
     raise SeamsError("It blew up")
 
 
+@tool(repeatable=True)
+async def abandon() -> None:
+    """Wait for something that has been cancelled."""
+    (future := asyncio.Future()).cancel()
+    await future
+
+
 @tool(parallel=True)
 async def meet(mine: str, theirs: str) -> str:
     """Make one file, and wait for another."""

@@ -153,13 +153,14 @@ def test_nothing_that_a_model_or_a_tool_returns_wedges_the_session(fleet, script
         Call("bash", "[]"),
         call("bash", comand="true"),
         call("explode"),
+        call("abandon"),
         call("bash", command=r"printf 'a\0b'"),
         call("emit", text="\0", surrogate=True),
     ]
     turn = fleet.finish(script(Reply(["NUL \0 and \ud800", *calls], finish="stop"), "Survived \0"))
     assert turn["answer"] == "Survived \0"
     expected = ["There are none", "not valid JSON", "not valid JSON", "not valid JSON", "larger than", "JSON object"]
-    expected += ["comand: unknown field", "It blew up", "a\0b", "\0\ufffd"]
+    expected += ["comand: unknown field", "It blew up", "was cancelled", "a\0b", "\0\ufffd"]
     assert all(words in text for words, text in zip(expected, results(fleet, turn), strict=True))
     assert_each_call_has_one_result(fleet, turn)
 
