@@ -6,6 +6,7 @@ from typing import Any
 
 from seams.agent.definition import Agent
 from seams.host import Host
+from seams.kernel import Status
 from seams.llm.definition import Llms
 from seams.records.options import SandboxMode
 from seams.records.routes import Route
@@ -17,12 +18,12 @@ def matches(name: str, patterns: list[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Confinement:
+class ShellRights:
     needs: ShellNeeds
     unconfined: bool = False
 
 
-def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> Confinement:
+def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> ShellRights:
     """Raises `NoShell` if this worker cannot give the turn what its request asks for."""
     ctx, config = agent.ctx, agent.config
     sandbox = route.sandbox or config.sandbox or ctx[Host].settings.sandbox
@@ -40,14 +41,18 @@ def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> Confineme
         if route.sandbox not in (None, SandboxMode.FULL_ACCESS) or route.network is False:
             raise
         ctx[Shells].route(ctx, replace(needs, sandbox=SandboxMode.FULL_ACCESS, network=None))
-        return Confinement(needs, unconfined=True)
-    return Confinement(needs)
+        return ShellRights(needs, unconfined=True)
+    return ShellRights(needs)
 
 
 def broken_plugins(agent: Agent) -> list[str]:
-    """An agent takes no work while a plugin of its own has failed, since that may be the one that keeps it in check."""
-    failed = [each for each in agent.ctx.kernel.mounted if each.error and agent.ctx in each.parent.scopes]
-    return [f"the agent's plugin '{each.row.id}' failed: {each.error}" for each in failed]
+    """An agent takes no work while a guard over it has failed, or a plugin of its own, which may be one too."""
+    return [
+        f"the agent's plugin '{each.row.id}' failed: {each.error}"
+        for each in agent.ctx.kernel.mounted
+        if each.status is Status.FAILED
+        and (agent.ctx in each.parent.scopes or (each.row.plugin.guard and each.parent.scopes[-1] in agent.ctx.scopes))
+    ]
 
 
 def model_of(agent: Agent) -> str | None:

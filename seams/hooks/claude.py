@@ -9,10 +9,13 @@ from seams.kernel import Context
 from seams.records.durations import parse_duration
 from seams.tools.definition import ToolCall, ToolResult
 
+guard = True
+
 _SHELL = {"background": "run_in_background"}
 _THEIRS = {
     "bash": _SHELL,
     "pwsh": _SHELL,
+    "terminal_send": {"text": "command"},
     "read": {"path": "file_path"},
     "write": {"path": "file_path"},
     "edit": {"path": "file_path", "old": "old_string", "new": "new_string"},
@@ -25,6 +28,8 @@ _THEIRS = {
 class ClaudeCode(Dialect):
     names = {
         "bash": ("Bash",),
+        "terminal_open": ("Bash",),
+        "terminal_send": ("Bash",),
         "pwsh": ("PowerShell",),
         "read": ("Read",),
         "write": ("Write",),
@@ -56,7 +61,7 @@ class ClaudeCode(Dialect):
         return arguments
 
     def tool_response(self, call: ToolCall, result: ToolResult, tool_input: dict[str, Any]) -> Any:
-        if call.name in ("bash", "pwsh"):
+        if call.name in ("bash", "pwsh", "terminal_open", "terminal_send"):
             return {"stdout": result.text, "stderr": "", "interrupted": False}
         if call.name in ("write", "edit"):
             return {"filePath": tool_input["file_path"], "success": True}

@@ -9,6 +9,8 @@ from seams.hooks.dialect import Dialect
 from seams.kernel import Context
 from seams.tools.definition import ToolCall
 
+guard = True
+
 _PATCH = ("apply_patch", "Edit", "Write")
 
 
@@ -17,12 +19,21 @@ def _marked(mark: str, text: str) -> list[str]:
 
 
 class Codex(Dialect):
-    names = {"bash": ("Bash",), "write": _PATCH, "edit": _PATCH, "subagent": ("spawn_agent", "Agent")}
+    names = {
+        "bash": ("Bash",),
+        "terminal_open": ("Bash",),
+        "terminal_send": ("Bash",),
+        "write": _PATCH,
+        "edit": _PATCH,
+        "subagent": ("spawn_agent", "Agent"),
+    }
     after_failures = True
 
     def tool_input(self, call: ToolCall, cwd: Path) -> dict[str, Any]:
         """Codex changes files by patches, and its hooks read the paths from their headers."""
         given = call.arguments
+        if call.name == "terminal_send":
+            return {"command": given["text"]}
         if call.name == "write":
             body = [f"*** Add File: {given['path']}", *_marked("+", given["content"])]
         elif call.name == "edit":
@@ -32,6 +43,8 @@ class Codex(Dialect):
         return {"command": "\n".join(["*** Begin Patch", *body, "*** End Patch", ""])}
 
     def arguments(self, call: ToolCall, tool_input: dict[str, Any]) -> dict[str, Any]:
+        if call.name == "terminal_send":
+            return call.arguments | {"text": tool_input.get("command")}
         if call.name not in ("write", "edit"):
             return tool_input
         if tool_input != self.tool_input(call, Path()):

@@ -3,7 +3,7 @@
 from seams.kernel.context import Context, Disposer, MissingService, Service
 from seams.kernel.events import Bail, Emit, Next, Parallel, Serial, Waterfall
 from seams.kernel.paths import ConfigPath
-from seams.kernel.plugins import Config, Plugin, Row
+from seams.kernel.plugins import Config, Plugin, Row, Unconfigured
 from seams.kernel.registry import Registry
 from seams.kernel.tree import Kernel, Mounted, Status
 
@@ -25,5 +25,6 @@ __all__ = [
     "Serial",
     "Service",
     "Status",
+    "Unconfigured",
     "Waterfall",
 ]

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from seams.errors import SeamsError
 from seams.kernel.context import Context, Service
 
 
@@ -17,6 +18,10 @@ class Config(BaseModel):
     """A base for a plugin's configuration, which refuses unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Unconfigured(SeamsError):
+    """Raised by an `apply` whose optional settings are absent. Its row shows as disabled, and not as failed."""
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,19 @@ class Plugin:
     config: type[BaseModel] = Config
     scoped: bool = False
     """Whether it opens a scope, with rows of its own below it, as an agent does."""
+    guard: bool = False
+    """Whether it keeps agents in check, so that those in its scope take no work while it has failed."""
 
     @classmethod
     def of(cls, module: ModuleType, name: str | None = None) -> Plugin:
-        """The plugin that a module spells out as `apply`, and optionally `inject`, `Config` and `scoped`."""
+        """The plugin that a module spells out as `apply`, and optionally `inject`, `Config`, `scoped`, `guard`."""
         return cls(
             name or module.__name__,
             module.apply,
             tuple(getattr(module, "inject", ())),
             getattr(module, "Config", Config),
             getattr(module, "scoped", False),
+            getattr(module, "guard", False),
         )
 
 

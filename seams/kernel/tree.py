@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from seams.errors import SeamsError
 from seams.kernel.context import Context, Disposer, Service
-from seams.kernel.plugins import Row
+from seams.kernel.plugins import Row, Unconfigured
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ class Status(StrEnum):
     PENDING = "pending"
     ACTIVE = "active"
     FAILED = "failed"
+    DISABLED = "disabled"
 
 
 @dataclass(eq=False)
@@ -48,6 +49,10 @@ class Mounted:
         try:
             if inspect.isawaitable(applied := row.plugin.apply(ctx, row.config or row.plugin.config())):
                 await applied
+        except Unconfigured as error:
+            await self.unload()
+            self.status, self.error = Status.DISABLED, str(error)
+            return
         except Exception as error:
             explained = isinstance(error, SeamsError)
             log.warning("The plugin '%s' failed: %s", row.id, error, exc_info=not explained)

@@ -12,11 +12,11 @@ from pydantic import Field, StringConstraints
 
 from seams.errors import InvalidInput, SeamsError
 from seams.host import Host
-from seams.kernel import Config, Context
+from seams.kernel import Config, Context, Unconfigured
 from seams.llm.assembly import Assembly
 from seams.llm.definition import ErrorCode, Llm, LlmChunk, LlmError, LlmRequest, Llms, ModelFacts, Used
 from seams.llm.endpoint import Endpoint, Remedies
-from seams.records.base import Count, Name
+from seams.records.base import Count, HeaderValue, Name
 from seams.records.durations import Duration
 from seams.records.messages import CallBlock, Finish
 from seams.records.runs import Usage
@@ -32,7 +32,6 @@ NO_MODEL = (
 
 Price = Annotated[float, Field(ge=0, le=10**6)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$")]
-HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$")]
 
 
 class Prices(Config):
@@ -117,6 +116,8 @@ class RemoteLlm(Llm):
             unset = {field: setting for field, setting in names.items() if not getattr(config, field)}
             config = config.model_copy(update={field: getattr(settings, setting) for field, setting in unset.items()})
             remedies |= {field: f"SEAMS_{unset[field].upper()}" for field in unset.keys() & remedies.keys()}
+            if not (config.model or config.url):
+                raise Unconfigured(NO_MODEL)
             if not config.model or not (config.url or cls.default_url):
                 raise SeamsError(f"SEAMS_MODEL_URL is missing. {NO_MODEL}" if config.model else NO_MODEL)
         llm = cls(config, Remedies(**remedies))

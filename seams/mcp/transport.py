@@ -12,11 +12,11 @@ from typing import Annotated, Any, Self
 import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from seams.kernel import Config, ConfigPath
 from seams.kernel.paths import Located
-from seams.records.base import Name
+from seams.records.base import HeaderValue, Name
 from seams.records.durations import Duration
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,6 @@ def _beside_its_file(word: object) -> object:
 
 
 Word = Annotated[str, BeforeValidator(_beside_its_file)]
-HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$")]
 
 
 class ServerConfig(Config):

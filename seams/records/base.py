@@ -49,4 +49,5 @@ def storable(text: str) -> str:
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(without_nul)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)]
 FilePath = Annotated[str, StringConstraints(min_length=1, max_length=4096), AfterValidator(without_nul)]
+HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$")]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]

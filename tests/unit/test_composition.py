@@ -1,6 +1,8 @@
 import pytest
 from support.composed import composed
 
+from seams.agent.definition import Agents
+from seams.agent.rights import broken_plugins
 from seams.composition import load
 from seams.errors import InvalidInput
 from seams.home import Home
@@ -94,15 +96,28 @@ async def test_each_row_has_its_status_and_a_broken_one_stops_no_other(folder):
     - {id: "off", plugin: unknown, disabled: true, config: {url: "${UNSET}"}}
     - {id: greet, plugin: ./greet.py}
     """
-    async with composed(folder, rows, base=["llm", "model", "databases", "sql-query"]) as (ctx, facts):
+    async with composed(folder, rows, base=["llm", "model", "databases", "database-tools"]) as (ctx, facts):
         assert list(ctx[Tools].visible(ctx)) == ["greet"]
     assert "module 'not_installed_anywhere'" in facts["needy"].reason
     assert "wrong.py:2: ZeroDivisionError" in facts["wrong"].reason
     assert (facts["raises"].status, facts["raises"].reason) == ("failed", "OSError: no luck")
-    assert "seams config set" in facts["model"].reason
-    assert (facts["sql-query"].status, facts["sql-query"].reason) == ("pending", "waits for a provider of database")
+    assert (facts["model"].status, "seams config set" in facts["model"].reason) == ("disabled", True)
+    assert (facts["database-tools"].status, facts["database-tools"].reason) == (
+        "pending",
+        "waits for a provider of database",
+    )
     assert (facts["off"].status, facts["greet"].source) == ("disabled", f"{folder / 'rows.yml'}:6")
     assert facts["greet"].priority > facts["llm"].priority
+
+
+async def test_a_broken_hooks_file_for_all_agents_stops_them_and_another_broken_plugin_does_not(folder):
+    rows = """
+    - {id: raises, plugin: ./full.py, config: {text: fail}}
+    - {id: hooks, plugin: hooks-claude, config: {file: absent.json}}
+    """
+    async with composed(folder, rows, base=["agents", "default"]) as (ctx, _):
+        [objection] = broken_plugins(ctx[Agents].get("default"))
+    assert "absent.json" in objection
 
 
 async def test_the_rows_of_a_scoped_plugin_are_its_own(folder):
