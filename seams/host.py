@@ -1,6 +1,6 @@
 """The process that a plugin tree runs in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,3 +17,5 @@ class Host(Service, name="host"):
     state: Path
     """A folder of this process's alone, which a worker restarted under the same name gets again."""
     labels: Mapping[str, str] = field(default_factory=dict)
+    patches: Sequence[Path] = ()
+    """The files that changed its composition, which may hold keys."""

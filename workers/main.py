@@ -55,9 +55,8 @@ def serve(
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4 * (job_slots + turn_slots) + 256)), hard))
     with role.observed(settings, "worker"), lock_state(settings.home.create(), name) as state:
-        uvloop.run(
-            _work(Host(settings, state.name, state.path, labels), state, mounted, composition, job_slots, turn_slots)
-        )
+        host = Host(settings, state.name, state.path, labels, [path.expanduser().absolute() for path in patches])
+        uvloop.run(_work(host, state, mounted, composition, job_slots, turn_slots))
 
 
 async def _work(host: Host, state: StateFolder, volume: Volume, composition: Composition, *slots: int) -> None:

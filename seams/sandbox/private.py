@@ -10,7 +10,7 @@ from seams.host import Host
 def private_paths(host: Host) -> set[Path]:
     """Free of symlinks. Not all of them exist."""
     settings, home = host.settings, host.settings.home
-    paths = [home.path, home.env_file, home.secrets, host.state, settings.composition]
+    paths = [home.path, home.env_file, home.secrets, host.state, settings.composition, *host.patches]
     if (home.path / "sockets").exists():
         paths.append(home.broker_socket.parent)
     ledger, broker, spill = urlsplit(settings.ledger), urlsplit(settings.broker_url or ""), urlsplit(settings.spill)

@@ -20,7 +20,7 @@ _OWN = {Path("/dev"): "--dev", Path("/proc"): "--proc", Path("/tmp"): "--tmpfs",
 
 class Config(kernel.Config):
     program: str = "bwrap"
-    hide: list[Path] = []
+    hide: list[kernel.ConfigPath] = []
     """More files and folders that confined work cannot reach, such as `~/.ssh`."""
 
 
@@ -38,7 +38,7 @@ class Bubblewrap(Sandbox):
             self.unavailable = f"bubblewrap does not work here ({problem}). Allow unprivileged user namespaces."
 
     def hidden(self) -> set[Path]:
-        return private_paths(self._host) | {Path(os.path.realpath(path.expanduser())) for path in self._hide}
+        return private_paths(self._host) | {Path(os.path.realpath(path)) for path in self._hide}
 
     def wrap(self, confinement: Confinement, cwd: Path) -> list[str]:
         if self.unavailable or not self._program:

@@ -2,7 +2,7 @@
 
 import shlex
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from pydantic import Field
 
@@ -25,8 +25,8 @@ class Config(kernel.Config):
     host: str = Field(min_length=1)
     user: str | None = None
     port: int | None = Field(default=None, ge=1, le=65535)
-    identity: Path | None = None
-    known_hosts: Path | None = None
+    identity: kernel.ConfigPath | None = None
+    known_hosts: kernel.ConfigPath | None = None
     options: list[str] = []
     """For `ssh -o`."""
     root: str = "seams-workspaces"
@@ -46,7 +46,7 @@ class BashSsh(Executor):
         self._ssh = ["ssh", "-T", "-e", "none"]
         self._ssh += ["-l", config.user] if config.user else []
         self._ssh += ["-p", str(config.port)] if config.port else []
-        self._ssh += ["-i", str(config.identity.expanduser()), "-oIdentitiesOnly=yes"] if config.identity else []
+        self._ssh += ["-i", str(config.identity), "-oIdentitiesOnly=yes"] if config.identity else []
         self._ssh += [*(f"-o{option}" for option in options), "--", config.host]
 
     async def check(self) -> None:
