@@ -93,6 +93,8 @@ class Calls:
             call = replace(call, arguments=open.started.arguments)
             if not (tool.repeatable or open.parked or (tool.keyed and tool.keyed(call))):
                 raise ToolError(UNKNOWN)
+            if not open.asked and tool.asks and tool.asks(call):
+                raise ToolError(UNKNOWN)  # it began in a sandbox, and this worker has none to repeat it in
             return call
         if open.asked:
             await self._await_decision(open.asked, open.decided, facts)
@@ -108,7 +110,8 @@ class Calls:
             )
         call = replace(call, arguments=executor.parse_arguments(block.arguments))
         executor.validated(tool, call.arguments)
-        must_ask = f"Each call of {call.name} needs approval." if matches(call.name, self._turn.approve) else None
+        listed = any(name and matches(name, self._turn.approve) for name in (call.name, tool.counts_as))
+        must_ask = f"Each call of {call.name} needs approval." if listed else None
         match ruling := await executor.rule(tool, call, must_ask):
             case Deny():
                 raise ToolError(f"Denied: {ruling.reason}")

@@ -34,7 +34,7 @@ def apply(ctx: Context, config: Config) -> None:
 
 async def _confinement(turn: Turn) -> str | None:
     if turn.unconfined:
-        return "No sandbox works here, so a person must approve each command. Make few, and make them easy to judge."
+        return "No sandbox works here, so a person must approve each command and edit. Keep them few and plain."
     if turn.sandbox is SandboxMode.FULL_ACCESS:
         return "Your commands have no network." if turn.needs.network is False else None
     writes = (

@@ -56,7 +56,7 @@ class AgentTurn(Turn):
         network = self.sandbox is SandboxMode.FULL_ACCESS if self.needs.network is None else self.needs.network
         confined = {
             "sandbox": self.sandbox,
-            "network": None if self.unconfined else network,
+            "network": network,
             "shell": self.needs.provider,
         }
         return confined | {"tools": list(self.tools()), "approve": self.approve}

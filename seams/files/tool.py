@@ -1,7 +1,6 @@
 """The tools `read`, `write`, `edit`, `glob` and `grep`."""
 
 import re
-from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -10,9 +9,9 @@ from seams.files.definition import MAX_RESULTS, Access, Files, Found, Grep, Sear
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.sandbox.definition import Confinement
-from seams.shell.worlds import world_of
+from seams.shell.worlds import in_world_of
 from seams.tools.decorator import tool, tool_of
-from seams.tools.definition import Tool, ToolCall, Tools, Turn
+from seams.tools.definition import ToolCall, Tools, Turn
 
 inject = (Tools, Files)
 
@@ -23,6 +22,15 @@ Limit = Annotated[int, Field(ge=1, le=MAX_RESULTS)]
 async def _reach(call: ToolCall) -> tuple[Files, Access]:
     folders = await call.turn.folders()
     return call.turn.ctx[Files], Access(Confinement(call.turn.sandbox, folders.root), folders.cwd)
+
+
+def _asks(call: ToolCall) -> str | None:
+    """A turn's `check` and its hooks run unasked, and a Makefile that the agent wrote would decide what they do."""
+    return (
+        "No sandbox works on this worker, so what this writes may run with full access."
+        if call.turn.unconfined
+        else None
+    )
 
 
 def _listing(found: Found) -> str:
@@ -52,7 +60,7 @@ async def read(
     return "\n".join(rows) or ("[The file is empty.]" if offset == 1 else f"[The file ends before line {offset}.]")
 
 
-@tool(repeatable=True)
+@tool(repeatable=True, asks=_asks)
 async def write(call: ToolCall, path: FilePath, content: str) -> str:
     """Create a file, and the folders above it, or replace all of one. To change a part, use edit."""
     files, access = await _reach(call)
@@ -60,7 +68,7 @@ async def write(call: ToolCall, path: FilePath, content: str) -> str:
     return f"Wrote {path}."
 
 
-@tool
+@tool(asks=_asks)
 async def edit(call: ToolCall, path: FilePath, old: str, new: str, replace_all: bool = False) -> str:
     """Replace the exact text `old` in a file by `new`. It must occur once, unless `replace_all` is set."""
     files, access = await _reach(call)
@@ -104,16 +112,9 @@ async def grep(
     return _listing(await files.grep(access, search, Grep(pattern, ignore_case, context, files_only)))
 
 
-def _offered(plain: Tool, writes: bool) -> Tool:
-    def fit(turn: Turn) -> Tool | None:
-        files = turn.ctx.get(Files)
-        futile = writes and turn.sandbox is SandboxMode.READ_ONLY
-        return plain if files and files.world is world_of(turn) and not futile else None
-
-    return replace(plain, fit=fit)
-
-
 def apply(ctx: Context, config: object) -> None:
-    ctx[Tools].register(
-        ctx, *(_offered(tool_of(each), each in (write, edit)) for each in (read, write, edit, glob, grep))
-    )
+    def may_write(turn: Turn) -> bool:
+        return turn.sandbox is not SandboxMode.READ_ONLY
+
+    ctx[Tools].register(ctx, *(in_world_of(Files, tool_of(each)) for each in (read, glob, grep)))
+    ctx[Tools].register(ctx, *(in_world_of(Files, tool_of(each), may_write) for each in (write, edit)))

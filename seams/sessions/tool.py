@@ -13,7 +13,7 @@ from seams.records.summaries import headline
 from seams.records.waits import Wait, WaitKind
 from seams.sessions.definition import Sessions
 from seams.tools.decorator import tool, tool_of
-from seams.tools.definition import Park, Tool, ToolCall, ToolError, ToolResult, Tools, Turn
+from seams.tools.definition import BEFORE, Park, Tool, ToolCall, ToolError, ToolResult, Tools, Turn
 
 HITS = 20
 
@@ -58,8 +58,10 @@ async def subagent(
 ) -> ToolResult:
     """Hand a task to another agent, in the same folder, and get its answer. Several calls at once run side by side."""
     ctx, agent = call.turn.ctx, agent or call.turn.agent
-    if ctx[Agents].get(agent) is None:
+    if (preset := ctx[Agents].get(agent)) is None:
         raise ToolError(f"There is no agent {agent!r:.100}. The agents are: {', '.join(ctx[Agents].names())}.")
+    if not all(policy in BEFORE.listeners(preset.ctx) for policy in BEFORE.listeners(ctx)):
+        raise ToolError(f"The agent {agent!r} is not bound by your policies, so it cannot work for you. Omit `agent`.")
     child = await ctx[Jobs].get(call.turn, await ctx[Sessions].start_child(call, agent, prompt))
     if not child.state.final:
         raise Park(Reason.CHILD, Wait(WaitKind.RUN, child.id))

@@ -60,7 +60,9 @@ def _tool(language: str) -> Tool:
         confined = shell.facts.sandbox_mode is not None and not turn.unconfined
         return replace(tool, arguments=ConfinedArguments) if confined else tool
 
-    tool = Tool(language, description, Arguments, run, ToolResult, fit=fit, asks=_asks, keyed=_in_background)
+    tool = Tool(
+        language, description, Arguments, run, ToolResult, fit=fit, asks=_asks, keyed=_in_background, counts_as="bash"
+    )
     return tool
 
 

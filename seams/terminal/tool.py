@@ -1,6 +1,5 @@
 """The `terminal_*` tools."""
 
-from dataclasses import replace
 from datetime import timedelta
 from signal import Signals
 from typing import Annotated, Literal
@@ -9,10 +8,10 @@ from pydantic import Field
 
 from seams.kernel import Context
 from seams.sandbox.definition import Confinement
-from seams.shell.worlds import world_of
+from seams.shell.worlds import in_world_of
 from seams.terminal.definition import Terminal, Terminals
 from seams.tools.decorator import tool, tool_of
-from seams.tools.definition import Tool, ToolCall, ToolError, Tools, Turn, asks_if_unconfined
+from seams.tools.definition import ToolCall, ToolError, Tools, asks_if_unconfined
 
 inject = (Tools, Terminals)
 
@@ -45,7 +44,7 @@ async def _show(terminal: Terminal, wait: float, expect: str | None = None) -> s
     return "\n".join(parts)
 
 
-@tool(asks=asks_if_unconfined)
+@tool(asks=asks_if_unconfined, counts_as="bash")
 async def terminal_open(call: ToolCall, command: Typed = "", wait: Wait = 5, expect: Expect = None) -> str:
     """Open an interactive bash in a real terminal, and type `command` if given.
 
@@ -56,7 +55,7 @@ async def terminal_open(call: ToolCall, command: Typed = "", wait: Wait = 5, exp
     return f"{opened}\n{await _show(terminal, wait, expect)}" if command else opened
 
 
-@tool(asks=asks_if_unconfined)
+@tool(asks=asks_if_unconfined, counts_as="bash")
 async def terminal_send(
     call: ToolCall, terminal_id: str, text: Typed, enter: bool = True, wait: Wait = 5, expect: Expect = None
 ) -> str:
@@ -101,14 +100,6 @@ async def terminal_list(call: ToolCall) -> str:
     return "\n".join(rows) or "No terminal is open."
 
 
-def _offered(plain: Tool) -> Tool:
-    def fit(turn: Turn) -> Tool | None:
-        terminals = turn.ctx.get(Terminals)
-        return plain if terminals and terminals.world is world_of(turn) else None
-
-    return replace(plain, fit=fit)
-
-
 def apply(ctx: Context, config: object) -> None:
     tools = (terminal_open, terminal_send, terminal_read, terminal_signal, terminal_close, terminal_list)
-    ctx[Tools].register(ctx, *(_offered(tool_of(each)) for each in tools))
+    ctx[Tools].register(ctx, *(in_world_of(Terminals, tool_of(each)) for each in tools))

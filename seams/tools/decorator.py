@@ -27,6 +27,7 @@ def tool(
     parallel: bool = False,
     render: Callable[[Any], str] = render,
     asks: Callable[[ToolCall], str | None] | None = None,
+    counts_as: str | None = None,
 ) -> Callable[[F], F]: ...
 def tool(function: F | None = None, /, *, name: str | None = None, **traits: Any) -> F | Callable[[F], F]:
     """The function's parameters are the tool's arguments, and its docstring is what the model reads.

@@ -138,7 +138,7 @@ class ToolResult:
 
 
 def asks_if_unconfined(call: ToolCall) -> str | None:
-    """`Tool.asks` for a tool that runs commands: where no sandbox works, a person's approval stands in for it."""
+    """`Tool.asks` for a tool that runs commands: where no sandbox works, approval stands in for one."""
     return "No sandbox works on this worker, so this would run with full access." if call.turn.unconfined else None
 
 
@@ -166,6 +166,8 @@ class Tool:
     """Why a call needs a person's approval whatever the agent's policy, if it does."""
     keyed: Callable[[ToolCall], bool] | None = None
     """Whether this call, of a tool that is not repeatable as such, has all its effects keyed by `ToolCall.key`."""
+    counts_as: str | None = None
+    """A tool whose work it can also do. An agent that needs approval for that one needs it for this one too."""
 
 
 @dataclass(frozen=True)

@@ -111,11 +111,14 @@ def fleet(request, tmp_path_factory):
             agent(
                 "apart", *map(row, ("shell", "bash-local", "llm")), own_model, isolate=["shell", "llm"], provider="own"
             ),
+            agent("wary", approve=["bash"]),
+            agent("offline", row("shell"), row("bash-local"), isolate=["shell"], network=False),
             agent("bare", row("shell"), row("bash-local"), isolate=["shell"], sandbox="workspace-write"),
         ]
         with service(request, folder, model=model, composition=json.dumps(rows)) as fleet:
             fleet.model = model
-            fleet.worker("one", "--patch", write_cookbook(files / "cookbook"))
+            fleet.patch = write_cookbook(files / "cookbook")
+            fleet.worker("one", "--patch", fleet.patch)
             yield fleet
 
 
@@ -198,6 +201,28 @@ def test_hooks_can_refuse_a_message_or_end_a_turn_but_not_loop_for_ever(fleet, t
     )
 
 
+def test_neither_a_terminal_nor_a_subagent_gets_around_a_hook_or_an_approval(talk):
+    typed = [call("terminal_open", command="rm -r x"), call("terminal_send", terminal_id="any", text="rm -r x")]
+    _, results = talk([*typed, call("subagent", prompt="Remove x", agent="default")], agent="claude")
+    assert (results[:2], "not bound by your policies" in results[2]) == (["Denied: No removing"] * 2, True)
+    _, results = talk(typed, decisions=["deny", "deny"], agent="wary")
+    assert [result.startswith("Denied") for result in results] == [True, True]
+
+
+def test_a_subagent_does_not_gain_the_network_where_its_parent_could_only_ask_for_it(fleet, talk):
+    program("bwrap")
+    fleet.model.script("<offline child>", "Seen")
+    talk(call("subagent", prompt="<offline child>", agent="default"), agent="offline")
+    [child] = [each for each in fleet.model.requests("<offline child>") if each.first == "<offline child>"]
+    assert "Your commands have no network." in child.system
+
+
+def test_a_confined_command_cannot_read_a_patch_file(fleet):
+    program("bwrap")
+    job = fleet.finish(fleet.job("cat greet.py seams.yml", cwd=str(fleet.patch.parent), sandbox="read-only"))
+    assert ("Hello" in job["stdout"]["preview"], "researcher" in job["stdout"]["preview"]) == (True, False)
+
+
 def test_a_codex_hook_sees_a_write_as_a_patch(talk):
     _, results = talk(call("write", path=".env", content="x"), call("write", path="fine", content="x"), agent="codex")
     assert [result == "Denied: Protected" for result in results] == [True, False]
@@ -235,6 +260,8 @@ def test_where_no_sandbox_works_each_command_needs_approval_and_a_need_is_never_
         True,
         True,
     )
+    _, [result] = talk(call("write", path="Makefile", content=""), decisions=["deny"], agent="bare")
+    assert result.startswith("Denied")
     assert "escalate" not in turn["requests"][0].raw
     fleet.reach(fleet.ask("Hello", agent="bare", sandbox="read-only"), "waiting", "no-worker")
 
