@@ -17,6 +17,8 @@ from seams.composition.builtin import BUILTIN
 from seams.settings import Settings
 
 FOLDER = Path(__file__).parents[1] / "interface"
+FOR_PLUGINS = ["seams.composition.trial", "seams.records.messages", "seams.shell.executor"]
+"""What `seams new` builds on, beside the definitions."""
 PROSE = {"description", "summary", "title", "examples"}
 
 
@@ -99,7 +101,13 @@ def _described(value, path):
 def python():
     package = Path(seams.__file__).parent
     files = [*package.glob("*/definition.py"), *package.glob("*/conformance.py")]
-    for name in ["seams", "seams.client", "seams.kernel", *(f"seams.{f.parent.name}.{f.stem}" for f in files)]:
+    for name in [
+        "seams",
+        "seams.client",
+        "seams.kernel",
+        *FOR_PLUGINS,
+        *(f"seams.{f.parent.name}.{f.stem}" for f in files),
+    ]:
         module = import_module(name)
         own = [
             key
