@@ -15,7 +15,7 @@
 - {id: llm-retry, plugin: llm-retry}
 - {id: model, plugin: llm-openai}
 - {id: databases, plugin: databases}
-- {id: sql-query, plugin: sql-query}
+- {id: database-tools, plugin: database-tools}
 - {id: spill-store, plugin: spill-store}
 - {id: spill, plugin: spill}
 - {id: jobs, plugin: jobs}
@@ -32,5 +32,6 @@
 - {id: telemetry, plugin: telemetry}
 - {id: agents, plugin: agents}
 - {id: skills, plugin: skills}
+- {id: skill-tools, plugin: skill-tools}
 - {id: skills-folder, plugin: skills-folder}
 - {id: default, plugin: agent}

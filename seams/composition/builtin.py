@@ -36,14 +36,15 @@ BUILTIN = {
     "telemetry": "seams.agent.telemetry",
     "agents": "seams.agent.registry",
     "agent": "seams.agent.preset",
-    "skills": "seams.skills.tool",
+    "skills": "seams.skills.registry",
+    "skill-tools": "seams.skills.tool",
     "skills-folder": "seams.skills.providers.folder",
     "hooks-claude": "seams.hooks.claude",
     "hooks-codex": "seams.hooks.codex",
     "databases": "seams.database.registry",
     "database-sqlite": "seams.database.providers.sqlite",
     "database-postgres": "seams.database.providers.postgres",
-    "sql-query": "seams.database.tool",
+    "database-tools": "seams.database.tool",
     "mcp": "seams.mcp.tool",
 }
 

@@ -10,7 +10,7 @@ from typing import Any
 import mcp_types as types
 
 from seams.kernel import Context, Disposer
-from seams.mcp.server import Server
+from seams.mcp.connection import Server
 from seams.mcp.transport import ServerConfig
 from seams.records.schemas import check_schema
 from seams.tools.definition import Tool, ToolCall, ToolError, ToolResult, Tools

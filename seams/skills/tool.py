@@ -1,4 +1,4 @@
-"""The plugin `skills`: the registry, the section of the prompt that lists it, and the `skill` tool."""
+"""The `skill` tool, and the section of the prompt that lists the skills."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -12,11 +12,10 @@ from seams.skills.definition import Skill, Skills
 from seams.tools.decorator import tool, tool_of
 from seams.tools.definition import ToolCall, ToolError, Tools, Turn
 
-inject = (Tools, Prompts, Agents)
+inject = (Tools, Prompts, Agents, Skills)
 
 
 def apply(ctx: Context, config: Config) -> None:
-    ctx.provide(Skills, Skills())
     ctx[Prompts].add(ctx, "skills", _listing)
     ctx[Tools].register(ctx, replace(tool_of(skill), fit=lambda turn: tool_of(skill) if _skills_of(turn) else None))
 

@@ -9,7 +9,7 @@ from seams.tools.definition import ToolError
 
 pytestmark = pytest.mark.anyio
 
-BASE = ["databases", "sql-query"]
+BASE = ["databases", "database-tools"]
 
 
 def sqlite(folder, id, **config):
@@ -73,7 +73,7 @@ async def test_the_tool_gives_a_table_and_lasts_as_long_as_a_provider(tmp_path):
         text = await turn.call("sql_query", sql="SELECT $1 AS a, NULL AS b, x'ff' AS c", parameters=["x|y\n\0"])
         assert text == "| a | b | c |\n| --- | --- | --- |\n| x\\|y\\n\\x00 | NULL | x'ff' |\n\n1 row"
         await mounted["shop"].unmount()
-        assert (turn.offered(), mounted["sql-query"].missing) == ({}, ["database"])
+        assert (turn.offered(), mounted["database-tools"].missing) == ({}, ["database"])
 
 
 async def test_a_database_that_cannot_be_reached_fails_alone_with_the_remedy(tmp_path):
@@ -90,4 +90,4 @@ async def test_a_database_that_cannot_be_reached_fails_alone_with_the_remedy(tmp
         assert "Check the url" in facts["far"].reason
         assert "s3cret" not in facts["far"].model_dump_json()
         assert "Check the path" in facts["gone"].reason
-        assert facts["sql-query"].status == "active"
+        assert facts["database-tools"].status == "active"
