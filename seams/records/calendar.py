@@ -115,7 +115,9 @@ class Calendar:
         if timing.every:
             if timing.every.total_seconds() < SHORTEST_INTERVAL:
                 raise InvalidInput(f"every: the shortest interval is {SHORTEST_INTERVAL:g}s.")
-            return cls(round(now, 3), timing.every.total_seconds(), tz=tz, until=until)
+            # An anchor that was rounded up would itself be the first occurrence.
+            anchor = round(now, 3) if round(now, 3) <= now else round(now - 0.001, 3)
+            return cls(anchor, timing.every.total_seconds(), tz=tz, until=until)
         at = instant(timing.at, tz) if timing.at else now + (timing.in_.total_seconds() if timing.in_ else 0)
         return cls(round(at, 3), tz=tz, until=until)
 

@@ -5,7 +5,7 @@ from itertools import islice, pairwise, takewhile
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from seams.errors import InvalidInput
@@ -107,9 +107,11 @@ def test_around_a_clock_change_the_occurrences_are_the_same_from_wherever_they_a
 
 
 @given(st.floats(1.8e9, 1.9e9), st.sampled_from(CatchUp), st.lists(st.floats(0, 3) | st.floats(0, 300), max_size=10))
+@example(1_800_000_000.0459, CatchUp.LATEST, [])
 def test_however_late_it_is_fired_each_occurrence_is_run_or_missed_once(added, catch_up, delays):
     calendar, covered = Calendar.of(Timing(every=1), added), []
     first = due = next(calendar.after(added))
+    assert first == pytest.approx(added + 1, abs=0.002)
     for delay in delays:
         plan = firing(calendar, due, due + delay, catch_up)
         spans = [*filter(None, [plan.missed]), *((each, each) for each in plan.due)]
