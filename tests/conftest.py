@@ -1,10 +1,13 @@
 import os
 import shutil
 import tempfile
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support.servers import S3, Postgres, Redis
+
+from seams.ledger import Ledger
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -66,3 +69,10 @@ def ledger_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'ledger.db'}"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def ledger(ledger_url):
+    with closing(Ledger(ledger_url)) as ledger:
+        ledger.migrate()
+        yield ledger

@@ -1,12 +1,8 @@
 """Pages of runs, and writes that share a commit."""
 
 import asyncio
-from contextlib import closing
-
-import pytest
 
 from seams.errors import InvalidInput
-from seams.ledger import Ledger
 from seams.ledger.tables.requests import Origin
 from seams.ledger.transitions import submitting
 from seams.ledger.views import runs
@@ -14,13 +10,6 @@ from seams.records.options import JobSpec
 from seams.records.runs import State
 
 ME = Origin("test")
-
-
-@pytest.fixture
-def ledger(ledger_url):
-    with closing(Ledger(ledger_url)) as ledger:
-        ledger.migrate()
-        yield ledger
 
 
 def submit(ledger, command, **options):

@@ -1,8 +1,5 @@
-from contextlib import closing
-
 import pytest
 
-from seams.ledger import Ledger
 from seams.spill.conformance import SpillStoreConformance
 from seams.spill.providers.folder import FolderStore
 from seams.spill.providers.s3 import S3Store
@@ -24,7 +21,5 @@ class TestS3Store(SpillStoreConformance):
 
 class TestLedgerStorage(StorageConformance):
     @pytest.fixture
-    def storage(self, ledger_url):
-        with closing(Ledger(ledger_url)) as ledger:
-            ledger.migrate()
-            yield LedgerStorage(ledger)
+    def storage(self, ledger):
+        return LedgerStorage(ledger)
