@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns whatever goes wrong into one message."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -33,6 +34,8 @@ COMMANDS = {
 
 SERVICE_FAILED = 125
 """The exit code for Seams's own failure in the commands that otherwise exit with a run's code."""
+COLLECT_AFTER = 20_000
+"""New objects. At Python's own 700, a fifth of the time to start a role goes to the garbage collector."""
 
 
 class _Commands(click.Group):
@@ -90,6 +93,7 @@ def seams() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_AFTER)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     seams(prog_name="seams")

@@ -24,6 +24,7 @@ from seams.settings import Settings
 
 from . import roles
 from .control import STOP_SECONDS, control_socket
+from .main import COLLECT_AFTER
 from .roles import Role
 
 READY_SECONDS = 60
@@ -225,6 +226,7 @@ def main(workers: int, port: int) -> None:
     """As a daemon. Its starter reads stdout until it closes: nothing if the service is ready, and otherwise why not."""
     if os.fork():
         os._exit(0)
+    gc.set_threshold(COLLECT_AFTER)
     home = Home.find()
 
     def release_starter(url: str) -> None:

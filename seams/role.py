@@ -42,7 +42,6 @@ def open_ledger(settings: Settings, connections: int = 8) -> Iterator[tuple[Ledg
 def settle() -> None:
     """Once a role has started: what it has loaded stays for good, so the garbage collector need not look at it."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def stop_on_signal() -> asyncio.Event:

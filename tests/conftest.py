@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import signal
 import tempfile
 from contextlib import closing
 
@@ -18,6 +20,8 @@ pytest.register_assert_rewrite(*(f"seams.{seam}.conformance" for seam in ("shell
 
 def pytest_configure(config):
     """Before any fixture or import, so that no test can reach the developer's own service."""
+    gc.set_threshold(20_000)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it, for all descendants
     for name in [name for name in os.environ if name.startswith("SEAMS_")]:
         del os.environ[name]
     home = os.environ["SEAMS_HOME"] = tempfile.mkdtemp(prefix="seams-test-home-")

@@ -30,9 +30,11 @@ class Record(BaseModel):
 
 
 class Page(Record, Generic[T]):
+    # For each `Page[...]`, pydantic would search the source of every module on the stack for the docstrings.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     items: list[T]
-    cursor: str | None = None
-    """Pass it back for the next page. Null on the last."""
+    cursor: str | None = Field(default=None, description="Pass it back for the next page. Null on the last.")
 
 
 def without_nul(text: str) -> str:

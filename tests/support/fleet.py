@@ -12,7 +12,10 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from functools import cache
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import psutil
@@ -23,10 +26,14 @@ from support.waiting import until
 TOKEN = "test-token"
 FINAL = ("succeeded", "failed", "cancelled", "skipped")
 
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    ["seams.api.main", "seams.scheduler.main", "seams.workers.main", "seams.cli.main", "psycopg"]
-)
+
+@cache
+def _forks():
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["support.preloaded"])
+    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):  # it does not take over `sys.path`
+        forkserver.ensure_running()
+    return forks
 
 
 def _become(arguments, environ, log):
@@ -50,7 +57,7 @@ class Role:
         self.start()
 
     def start(self):
-        self.process = _forks.Process(target=_become, args=(self.arguments, self.environ, str(self.log)))
+        self.process = _forks().Process(target=_become, args=(self.arguments, self.environ, str(self.log)))
         self.process.start()
         return self
 
