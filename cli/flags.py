@@ -72,7 +72,12 @@ def read_text(file: TextIO, what: str) -> str:
 
 
 def command_of(arguments: Sequence[str]) -> str | list[str]:
-    """One argument is a shell line, and several are an argv."""
+    """One argument is a shell line, and several are an argv. Without `--`, none may be a flag of Seams's own."""
+    ctx = click.get_current_context()
+    own = {flag for param in ctx.command.params for flag in param.opts if flag.startswith("--")}
+    if not ctx.meta["separated"] and (late := [word for word in arguments if word.partition("=")[0] in own]):
+        flag = late[0].partition("=")[0]
+        ctx.fail(f"{flag} comes after the command. Move it in front, or if it is the command's, put -- before that.")
     return arguments[0] if len(arguments) == 1 else list(arguments)
 
 

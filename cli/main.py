@@ -32,6 +32,9 @@ COMMANDS = {
     "backups": "backup restore",
 }
 
+ELSEWHERE = {"ps": "ls", "start": "up", "stop": "down", "kill": "cancel", "help": "--help", "version": "--version"}
+"""What other programs call these."""
+
 SERVICE_FAILED = 125
 """The exit code for Seams's own failure in the commands that otherwise exit with a run's code."""
 COLLECT_AFTER = 20_000
@@ -53,7 +56,10 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
-            ctx.fail(f"No such command {args[0]!r}.{terminal.suggestion(args[0], names)}")
+            meant = ELSEWHERE.get(args[0])
+            hint = f" Did you mean {meant}?" if meant else terminal.suggestion(args[0], names)
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        ctx.meta["separated"] = "--" in args
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
