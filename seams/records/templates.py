@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,7 +49,8 @@ def render(text: str, values: Mapping[str, Any]) -> str:
 
 
 def variable(prefix: str, name: str) -> str:
-    return f"{prefix}_{re.sub(r'[^A-Z0-9]', '_', name.strip().upper())}"
+    bare = "".join(each for each in unicodedata.normalize("NFD", name.strip()) if not unicodedata.combining(each))
+    return f"{prefix}_{re.sub(r'[^A-Z0-9]', '_', bare.upper())}"
 
 
 def item_variables(item: Any) -> dict[str, str]:
