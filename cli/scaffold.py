@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import shlex
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +11,7 @@ from string import Template
 import click
 
 from seams.errors import Conflict, InvalidInput
+from seams.settings import Settings
 
 from . import terminal
 from .terminal import examples
@@ -28,11 +30,11 @@ def new(kind: str, name: str) -> None:
     targets = {kind: Path(f"{module}.py"), f"test_{kind}": Path(f"test_{module}.py")}
     if taken := [str(path) for path in targets.values() if path.exists()]:
         raise Conflict(f"{' and '.join(taken)} would be overwritten. Choose another name or folder.")
+    python, composition = shlex.quote(sys.executable), Settings.load().composition
     words = {"name": module, "Name": module.title().replace("_", "")}
     for template, path in targets.items():
         path.write_text(Template((files(__package__) / "templates" / f"{template}.tmpl").read_text()).substitute(words))
     terminal.say(f"Wrote {module}.py and test_{module}.py.")
-    terminal.say(
-        f"Test it: {sys.executable} -m pytest test_{module}.py   (after: {sys.executable} -m pip install pytest)"
-    )
-    terminal.say(f'Use it, with this row in seams.yml: - {{id: {module}, plugin: "{targets[kind].resolve()}"}}')
+    terminal.say(f"Test it: {python} -m pytest test_{module}.py   (after: {python} -m pip install pytest)")
+    terminal.say(f"To use it, add the row below to {composition}, and run `seams down && seams up -d`.")
+    terminal.say(f'- {{id: {module}, plugin: "{targets[kind].resolve()}"}}')

@@ -47,6 +47,10 @@ class Unavailable(SeamsError):
     status = 503
 
 
+_MAPPING = "this must be a mapping, of names and their values"
+_PLAINLY = {"extra_forbidden": "unknown field", "dict_type": _MAPPING, "model_type": _MAPPING}
+
+
 def explain(error: "ValidationError") -> str:
     """One line that names each bad field. It never repeats a value, which may be a secret."""
     return explain_problems(error.errors(include_input=False, include_url=False))
@@ -56,6 +60,6 @@ def explain_problems(found: Sequence[Mapping[str, Any]]) -> str:
     problems = []
     for problem in found[:10]:
         where = ".".join(f"{part!s:.100}" for part in problem["loc"])
-        what = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        what = _PLAINLY.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
         problems.append(f"{where}: {what}" if where else what)
     return "; ".join(problems)

@@ -25,9 +25,8 @@ from seams.records.schemas import parse_json
 DEFAULT_PROVIDER = "model"
 """The provider of this name takes from the `SEAMS_MODEL*` settings what its row does not say."""
 NO_MODEL = (
-    "No model is set. Set one with `seams config set SEAMS_MODEL NAME`, `seams config set SEAMS_MODEL_URL URL` "
-    "(an OpenAI-compatible base URL, such as http://localhost:11434/v1) and, if it needs a key, "
-    "`seams config set SEAMS_MODEL_KEY KEY`."
+    "No model is set. Set one with `seams config set SEAMS_MODEL=NAME SEAMS_MODEL_URL=URL` (an OpenAI-compatible "
+    "base URL, such as http://localhost:11434/v1). Add SEAMS_MODEL_KEY=KEY if it needs a key."
 )
 
 Price = Annotated[float, Field(ge=0, le=10**6)]

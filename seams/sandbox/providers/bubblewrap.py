@@ -34,7 +34,8 @@ class Bubblewrap(Sandbox):
             self.unavailable = "bwrap is not on the worker's PATH. Install bubblewrap, which needs Linux."
             return
         own = [word for path, kind in _OWN.items() for word in (kind, str(path))]
-        if problem := await probe([self._program, *_ISOLATED, "--unshare-net", "--ro-bind", "/", "/", *own, "true"]):
+        nothing = ["/bin/sh", "-c", ":"]  # not from the PATH, whose folders the sandbox may hide
+        if problem := await probe([self._program, *_ISOLATED, "--unshare-net", "--ro-bind", "/", "/", *own, *nothing]):
             self.unavailable = f"bubblewrap does not work here ({problem}). Allow unprivileged user namespaces."
 
     def hidden(self) -> set[Path]:
