@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from seams.errors import SeamsError
+from seams.errors import InvalidInput, SeamsError
 
 
 def keep_first(path: Path, candidate: str) -> str:
@@ -52,6 +52,23 @@ class Home:
     def volume(self) -> str:
         """The name of the volume that workers with this home and no `--volume` share."""
         return keep_first(self.path / "volume", f"home-{secrets.token_hex(6)}")
+
+    def saved_settings(self) -> dict[str, str | None]:
+        """What its `.env` holds."""
+        from dotenv.parser import parse_stream
+
+        file = self.env_file
+        try:
+            with file.open(encoding="utf-8-sig") as stream:
+                entries = list(parse_stream(stream))
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except (OSError, UnicodeDecodeError) as error:
+            raise InvalidInput(f"Cannot read {file} as UTF-8 text: {error}") from None
+        for text, first in (entry.original for entry in entries if entry.error):
+            line = first + text.removesuffix(text.lstrip()).count("\n")  # an entry begins with the blank lines above it
+            raise InvalidInput(f"{file}:{line}: this is not a setting. Write NAME=VALUE, and close any quotes.")
+        return {entry.key: entry.value for entry in entries if entry.key}
 
     def touch_heartbeat(self) -> None:
         """Workers and schedulers serve no port, so a health check looks at this file's age."""

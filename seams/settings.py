@@ -7,7 +7,6 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from dotenv.parser import parse_stream
 from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
 
 from seams.errors import InvalidInput, explain
@@ -26,20 +25,6 @@ def _with_unit(value: object) -> object:
     if isinstance(value, str) and value.replace(".", "").isdigit():
         raise InvalidInput(f"{value} has no unit. Write it like {value}d, or `forever`.")
     return value if value == "forever" else parse_duration(value)
-
-
-def _saved(file: Path) -> dict[str, str | None]:
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            entries = list(parse_stream(stream))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, UnicodeDecodeError) as error:
-        raise InvalidInput(f"Cannot read {file} as UTF-8 text: {error}") from None
-    for text, first in (entry.original for entry in entries if entry.error):
-        line = first + text.removesuffix(text.lstrip()).count("\n")  # an entry begins with the blank lines above it
-        raise InvalidInput(f"{file}:{line}: this is not a setting. Write NAME=VALUE, and close any quotes.")
-    return {entry.key: entry.value for entry in entries if entry.key}
 
 
 class Settings(BaseModel):
@@ -79,7 +64,7 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, home: Home | None = None) -> Self:
         home = home or Home.find()
-        saved = _saved(home.env_file)
+        saved = home.saved_settings()
         environ = {name: value for name, value in [*saved.items(), *os.environ.items()] if value}
         fields = {name: environ[PREFIX + name.upper()] for name in cls.model_fields if PREFIX + name.upper() in environ}
         try:

@@ -50,12 +50,7 @@ def setting(home: Home, name: str) -> str | None:
     """One setting, found as `Settings.load` finds it but without loading pydantic."""
     if os.environ.get(name) or not os.path.exists(home.env_file):
         return os.environ.get(name) or None
-    from dotenv import dotenv_values
-
-    try:
-        return dotenv_values(home.env_file, encoding="utf-8-sig", interpolate=False).get(name) or None
-    except (OSError, UnicodeDecodeError) as error:
-        raise InvalidInput(f"Cannot read {home.env_file} as UTF-8 text: {error}") from None
+    return home.saved_settings().get(name) or None
 
 
 class Connection:
