@@ -4,7 +4,7 @@
 as one transaction with no outside I/O. `views/` turns rows into what the API shows.
 
 On PostgreSQL, locks are taken in this order: a schedule, a family of sessions (by its first session's row), a run, the
-runs that wait for it, limits by name, a workspace. A cascade can run against that order; the deadlock is then retried
+runs that wait for it, a workspace, limits by name. A cascade can run against that order; the deadlock is then retried
 in `Ledger.write`.
 """
 

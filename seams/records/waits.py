@@ -6,14 +6,14 @@ from enum import StrEnum
 
 class WaitKind(StrEnum):
     RUN = "run"
-    """For the run `key` to end."""
+    """For the run `key` to end, and to learn how."""
     STEP = "step"
     """A workflow's, for the moment to go on with its step `key`, or with none, to begin."""
     TIMER = "timer"
     APPROVAL = "approval"
     SESSION = "session"
     """For its turn in the session `key`."""
-    SCHEDULE = "schedule"
+    OVER = "over"
     """For `key` to end in whatever way: an earlier run of its schedule, or one whose files it fetches."""
     LIMIT = "limit"
     ADOPTION = "adoption"

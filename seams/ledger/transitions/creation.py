@@ -63,7 +63,7 @@ def check(tx: Tx, spec: RunOptions) -> None:
 def launch(tx: Tx, run: RunRow, spec: RunOptions, delay: float = 0) -> RunRow:
     until = [Wait(WaitKind.RUN, id) for id in spec.after]
     if not run.parent_id:  # a workflow's step has already waited for the steps whose files it fetches
-        until += [Wait(WaitKind.SCHEDULE, each.partition("/")[0]) for each in spec.fetch]
+        until += [Wait(WaitKind.OVER, each.partition("/")[0]) for each in spec.fetch]
     if delay:
         until.append(Wait(WaitKind.TIMER, deadline=tx.now + delay))
     if run.kind is Kind.JOB and not until and not run.memo.get("serial"):

@@ -67,7 +67,7 @@ def watch(tx: Tx, run: RunRow, *until: Wait) -> None:
     """Add waits. One for a run that has already ended is due at once."""
 
     def checked(wait: Wait) -> Wait:
-        if wait.kind not in (WaitKind.RUN, WaitKind.SCHEDULE):
+        if wait.kind not in (WaitKind.RUN, WaitKind.OVER):
             return wait
         state = runs.mark_awaited(tx, wait.key)
         return wait if state and not state.final else replace(wait, deadline=waits.WOKEN)
@@ -93,7 +93,7 @@ def release(tx: Tx, run: RunRow) -> None:
     """Queue a run whose waits are over, unless it must first let others finish."""
     if run.memo.get("serial") and run.schedule_id and run.started_at is None:
         for earlier in runs.open_scheduled(tx, run.schedule_id, 1, before=run):
-            return hold(tx, run, Reason.DEPENDENCY, Wait(WaitKind.SCHEDULE, earlier))
+            return hold(tx, run, Reason.DEPENDENCY, Wait(WaitKind.OVER, earlier))
     if run.kind is Kind.WORKFLOW:
         move(tx, run, State.RUNNING, started_at=tx.now)
         return waits.add(tx, run, Wait(WaitKind.STEP, deadline=waits.WOKEN))
@@ -118,10 +118,10 @@ def end(tx: Tx, run: RunRow, state: State, reason: Reason | None = None, result:
         waits.clear(tx, run.id)
     if run.kind in (Kind.TURN, Kind.GATE):
         approvals.withdraw(tx, run.id)
-    if run.kind is Kind.TURN:
+    if run.session_id:  # a workflow's turn has none until its step begins
         _leave_session(tx, run)
     if run.awaited:
-        waits.wake(tx, run.id, WaitKind.RUN, WaitKind.SCHEDULE)
+        waits.wake(tx, run.id, WaitKind.RUN, WaitKind.OVER)
     outbox.post(tx, run, state)
     if run.owner_id or (run.kind in (Kind.TURN, Kind.WORKFLOW) and state is not State.SUCCEEDED):
         waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=waits.WOKEN))

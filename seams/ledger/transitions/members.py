@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from hashlib import sha256
 from typing import Any
 
 from seams.errors import InvalidInput
@@ -164,8 +165,10 @@ class Members:
 
     def _turn(self, id: str, spec: NewTurn, item: Any) -> RunRow:
         tx, key = self._tx, self.recipe.fill("session_key", item)
-        session = creation.new_session(tx, spec, spec.agent, key=key, title=creation.title_of(spec.text))
+        # An alert's own text may be in it, of any length and with any character, which no index would take.
+        digest = None if key is None else sha256(key.encode()).hexdigest()
+        session = creation.new_session(tx, spec, spec.agent, key=digest, title=creation.title_of(spec.text))
         if session.agent != (spec.agent or DEFAULT_AGENT):
-            raise InvalidInput(f"The session of the key {key!r} has the agent {session.agent!r}. Use another key.")
+            raise InvalidInput(f"The session of the key {key!r:.100} has the agent {session.agent!r}. Use another key.")
         sessions.grant(tx, session.family, self._readable(spec))
         return creation.turn_in(tx, id, session, spec, "user", **self._fields(item))

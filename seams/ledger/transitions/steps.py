@@ -183,7 +183,8 @@ class _Round:
             return lifecycle.end(tx, self._run, State.SUCCEEDED)
         first = min(blamed, key=lambda step: step.reason == Reason.DEPENDENCY)
         how = "failed" if first.state is State.FAILED else "was cancelled"
-        theirs = (runs.get(tx, first.member_id).result if first.member_id else None) or {}
+        member = runs.find(tx, first.member_id) if first.member_id else None
+        theirs = (member.result if member else None) or {}
         error = f"The step {first.name} {how}. {first.error or ''}".strip()
         result = Result(error=error, exit_code=theirs.get("exit_code"), signal=theirs.get("signal"))
         return lifecycle.end(tx, self._run, State.FAILED, Reason(first.reason or Reason.DEPENDENCY), result)
@@ -192,7 +193,8 @@ class _Round:
 def _remark(run: RunRow) -> str | None:
     result = run.result or {}
     if run.reason == Reason.EXIT:
-        how = f"Signal {result['signal']} ended it" if "signal" in result else f"It exited with {result['exit_code']}"
+        code, signal = result.get("exit_code"), result.get("signal")
+        how = f"Signal {signal} ended it" if signal else f"It exited with {code}"
         return f"{how}. See `seams logs {run.id}`."
     return None if run.state is State.SUCCEEDED else result.get("error")
 
