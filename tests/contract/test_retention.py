@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import func, select
 
-from seams.errors import InvalidInput
+from seams.errors import Conflict, InvalidInput
 from seams.ledger import Ledger, schema
 from seams.ledger.tables import runs, sessions, spills, workers
 from seams.ledger.tables.requests import Origin
 from seams.ledger.tables.spills import Growth, Segment, SpillRow
+from seams.ledger.tables.workflows import members
 from seams.ledger.transitions import expiring, files, keeping, schedules, submitting, waking, workflows
 from seams.ledger.transitions.sessions import fork, remove_session
 from seams.records.files import Upload
@@ -192,6 +193,17 @@ def test_deleting_a_session_leaves_its_spills_and_its_workspace_to_its_forks_and
         assert history.read(sessions.may_read, each, turn.id)
         history.write(remove_session, each)
     assert history.rows() == {"garbage": 1, "workspaces": 1} and history.orphans() == [turn.session_id]
+
+
+def test_a_steps_session_cannot_be_deleted_while_its_workflow_goes_on(history):
+    steps = {"think": {"ask": "Hello"}, "other": {"run": "true"}}
+    id = history.write(workflows.start_workflow, checked(WorkflowSpec.parse({"steps": steps}), {}), ME)
+    [turn] = history.read(members, id, "think", 0, 1)
+    history.end(turn.id)
+    with pytest.raises(Conflict, match=id):
+        history.write(remove_session, turn.session_id)
+    history.end(id)
+    history.write(remove_session, turn.session_id)
 
 
 def test_a_workspace_is_an_orphan_only_if_it_was_a_sessions_own_and_nothing_names_it(history):

@@ -107,8 +107,12 @@ def page(tx: Tx, limit: int, cursor: str | None) -> tuple[list[SessionRow], str 
 
 
 def open_runs(tx: Tx, ids: Sequence[str]) -> Sequence[RunId]:
-    theirs = runs.c.session_id.in_(ids) | runs.c.owner_id.in_(ids)
-    return tx(select(runs.c.id).where(theirs, runs.c.finished_at.is_(None)).limit(5)).scalars().all()
+    """Their own, and those that started one of their turns and have yet to use its result."""
+    turn = runs.alias()
+    parents = select(turn.c.parent_id).where(turn.c.session_id.in_(ids))
+    either = (runs.c.session_id.in_(ids) | runs.c.owner_id.in_(ids), runs.c.id.in_(parents))
+    query = select(runs.c.id).where(runs.c.finished_at.is_(None)).limit(5)
+    return list(dict.fromkeys(id for condition in either for id in tx(query.where(condition)).scalars()))
 
 
 def leave_message(tx: Tx, id: str, message: UserSaid, about: str | None = None) -> None:
