@@ -47,7 +47,8 @@ class Gate:
             caller = state["caller"] = await self._identify(scope)
             authorize(caller, self._routes, self._scopes, scope)
             self._backend.reached()
-            body = await _read(receive)
+            if (body := await _read(receive)) is None:
+                return None
             state["body"] = None if scope["path"].startswith(_TAKES_BYTES) else _parse(body)
         except SeamsError as error:
             return await problem(error.status, str(error))(scope, receive, send)
@@ -88,10 +89,13 @@ class Gate:
         return checking
 
 
-async def _read(receive: Receive) -> bytes:
+async def _read(receive: Receive) -> bytes | None:
+    """None if the caller hung up first. What had come by then may look whole, as no inputs or a shorter piece."""
     body = bytearray()
     while True:
         message = await receive()
+        if message["type"] == "http.disconnect":
+            return None
         body += message.get("body", b"")
         if len(body) > MAX_BODY:
             raise TooLarge(f"A request's body may have {MAX_BODY >> 20} MiB. Put large input in a file.")

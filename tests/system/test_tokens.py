@@ -1,9 +1,11 @@
 """Tokens and sign-ins, against an API with no worker."""
 
 import re
+import socket
 
 import httpx
 import pytest
+from support.fleet import TOKEN
 from support.service import on_both_ledgers, service
 from support.waiting import until
 
@@ -128,3 +130,14 @@ def test_a_link_signs_in_once_and_neither_half_of_a_sign_in_is_enough(fleet, htt
 
     fleet.call("DELETE", "/tokens/ada")
     assert http.get("/identity", headers=proof).status_code == 401
+
+
+def test_a_request_whose_sender_hangs_up_before_its_body_does_nothing(fleet, http):
+    headers = bearer(TOKEN) | {"Idempotency-Key": "broken off"}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    with socket.create_connection(("127.0.0.1", http.base_url.port)) as sender:
+        sender.sendall(f"POST /api/v1/sessions HTTP/1.1\r\nHost: here\r\n{lines}Content-Length: 20\r\n\r\n".encode())
+        sender.shutdown(socket.SHUT_WR)
+        assert sender.recv(1) == b""
+    fleet.post("/sessions")  # a write that follows whatever became of the other
+    assert http.post("/sessions", headers=headers, json={"agent": "careful"}).json().get("agent") == "careful"
