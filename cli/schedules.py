@@ -171,7 +171,7 @@ def show(name_or_id: str, json: bool) -> None:
             "jitter": found.jitter and format_duration(timedelta(seconds=found.jitter)),
             "until": found.until,
             "fired": f"{found.fired} of {found.count}" if found.count else found.fired,
-            "made by": found.owner_id,
+            "created by": found.created_by,
         }
     )
     if history := client.runs(schedule_id=found.id, limit=10).items:

@@ -19,6 +19,7 @@ MAX_CATCH_UP = 100
 ON_TIME = 60.0
 """An occurrence that is fired within this many seconds was not missed."""
 LAST_YEAR = 2999
+_LAST_INSTANT = datetime(LAST_YEAR + 1, 1, 2, tzinfo=UTC).timestamp()
 
 _LEAD = 3 * 3600
 """Longer than any change of the clocks."""
@@ -124,7 +125,7 @@ class Calendar:
     def after(self, time: float) -> Iterator[float]:
         """The occurrences later than `time`, in order."""
         coming = (each for each in self._walk(time, 1) if each > time)
-        return takewhile(lambda each: self.until is None or each <= self.until, coming)
+        return takewhile(lambda each: each <= (self.until or _LAST_INSTANT), coming)
 
     def back_from(self, time: float) -> Iterator[float]:
         """The occurrences up to and including `time`, latest first."""

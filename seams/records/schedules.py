@@ -136,4 +136,5 @@ class Schedule(Record):
     last_run_id: RunId | None = None
     owner_id: SessionId | None = None
     """The session whose agent made it."""
+    created_by: str | None = None
     created_at: AwareDatetime

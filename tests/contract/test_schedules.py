@@ -230,6 +230,16 @@ def test_an_occurrence_that_has_become_impossible_fails_and_holds_up_no_other(de
     desk.write(remove_session, session.id)
     desk.wait(11)
     assert history(desk) == [(10, "failed error"), (11, "queued")]
+    with pytest.raises(Conflict, match="seams schedule trigger"):
+        desk.write(submitting.retry, made(desk)[0].id, ME)
+
+
+def test_one_whose_count_was_lowered_during_a_pause_has_ended(desk):
+    add(desk, every=10)
+    desk.wait(10)
+    desk.write(schedules.pause_schedule, "it"), desk.write(schedules.edit_schedule, "it", {"count": 1})
+    desk.write(schedules.resume_schedule, "it")
+    assert outlook(desk) == ("ended", [])
 
 
 def test_one_that_would_never_run_or_whose_name_is_taken_is_refused(desk):

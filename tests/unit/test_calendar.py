@@ -118,3 +118,7 @@ def test_however_late_it_is_fired_each_occurrence_is_run_or_missed_once(added, c
         covered += [n for start, end in spans for n in range(round(start - first), round(end - first) + 1)]
         due = plan.next_at
     assert covered == list(range(round(due - first)))
+
+
+def test_a_long_interval_stops_at_the_last_year():
+    assert len(coming("2027-01-01 00:00", 1000, every="3650d")) == 97

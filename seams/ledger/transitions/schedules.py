@@ -1,5 +1,6 @@
 """Making, changing and removing schedules."""
 
+import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -109,7 +110,8 @@ def resume_schedule(tx: Tx, given: str) -> ScheduleRow:
     if row.paused:
         calendar = Calendar(**row.calendar)
         next_at = next(calendar.after(tx.now), None) if calendar.every or calendar.cron else calendar.at
-        schedules.change(tx, row, paused=False, next_at=next_at)
+        used_up = row.fired >= row.spec.get("count", math.inf)
+        schedules.change(tx, row, paused=False, next_at=None if used_up else next_at)
     return row
 
 

@@ -61,7 +61,7 @@ def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
             return workflows.retry(tx, id, old, origin.by).id
         if old.parent_id and (not old.route or "results" in old.memo):
             raise Conflict(f"{old.id} is a step that cannot run alone. Retry its workflow, {old.parent_id}.")
-        if not old.route:
+        if not old.route or (old.kind is Kind.TURN and not old.session_id):
             remedy = f"seams schedule trigger {old.schedule_id}" if old.schedule_id else "--upload"
             raise Conflict(f"{old.id} holds nothing that could be run again. Use `{remedy}`.")
         # A dependency that has itself been retried is waited for in its new run.

@@ -23,6 +23,7 @@ def present(row: ScheduleRow) -> Schedule:
     targets: dict[str, Any] = {name: shown(row.spec[name]) for name in TARGETS if name in row.spec}
     return Schedule(
         **{name: getattr(row, name) for name in ("id", "name", "fired", "last_run_id", "owner_id", "created_at")},
+        created_by=row.created_by,
         **row.calendar | {"at": None if calendar.every else calendar.at},
         **spec.model_dump(mode="json", include={"overlap", "catch_up", "jitter", "count"}),
         **targets,
