@@ -1,12 +1,9 @@
 """What agents ask people for."""
 
 import json as jsonlib
-from contextlib import suppress
 
 import click
 
-from seams.client import Client
-from seams.errors import Conflict, NotFound
 from seams.records.sessions import Approval
 
 from . import connecting, flags, terminal
@@ -24,23 +21,6 @@ def describe(approval: Approval) -> str:
     if approval.expires_at:
         lines.append(f"  It is denied {terminal.relative(approval.expires_at)} unless it is decided.")
     return "\n".join(lines)
-
-
-def _pending(client: Client, some_id: str) -> str:
-    """The id of the approval that `some_id` names, or of the only one that the run of that id waits for."""
-    if not some_id.startswith("run_"):
-        with suppress(NotFound):
-            return client.approval(some_id).id
-    try:
-        run = client.get(some_id)
-    except NotFound:
-        raise NotFound(f"No approval or run has the id {some_id!r}. `seams approvals` lists them.") from None
-    ids = [approval.id for approval in client.approvals(run_id=run.id).items]
-    if not ids:
-        raise NotFound(f"{run.id} waits for no approval. Its state is {run.state}.")
-    if len(ids) > 1:
-        raise Conflict(f"{run.id} waits for {len(ids)} approvals. Name one: {', '.join(ids)}.")
-    return ids[0]
 
 
 @click.command(epilog=examples("seams approvals", "seams approvals --run run_k3x --json"))
@@ -63,8 +43,7 @@ def approvals(run_id: str | None, session_id: str | None, json: bool) -> None:
 @click.argument("some_id", metavar="ID")
 def approve(some_id: str, reason: str | None) -> None:
     """Allow what was asked for. ID is the approval's or its run's."""
-    client = connecting.client()
-    approval = client.approve(_pending(client, some_id), reason)
+    approval = connecting.client().approve(some_id, reason)
     terminal.say(f"{approval.id} is {approval.state}.")
 
 
@@ -73,6 +52,5 @@ def approve(some_id: str, reason: str | None) -> None:
 @click.argument("some_id", metavar="ID")
 def deny(some_id: str, reason: str | None) -> None:
     """Refuse what was asked for. ID is the approval's or its run's."""
-    client = connecting.client()
-    approval = client.deny(_pending(client, some_id), reason)
+    approval = connecting.client().deny(some_id, reason)
     terminal.say(f"{approval.id} is {approval.state}.")

@@ -23,7 +23,7 @@ from . import control, flags, terminal
 from .terminal import examples
 
 _SETTINGS = [name for name in Settings.model_fields if name not in ("home", "environ")]
-_FOR_WORKERS = ("SEAMS_MODEL", "SEAMS_SANDBOX", "SEAMS_SECRET_", "SEAMS_OUTPUT_CAP", "SEAMS_DISK_FLOOR")
+_FOR_WORKERS = ("SEAMS_MODEL", "SEAMS_SANDBOX", "SEAMS_SECRET_", "SEAMS_DISK_FLOOR")
 _SCHEMES = {
     "url": ("http://", "https://"),
     "model_url": ("http://", "https://"),

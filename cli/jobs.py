@@ -36,8 +36,7 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     api = connecting.connection()
     spec = finish(api.uploaded(flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
-    # Each shell has variables of its own, which must not make the same --key look like another request.
-    run_id = finish(api.create("/jobs", body, key, ignore="" if body.get("env") == spec.get("env") else "env"))["id"]
+    run_id = finish(api.submit("/jobs", body, key, spec.get("env")))["id"]
     if detach:
         terminal.say(run_id)
         return
@@ -67,7 +66,13 @@ def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> 
     if found["kind"] == "turn":
         from .transcript import print_turn
 
-        print_turn(connecting.client(), found["session_id"], found["id"], follow)
+        # A workflow's turn gets its session when its step begins, and one that is skipped never does.
+        while follow and not found["session_id"] and not following.is_final(found):
+            found = finish(following.get_run(api, found["id"], foreground.LOOK_SECONDS))
+        if found["session_id"]:
+            print_turn(connecting.client(), found["session_id"], found["id"], follow)
+        else:
+            terminal.note(f"{found['id']} has not begun. See `seams why {found['id']}`.")
         return
     if found["kind"] == "workflow":
         from . import progress

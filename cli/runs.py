@@ -48,6 +48,7 @@ def _took(run: Run) -> str | None:
 
 @click.command(epilog=examples("seams ls --state running,waiting", "seams ls --tag nightly --json"))
 @click.option("--state", multiple=True, metavar="STATE", callback=flags.words, help=f"{', '.join(State)}.")
+@click.option("--reason", help="Only those that wait, or have ended, for this reason: no-worker, timeout.")
 @click.option("--kind", type=click.Choice([kind.value for kind in Kind]))
 @click.option("--name", help="Only those with this name.")
 @click.option("--tag", help="Only those with this tag.")

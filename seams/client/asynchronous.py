@@ -30,8 +30,8 @@ class AsyncClient(Operating, Workflows):
     `patience` is the number of seconds for which a call is tried again while the service is away.
     """
 
-    async def _submit(self, path: str, body: dict[str, Any] | None, key: str | None) -> "AsyncHandle":
-        return AsyncHandle(self, Run.model_validate(await self.connection.create(path, body, key)))
+    async def _submit(self, path: str, body: dict[str, Any], key: str | None, own_env: object = None) -> "AsyncHandle":
+        return AsyncHandle(self, Run.model_validate(await self.connection.submit(path, body, key, own_env)))
 
     # Runs
 
@@ -42,7 +42,7 @@ class AsyncClient(Operating, Workflows):
         options["command"] = command if isinstance(command, str) else [os.fspath(part) for part in command]
         options = await self.connection.uploaded(requests.given(options), key)
         placed = self.connection.placed(options, {} if clean_env else local.callers_variables())
-        return await self._submit("/jobs", requests.body(JobSpec, placed), key)
+        return await self._submit("/jobs", requests.body(JobSpec, placed), key, options.get("env"))
 
     async def ask(
         self, /, text: str, *, session_id: str | None = None, key: str | None = None, **options: Any
@@ -53,8 +53,10 @@ class AsyncClient(Operating, Workflows):
         options = requests.given(options | {"text": text, "session_id": session_id})
         placed = self.connection.placed(await self.connection.uploaded(options, key), local.callers_path())
         if placed.pop("session_id", None) and session_id:
-            return await self._submit(f"/sessions/{segment(session_id)}/messages", requests.body(TurnSpec, placed), key)
-        return await self._submit("/turns", requests.body(NewTurn, placed), key)
+            path, body = f"/sessions/{segment(session_id)}/messages", requests.body(TurnSpec, placed)
+        else:
+            path, body = "/turns", requests.body(NewTurn, placed)
+        return await self._submit(path, body, key, options.get("env"))
 
     async def workflow(
         self,
@@ -75,7 +77,7 @@ class AsyncClient(Operating, Workflows):
         return Run.model_validate(await following.get_run(self.connection, run_id))
 
     async def runs(self, /, *, limit: int | None = 100, cursor: str | None = None, **filters: Any) -> Page[Run]:
-        """The newest first. Filters: state (one or a list), kind, name, tag, q, parent_id, schedule_id, session_id."""
+        """The newest first. The filters are those of `GET /runs`, such as state (one or a list), kind, tag and q."""
         return await self._page(Run, "/runs", limit, cursor, **filters)
 
     async def wait(self, run_id: str, timeout: Timeout = None) -> Run:
@@ -88,7 +90,7 @@ class AsyncClient(Operating, Workflows):
 
     async def retry(self, run_id: str, *, key: str | None = None) -> "AsyncHandle":
         """A new run with the options of one that has ended."""
-        return await self._submit(f"/runs/{segment(run_id)}/retry", None, key)
+        return await self._submit(f"/runs/{segment(run_id)}/retry", {}, key)
 
     async def why(self, run_id: str) -> Why:
         return await self._record(Why, "GET", f"/runs/{segment(run_id)}/why")
@@ -170,12 +172,16 @@ class AsyncClient(Operating, Workflows):
         return await self._record(Approval, "GET", f"/approvals/{segment(approval_id)}")
 
     async def approve(self, approval_id: str, reason: str | None = None) -> Approval:
-        body = requests.body(Decision, {"decision": "allow", "reason": reason})
-        return await self._record(Approval, "POST", f"/approvals/{segment(approval_id)}", body)
+        """The id may also be that of a run which waits for exactly one approval; the same for `deny`."""
+        return await self._decide(approval_id, "allow", reason)
 
     async def deny(self, approval_id: str, reason: str | None = None) -> Approval:
-        body = requests.body(Decision, {"decision": "deny", "reason": reason})
-        return await self._record(Approval, "POST", f"/approvals/{segment(approval_id)}", body)
+        return await self._decide(approval_id, "deny", reason)
+
+    async def _decide(self, approval_id: str, decision: str, reason: str | None) -> Approval:
+        # Sent again without a key, an answer under a run's id would decide that run's next approval, unseen.
+        body = requests.body(Decision, {"decision": decision, "reason": reason})
+        return Approval.model_validate(await self.connection.post_once(f"/approvals/{segment(approval_id)}", body))
 
     # Schedules. Each is named by its id or its name.
 
@@ -202,7 +208,7 @@ class AsyncClient(Operating, Workflows):
         return await self._record(Schedule, "POST", f"/schedules/{segment(schedule)}/resume")
 
     async def trigger(self, schedule: str, *, key: str | None = None) -> "AsyncHandle":
-        return await self._submit(f"/schedules/{segment(schedule)}/trigger", None, key)
+        return await self._submit(f"/schedules/{segment(schedule)}/trigger", {}, key)
 
     async def backfill(
         self, schedule: str, start: datetime | str, end: datetime | str, *, key: str | None = None

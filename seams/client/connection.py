@@ -109,8 +109,16 @@ class Connection:
     async def create(self, path: str, body: Fields | None = None, key: str | None = None, ignore: str = "") -> Any:
         """A POST that makes something, once however often it is sent."""
         await self.ensure_service()
+        return await self.post_once(path, body, key, ignore)
+
+    async def post_once(self, path: str, body: Fields | None, key: str | None = None, ignore: str = "") -> Any:
+        """`ignore` is a field that may differ under the same key."""
         key = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
         return await self.call("POST", path, body, headers={"Idempotency-Key": key, "Idempotency-Ignore": ignore})
+
+    async def submit(self, path: str, body: Fields, key: str | None, own_env: object) -> Any:
+        """Create a run. What it inherits differs from shell to shell, and must not make a key's request another."""
+        return await self.create(path, body, key, "" if body.get("env") == own_env else "env")
 
     async def uploaded(self, options: Fields, key: str | None) -> dict[str, Any]:
         """A run's options, with the files of `upload` sent, and named in `fetch`."""

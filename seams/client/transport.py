@@ -58,7 +58,7 @@ class Transport(ABC):
     async def close(self) -> None: ...
 
 
-# No cap on connections, since each wait holds one. Idle ones are dropped before uvicorn drops them, at 5 s.
+# No cap on connections, since each wait holds one. Idle ones are dropped before a server or a proxy would.
 _POOL: dict[str, Any] = {"max_connections": None, "max_keepalive_connections": 32, "keepalive_expiry": 4}
 
 

@@ -1,5 +1,6 @@
 """The files that a run keeps. Their bytes lie end to end in one spill."""
 
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
@@ -68,11 +69,10 @@ class Upload(Request):
 
     @model_validator(mode="after")
     def _one_tree(self) -> Self:
-        seen: set[str] = set()
-        for path in sorted(entry.path for entry in self.files):
-            if path in seen or any(str(parent) in seen for parent in PurePosixPath(path).parents):
-                raise ValueError(f"{path!r:.200} is listed twice, or lies under another entry")
-            seen.add(path)
+        # In this order, whatever lies under an entry comes right after it.
+        for before, path in pairwise(sorted(f"{entry.path}/" for entry in self.files)):
+            if path.startswith(before):
+                raise ValueError(f"{path[:-1]!r:.200} is listed twice, or lies under another entry")
         return self
 
 

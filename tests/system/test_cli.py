@@ -184,9 +184,15 @@ def test_an_approval_is_denied_by_its_runs_id(seams, client, model):
     run_id = seams.id("ask", "-d", "--agent", "careful", "from afar")
     until(lambda: client.approvals(run_id=run_id).items)
     assert "touch denied" in seams("approvals").stdout
-    seams("deny", run_id, "--reason", "not today")
+    seams("deny", run_id, "--reason", "not today", env={"SEAMS_TOKEN": client.create_token("ada", ["approve"]).token})
     assert "not today" in client.wait(run_id).answer and not (seams.folder / "denied").exists()
     assert "denied by" in seams("logs", run_id).stdout
+
+
+def test_a_turn_that_has_no_session_yet_has_no_log(seams, client):
+    flow = client.workflow({"steps": {"nap": {"sleep": "1h"}, "think": {"ask": "Hello", "after": ["nap"]}}})
+    assert "has not begun" in seams("logs", client.steps(flow.id).items[1].run_id).stderr
+    flow.cancel()
 
 
 def test_attach_is_a_live_chat(seams, client, model):
@@ -224,6 +230,12 @@ def test_the_python_client_works_in_the_callers_folder(seams, client):
     assert job.wait().stdout.preview.encode() == job.output()
     with pytest.raises(errors.NotFound):
         client.get("run_0")
+
+
+def test_a_key_gives_the_same_run_from_another_shell(client, monkeypatch):
+    first = client.run("true", key="once")
+    monkeypatch.setenv("ANOTHER_SHELL", "yes")
+    assert client.run("true", key="once").id == first.id
 
 
 @pytest.mark.anyio

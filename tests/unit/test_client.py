@@ -15,6 +15,7 @@ import pytest
 from seams import AsyncClient, Client, errors
 from seams.client import AsyncHandle, Handle, local
 from seams.home import Home
+from seams.records.files import Upload
 
 RUN = {"id": "run_a", "kind": "job", "state": "succeeded", "attempt": 1, "created_at": "2030-01-01T00:00:00Z"}
 
@@ -74,6 +75,21 @@ def test_a_submit_is_repeated_under_one_key_until_it_is_answered(server, client)
     client.run("true")
     *tries, another = [request.headers["Idempotency-Key"] for request in server.requests]
     assert len(tries) == 4 and len(set(tries)) == 1 and another not in tries
+
+
+def test_a_decision_is_repeated_under_one_key_so_that_it_reaches_no_later_approval(server, client):
+    approval = {"id": "apr_a", "run_id": "run_a", "prompt": "?", "state": "allowed", "created_at": RUN["created_at"]}
+    server.answers += [b"", answer(approval)]
+    assert client.approve("run_a").id == "apr_a"
+    first, second = (request.headers["Idempotency-Key"] for request in server.requests)
+    assert first and first == second
+
+
+@pytest.mark.parametrize("paths", [["a", "a"], ["a/b/c", "a.txt", "a"]])
+def test_an_uploads_entries_make_one_tree(paths):
+    Upload.parse({"files": [{"path": path} for path in ["a/b", "a/b.txt", "a/bc/d", "a.txt"]]})
+    with pytest.raises(errors.InvalidInput, match="listed twice, or lies under"):
+        Upload.parse({"files": [{"path": path} for path in paths]})
 
 
 def test_it_gives_up_with_the_services_words(server):
