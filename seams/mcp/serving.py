@@ -8,7 +8,6 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.types import Receive, Scope, Send
 
 from seams.client import AsyncClient
 from seams.client.transport import AsyncTransport
@@ -62,8 +61,8 @@ class _OwnClient(AsyncClient):
     _transport = _Unproxied
 
 
-async def answer_http(token: str, scope: Scope, receive: Receive, send: Send) -> None:
-    """Answer one request, by way of the API at the address on which it came in."""
+async def answer_http(token: str, scope: Any, receive: Any, send: Any) -> None:
+    """Answer one ASGI request, by way of the API at the address on which it came in."""
     host, port = scope["server"]
     async with _OwnClient(f"http://{f'[{host}]' if ':' in host else host}:{port}", token, patience=0) as client:
         manager = StreamableHTTPSessionManager(

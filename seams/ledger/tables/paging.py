@@ -10,6 +10,7 @@ from seams.ledger.tx import Tx
 
 Query = Select[*tuple[Any, ...]]
 Found = tuple[Sequence[Row[*tuple[Any, ...]]], str | None]
+_BAD_CURSOR = "That cursor is not one that a page gave. Leave it out to start from the top."
 
 
 def resolve(tx: Tx, table: Table, kind: str, noun: str, given: str) -> str:
@@ -26,6 +27,13 @@ def resolve(tx: Tx, table: Table, kind: str, noun: str, given: str) -> str:
     return found[0]
 
 
+def number_in(cursor: str | None, digits: int) -> int:
+    """Of a listing whose cursor is a row's number. 0 without one."""
+    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) <= digits):
+        raise InvalidInput(_BAD_CURSOR)
+    return int(cursor or 0)
+
+
 def _after(query: Query, time: ColumnElement[Any], id: ColumnElement[Any], cursor: str | None) -> Query:
     if cursor:
         moment, _, last = cursor.partition("~")
@@ -34,7 +42,7 @@ def _after(query: Query, time: ColumnElement[Any], id: ColumnElement[Any], curso
         except (ValueError, OverflowError):
             position = None
         if position is None or not last.isidentifier():
-            raise InvalidInput("That cursor is not one that a page gave. Leave it out to start from the top.")
+            raise InvalidInput(_BAD_CURSOR)
         query = query.where(tuple_(time, id) < tuple_(position, last))
     return query.order_by(time.desc(), id.desc())
 

@@ -1,7 +1,7 @@
 """The files that a run has kept."""
 
-from seams.errors import Conflict, InvalidInput
-from seams.ledger.tables import files, runs, workflows
+from seams.errors import Conflict
+from seams.ledger.tables import files, paging, runs, workflows
 from seams.ledger.tx import Tx
 from seams.records.base import Page
 from seams.records.files import KeptFile
@@ -9,12 +9,10 @@ from seams.records.runs import Kind, State
 
 
 def page(tx: Tx, given: str, limit: int, cursor: str | None) -> Page[KeptFile]:
-    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 9):
-        raise InvalidInput("That cursor is not one that a page gave. Leave it out to start from the top.")
     run = runs.get(tx, given)
     if run.kind is Kind.UPLOAD and run.state is not State.SUCCEEDED:
         raise Conflict(f"The upload {run.id} is not complete: it is {run.state}.")
-    return files.page(tx, workflows.maker_of(run), limit, int(cursor or 0))
+    return files.page(tx, workflows.maker_of(run), limit, paging.number_in(cursor, 8))
 
 
 def keepers(tx: Tx, source: str) -> list[str]:

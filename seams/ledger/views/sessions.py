@@ -3,7 +3,7 @@
 import re
 
 from seams.errors import InvalidInput
-from seams.ledger.tables import events, sessions
+from seams.ledger.tables import events, paging, sessions
 from seams.ledger.tables.sessions import SessionRow
 from seams.ledger.tx import Tx
 from seams.records.base import Page
@@ -26,9 +26,7 @@ def page(tx: Tx, limit: int, cursor: str | None) -> Page[Session]:
 def search(tx: Tx, text: str, limit: int, cursor: str | None = None, agent: str | None = None) -> Page[Hit]:
     if not (words := events.words_of(text)):
         raise InvalidInput("Give at least one word to search for.")
-    if cursor and not re.fullmatch(r"[0-9]{1,18}", cursor):
-        raise InvalidInput("That cursor is not one that a page gave. Leave it out to start from the top.")
-    rows = events.search(tx, words, limit + 1, int(cursor) if cursor else None, agent)
+    rows = events.search(tx, words, limit + 1, paging.number_in(cursor, 18), agent)
     hits = [
         Hit(session_id=row.session_id, seq=row.seq, type=row.type, time=row.time, snippet=_snippet(row.text, words[0]))
         for row in rows[:limit]
