@@ -13,7 +13,7 @@ from support.fleet import Fleet
 from support.model import ScriptedModel, call
 
 HERE = Path(__file__).parent
-JOBS = {"seams": 2000, "celery": 2000, "dbos": 1000, "temporal": 400}
+JOBS = {"seams": 2000, "celery": 2000, "dbos": 1000, "temporal": 200}
 JOB = {"command": "true"}
 """A shell line, so the worker runs `bash -c true`."""
 

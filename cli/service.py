@@ -16,7 +16,7 @@ from seams.client.transport import BlockingTransport, finish
 from seams.errors import SeamsError
 from seams.home import Home
 from seams.records.fleet import PluginFacts
-from seams.settings import Settings
+from seams.settings import PREFIX, Settings
 
 from . import connecting, control, disk, flags, terminal
 from .terminal import examples
@@ -44,8 +44,7 @@ def up(workers: int, port: int, detach: bool) -> None:
             terminal.say("That link signs in once. `seams console` prints another.")
             for worker in client.workers().items[:1]:
                 for plugin in _failed(worker.plugins):
-                    if plugin.id != "model" or settings.model:  # jobs need no model, and `ask` says how to set one
-                        terminal.note(f"The plugin {plugin.id} failed: {plugin.reason}")
+                    terminal.note(f"The plugin {plugin.id} failed: {plugin.reason}")
 
     service, started = local.start(home, workers=workers, port=port) if detach else (local.find(home), False)
     if service and started:
@@ -118,6 +117,10 @@ def doctor(patches: tuple[str, ...]) -> None:
     settings = Settings.load()
     settings.home.create()
     findings = [_service_finding(settings)]
+    known = [PREFIX + name.upper() for name in Settings.model_fields]
+    for name in settings.home.saved_settings():
+        if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}SECRET_") and name not in known:
+            findings.append((".env", False, f"{name} is no setting.{terminal.suggestion(name, known)}"))
     # A machine that only talks to a fleet has no ledger or broker of its own to check.
     if not settings.url or settings.ledger_url or patches:
         findings += import_module("seams.workers.inspection").check(settings, [Path(patch) for patch in patches])

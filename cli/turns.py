@@ -39,6 +39,8 @@ def ask(prompt: tuple[str, ...], detach: bool, **options: Any) -> None:
     text = flags.read_text(sys.stdin, "The prompt") if prompt == ("-",) else " ".join(prompt)
     if not text.strip():
         raise InvalidInput("The prompt is empty.")
+    if options["mode"] and not options["session_id"]:
+        raise InvalidInput("--mode says what to do if a session is busy. Name that with --session ID.")
     client = connecting.client()
     if not options["session_id"]:
         _check_agent(client, options["agent"] or DEFAULT_AGENT, elsewhere=bool(options["labels"]))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from seams.broker.listener import Bell
 from seams.errors import InvalidInput
 from seams.ledger import Tx
 from seams.ledger.tables.requests import Origin
@@ -13,7 +14,7 @@ from seams.ledger.views import runs
 from seams.ledger.views.why import why
 from seams.records.base import Page
 from seams.records.durations import parse_duration
-from seams.records.notices import Channel
+from seams.records.notices import Channel, Notice
 from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Attempt, Kind, Run, State, Why
 
@@ -77,9 +78,14 @@ def _seconds(wait: str | None) -> float:
 @router.get("/runs/{id}")
 async def get_run(id: str, service: Service, wait: Word = None) -> Run:
     """`wait` holds the request for up to that long, and at most five minutes, until the run has ended."""
-    deadline = time.monotonic() + _seconds(wait)
+    deadline, bell = time.monotonic() + _seconds(wait), Bell(service.listener)
+
+    def ring_if_over(notice: Notice) -> None:
+        if not notice.data:
+            bell.ring()
+
     while True:
-        with service.bell(id, Channel.RUN) as bell:
+        with service.listener.on(Channel.RUN, id, ring_if_over):
             run = await service.ledger.aread(runs.show, id)
             if run.state.final or time.monotonic() >= deadline:
                 return run

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import time
+from unittest.mock import patch
 
 import work
 from celery import Celery
@@ -12,8 +14,12 @@ job = app.task(name="job")(work.job)
 
 
 def run_many(count: int) -> None:
-    results = [job.delay() for _ in range(count)]
-    assert all(result.get(timeout=120) == 0 for result in results)
+    """Subscribing to each result, as `delay` and `get` do, would take a good part of the machine."""
+    with patch.object(app.backend, "on_task_call", lambda *_: None), app.producer_or_acquire() as producer:
+        keys = [app.backend.get_key_for_task(job.apply_async(producer=producer).id) for _ in range(count)]
+    while not app.backend.client.exists(keys[-1]) or app.backend.client.exists(*keys) < count:
+        time.sleep(0.02)
+    assert all(app.backend.decode(result)["result"] == 0 for result in app.backend.mget(keys))
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ class Publisher:
             if notice.channel is Channel.ROUTE:
                 push(*messages.destination(notice.key), notice.key, count)
             if notice.key not in (PLAIN_JOBS, messages.FIRE):
-                batches[channel_name(notice.channel, notice.key)].append((notice.key, ""))
+                batches[channel_name(notice.channel, notice.key)].append((notice.key, notice.data))
         deltas: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         for notice in notices:
             if notice.channel is Channel.DELTA:

@@ -74,6 +74,8 @@ def read_items(path: Path) -> list[Any]:
             data = file.read(items.MAX_LIST_BYTES + 1)
         if len(data) > items.MAX_LIST_BYTES:
             raise InvalidInput(f"{path} is larger than {items.MAX_LIST_BYTES >> 20} MiB. Split it.")
+        if data.startswith(b"PK\x03\x04"):
+            raise InvalidInput(f"{path} is a workbook or an archive. Save its sheet as CSV in UTF-8.")
         if "\0" in (text := data.decode("utf-8-sig")):
             raise InvalidInput(f"{path} holds NUL characters. Save it as UTF-8 text, without them.")
         if not (found := _READERS.get(path.suffix.lower(), items.from_text)(text)):

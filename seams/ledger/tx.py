@@ -59,8 +59,8 @@ class Tx:
         """Insert a row unless its key is taken, and say whether it was inserted."""
         return bool(self(_adding(table), values))
 
-    def tell(self, channel: Channel, key: str) -> None:
-        self.notices.append(Notice(channel, key))
+    def tell(self, channel: Channel, key: str, data: str = "") -> None:
+        self.notices.append(Notice(channel, key, data))
 
     def count(self, measure: Measure, value: float, *labels: str | None) -> None:
         self.counts.append((measure, value, labels))

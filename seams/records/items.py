@@ -10,6 +10,7 @@ from seams.errors import InvalidInput
 from seams.records.templates import variable
 
 MAX_ITEMS = 10_000
+MAX_COLUMNS = 500
 MAX_LIST_BYTES = 4 * 2**20
 
 _DELIMITERS = ",;\t"
@@ -77,6 +78,9 @@ def from_csv(text: str) -> list[dict[str, str]]:
     if not rows:
         return []
     (first, names), *rest = rows
+    if any(any(cells[MAX_COLUMNS:]) for _, cells in rows):
+        raise BadLine(first, f"there are more than {MAX_COLUMNS} columns. Keep only those that the step needs.")
+    names = names[:MAX_COLUMNS]
     named = [variable("ITEM", name) for name in names if name]
     if repeated := next((name for name in names if name and named.count(variable("ITEM", name)) > 1), None):
         raise BadLine(first, f"two columns are named {repeated!r:.60}. The first row must give each its own name.")
@@ -87,4 +91,6 @@ def from_csv(text: str) -> list[dict[str, str]]:
             raise BadLine(line, f"this row has more columns than line {first} names. Put the names in the first row.")
         if cells[: len(names)] != names:  # files that were joined repeat their heading
             items.append({name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name})
+        if len(items) > MAX_ITEMS:
+            raise BadLine(line, f"there are more than {MAX_ITEMS:,} items. Split the list.")
     return items

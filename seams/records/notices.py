@@ -6,7 +6,7 @@ from enum import StrEnum
 
 class Channel(StrEnum):
     RUN = "run"
-    """The run `key` has changed its state."""
+    """The run `key` has changed its state. While it has not ended, `data` may say to which."""
     OUTPUT = "output"
     """The job `key` has more output."""
     SESSION = "session"

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from sqlalchemy import Engine, event
+from sqlalchemy import event
 from support.desk import FOREVER, ME, Desk, opened
 from support.service import on_both_ledgers
 
 from seams.errors import InvalidInput
-from seams.ledger.transitions import claims, leases, limits, submitting, turns, workflows
+from seams.ledger.transitions import claims, leases, lifecycle, limits, submitting, turns, waking, workflows
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
@@ -215,11 +215,25 @@ def test_a_plain_job_costs_no_statement_about_limits_workflows_files_or_webhooks
         return set(re.findall(r"(?:FROM|INTO|UPDATE|JOIN) \"?([a-z_]+)", " ".join(said))) - {"found", "tallies"}
 
     said, desk = [], Desk(f"sqlite:///{tmp_path / 'ledger.db'}")
-    event.listen(Engine, "engine_connect", trace)
-    try:
-        with closing(desk.ledger):
-            desk.ledger.migrate(), limit(desk.clear(), concurrency=1)
-            assert tables() == {"runs", "workers"}
-            assert tables(limits=["it"], webhook={"url": "http://127.0.0.1/"}) >= {"slots", "outbox"}
-    finally:
-        event.remove(Engine, "engine_connect", trace)
+    event.listen(desk.ledger._engine, "engine_connect", trace)
+    with closing(desk.ledger):
+        desk.ledger.migrate(), limit(desk.clear(), concurrency=1)
+        assert tables() == {"runs", "workers"}
+        assert tables(limits=["it"], webhook={"url": "http://127.0.0.1/"}) >= {"slots", "outbox"}
+
+
+def test_a_run_that_cannot_be_advanced_holds_up_no_other_and_is_tried_again(desk, monkeypatch, caplog):
+    first = desk.job()
+    broken, sound = desk.job("broken", after=[first.id]), desk.job(after=[first.id])
+
+    def release_and_break(tx, run, release=lifecycle.release):
+        release(tx, run)
+        assert run.name != "broken"
+
+    with monkeypatch.context() as patched:
+        patched.setattr(lifecycle, "release", release_and_break)
+        desk.finish(*desk.take())
+    assert [desk.state(run) for run in (first, broken, sound)] == ["succeeded", "waiting dependency", "queued"]
+    assert broken.id in caplog.text
+    desk.wait(waking.PUT_OFF)
+    assert desk.state(broken) == "queued"

@@ -6,10 +6,13 @@ import pty
 import select
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
+from support.forks import fork_seams
 from support.waiting import until
 
 SEAMS = [sys.executable, "-P", "-m", "seams.cli"]
@@ -35,18 +38,15 @@ class CommandLine:
 
     def __call__(self, *arguments, code=0, input="", env=None, cwd=None, text=True):
         """The finished process, which must have exited with `code` and printed no traceback."""
-        done = subprocess.run(
-            [*SEAMS, *map(str, arguments)],
-            input=input if text else input.encode(),
-            capture_output=True,
-            text=text,
-            cwd=cwd or self.folder,
-            env=self.environ | (env or {}),
-            timeout=90,
-        )
+        done = self._run([*map(str, arguments)], input.encode(), cwd or self.folder, self.environ | (env or {}))
+        if text:
+            done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout[-2000:]}\n{done.stderr}"
         assert "Traceback" not in str(done.stderr) and "Unexpected" not in str(done.stderr), done.stderr
         return done
+
+    def _run(self, arguments, input, cwd, environ):
+        return subprocess.run([*SEAMS, *arguments], input=input, capture_output=True, cwd=cwd, env=environ, timeout=90)
 
     def json(self, *arguments):
         return json.loads(self(*arguments, "--json").stdout)
@@ -87,6 +87,19 @@ class CommandLine:
                 if process.pid != os.getpid() and process.environ().get("SEAMS_HOME") == str(self.home):
                     found.append(process)
         return found
+
+
+class ForkedCommandLine(CommandLine):
+    """For tests that call many commands, and are not about how one starts."""
+
+    def _run(self, arguments, input, cwd, environ):
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+            files[0].write_bytes(input)
+            process = fork_seams(arguments, environ, files, cwd)
+            process.join(90)
+            process.kill()
+            return subprocess.CompletedProcess(arguments, process.exitcode, *(each.read_bytes() for each in files[1:]))
 
 
 class Terminal:

@@ -4,49 +4,23 @@
         fleet.api(), fleet.scheduler(), fleet.worker("one", "--label", "gpu=a100")
         assert fleet.finish(fleet.job("echo hello"))["stdout"]["preview"] == "hello\\n"
 
-Each process runs the `seams` command. They are forked from one that has done the imports, which saves a second each.
+Each process runs the `seams` command.
 """
 
-import multiprocessing
 import os
 import signal
-import sys
 from contextlib import suppress
-from functools import cache
-from multiprocessing import forkserver
 from pathlib import Path
-from unittest.mock import patch
 
 import httpx
 import psutil
 
+from support.forks import fork_seams
 from support.servers import free_port
 from support.waiting import until
 
 TOKEN = "test-token"
 FINAL = ("succeeded", "failed", "cancelled", "skipped")
-
-
-@cache
-def _forks():
-    forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["support.preloaded"])
-    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):  # it does not take over `sys.path`
-        forkserver.ensure_running()
-    return forks
-
-
-def _become(arguments, environ, log):
-    from seams.cli.main import main
-
-    os.setsid()
-    os.environ.clear()
-    os.environ.update(environ)
-    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
-    sys.argv = ["seams", *arguments]
-    main()
 
 
 class Role:
@@ -57,8 +31,7 @@ class Role:
         self.start()
 
     def start(self):
-        self.process = _forks().Process(target=_become, args=(self.arguments, self.environ, str(self.log)))
-        self.process.start()
+        self.process = fork_seams(self.arguments, self.environ, [os.devnull, self.log, self.log])
         return self
 
     @property

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from seams.cli import archive
-from support.command_line import CommandLine
+from support.command_line import ForkedCommandLine
 
 from seams import Client
 
@@ -24,7 +24,7 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
         while not saved.is_set():
             client.run("seq 20000", name="load").wait()
 
-    with CommandLine(tmp_path / "old") as old, CommandLine(tmp_path / "new") as new:
+    with ForkedCommandLine(tmp_path / "old") as old, ForkedCommandLine(tmp_path / "new") as new:
         said = old("up", "--detach", "--workers", 1, "--port", 0).stdout
         assert f"The console: {old.service()['url']}/#" in said and " workspaces" in old("status").stdout
         (old.home / "secrets").mkdir(exist_ok=True)

@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from support.command_line import CommandLine
+from support.command_line import ForkedCommandLine
 from support.model import ScriptedModel, call
 from support.waiting import until
 
@@ -20,7 +20,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def seams(tmp_path_factory, model):
-    with CommandLine(tmp_path_factory.mktemp("cli")) as command_line:
+    with ForkedCommandLine(tmp_path_factory.mktemp("cli")) as command_line:
         command_line("config", "set", "model=scripted", f"model-url={model.url}", "sandbox=full-access")
         (command_line.home / "seams.yml").write_text("- {id: careful, plugin: agent, config: {approve: [bash]}}\n")
         command_line("up", "--detach", "--port", "0")

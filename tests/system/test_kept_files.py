@@ -5,7 +5,7 @@ import random
 from hashlib import sha256
 
 import pytest
-from support.command_line import CommandLine
+from support.command_line import ForkedCommandLine
 from support.fleet import TOKEN
 from support.service import service
 
@@ -29,7 +29,7 @@ def client(fleet):
 
 @pytest.fixture
 def seams(fleet, tmp_path):
-    return CommandLine(tmp_path, SEAMS_URL=fleet.url, SEAMS_TOKEN=TOKEN)
+    return ForkedCommandLine(tmp_path, SEAMS_URL=fleet.url, SEAMS_TOKEN=TOKEN)
 
 
 def test_an_upload_of_several_pieces_comes_back_with_its_modes_and_links(seams, client):

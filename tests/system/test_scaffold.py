@@ -4,13 +4,13 @@ import subprocess
 import sys
 
 import pytest
-from support.command_line import CommandLine
+from support.command_line import ForkedCommandLine
 
 from seams.composition.trial import trial
 
 
 def test_each_kind_of_new_plugin_passes_its_own_test(tmp_path):
-    seams = CommandLine(tmp_path)
+    seams = ForkedCommandLine(tmp_path)
     for kind in ("tool", "shell", "llm", "seam"):
         assert f"my_{kind}.py" in seams("new", kind, f"my-{kind}").stdout
     assert "overwritten" in seams("new", "llm", "my_tool", code=1).stderr

@@ -4,7 +4,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from support.command_line import CommandLine
+from support.command_line import ForkedCommandLine
 from support.model import ScriptedModel
 
 from seams import Client
@@ -16,7 +16,10 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 def test_a_stored_home_opens_and_its_parked_work_is_finished(name, tmp_path):
     with tarfile.open(FIXTURES / name) as archive:
         archive.extractall(tmp_path, filter="tar")
-    with ScriptedModel() as model, CommandLine(tmp_path, SEAMS_MODEL="scripted", SEAMS_MODEL_URL=model.url) as seams:
+    with (
+        ScriptedModel() as model,
+        ForkedCommandLine(tmp_path, SEAMS_MODEL="scripted", SEAMS_MODEL_URL=model.url) as seams,
+    ):
         model.respond("pelican", lambda request: f"Wrote {request.tool_results[-1].strip()}.")
         seams("up", "--detach")
         with Client(seams.service()["url"], (seams.home / "token").read_text().strip()) as client:

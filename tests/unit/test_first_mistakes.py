@@ -58,3 +58,26 @@ def test_new_prints_commands_that_can_be_pasted_and_the_file_to_edit(home, monke
     monkeypatch.setattr(sys, "executable", "/my projects/python")
     output = CliRunner().invoke(seams, ["new", "tool", "greet"]).output
     assert "'/my projects/python' -m pytest" in output and str(home / "seams.yml") in output
+
+
+def test_steering_without_a_session_is_refused():
+    result = CliRunner().invoke(seams, ["ask", "--mode", "steer", "Stop"])
+    assert result.exit_code == 125 and "--session" in result.output
+
+
+def test_doctor_finds_a_misspelt_setting(home):
+    (home / ".env").write_text("SEAMS_MODLE=qwen3\nSEAMS_SECRET_A=1\nSEAMS_URL=http://127.0.0.1:1\n")
+    [found] = [line for line in CliRunner().invoke(seams, ["doctor"]).output.splitlines() if ".env" in line]
+    assert "Did you mean SEAMS_MODEL?" in found
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [("PK\3\4\0", "workbook"), ("a," * 501, "500 columns"), ("a\n" + "b\n" * 10_001, "10,000")],
+    ids=["xlsx", "wide", "long"],
+)
+def test_a_table_that_is_no_csv_or_too_large_is_refused(home, content, words):
+    (home / "list.csv").write_text(content)
+    (home / "flow.yml").write_text("steps: {each: {run: 'true', for_each: list.csv}}")
+    with pytest.raises(InvalidInput, match=words):
+        Draft(home / "flow.yml")

@@ -23,7 +23,7 @@ def resolve(tx: Tx, table: Table, kind: str, noun: str, given: str) -> str:
     if len(found) > 1:
         raise InvalidInput(f"More than one {noun} begins with {given!r}. Give more of its id.")
     if not found:
-        raise NotFound(f"There is no {noun} {given!r:.80}.")
+        raise NotFound(f"There is no {noun} {given!r:.80}. Give its id, {kind}_..., or the start of that.")
     return found[0]
 
 

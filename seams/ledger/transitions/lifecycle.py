@@ -55,7 +55,7 @@ def move(tx: Tx, run: RunRow, state: State, reason: Reason | None = None, **valu
     runs.change(tx, run, state=state, reason=reason, **values)
     if vacated or passed_over:
         limits.vacate(tx, run)
-    tx.tell(Channel.RUN, run.id)
+    tx.tell(Channel.RUN, run.id, "" if state.final else state)
 
 
 def hold(tx: Tx, run: RunRow, reason: Reason | None, *until: Wait, **values: Any) -> None:

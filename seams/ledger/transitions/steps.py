@@ -75,7 +75,7 @@ class _Round:
 
     def go(self, due: list[Wait]) -> None:
         tx, run, steps, plan = self._tx, self._run, self._steps, self._plan
-        if Wait(WaitKind.STEP, deadline=waits.WOKEN) in due:
+        if any(wait.kind is WaitKind.STEP and not wait.key for wait in due):
             lifecycle.watch(tx, run, *(Wait(WaitKind.RUN, step.member_id) for step in steps.values() if step.member_id))
             if plan.spec.timeout:
                 waits.add(tx, run, Wait(WaitKind.END, deadline=tx.now + plan.spec.timeout.total_seconds()))

@@ -4,6 +4,13 @@ A transaction goes on with the runs that it woke, up to a bound. The rest stay d
 a chunk at a time: so no cascade makes a long transaction, and none is lost in a crash.
 """
 
+import logging
+from dataclasses import replace
+
+from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
+
+from seams.ledger.compiled import Compiled
 from seams.ledger.tables import approvals, runs, sessions, waits
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import creation, jobs, lifecycle, steps
@@ -15,9 +22,14 @@ from seams.records.options import TurnSpec
 from seams.records.runs import Kind, Reason, State
 from seams.records.waits import Wait, WaitKind
 
+log = logging.getLogger(__name__)
+
 CHUNK = 25
+PUT_OFF = 60.0
 MAX_WAKEUPS = 10
 """Turns in a row that ended jobs may start in a session. Later news waits in the inbox for the next turn."""
+
+_SAVE, _UNDO = Compiled(text("SAVEPOINT advance")), Compiled(text("ROLLBACK TO advance"))
 
 
 def settle(tx: Tx, *, adoptions: bool = False) -> None:
@@ -25,7 +37,7 @@ def settle(tx: Tx, *, adoptions: bool = False) -> None:
         if not tx.due:
             return
         if (run := runs.lock(tx, tx.due.popleft())) and (due := waits.take_due(tx, run.id, adoptions=adoptions)):
-            _advance(tx, run, due)
+            _advance_alone(tx, run, due)
     if tx.due:
         tx.due.clear()
         tx.tell(Channel.CLOCK, str(waits.WOKEN))
@@ -40,6 +52,19 @@ def wake_due(tx: Tx, trusted_until: float) -> bool:
     tx.due.extend(due := waits.due_runs(tx, CHUNK, adoptions=adoptions))
     settle(tx, adoptions=adoptions)
     return bool(due)
+
+
+def _advance_alone(tx: Tx, run: RunRow, due: list[Wait]) -> None:
+    """A run that cannot be advanced is tried again later. It must not hold up the sweep, or the run that woke it."""
+    tx(_SAVE)
+    try:
+        _advance(tx, run, due)
+    except DBAPIError:
+        raise
+    except Exception:
+        log.exception("Advancing %s broke. It is tried again in %g s", run.id, PUT_OFF)
+        tx(_UNDO)
+        waits.add(tx, run, *(replace(wait, deadline=tx.now + PUT_OFF) for wait in due))
 
 
 def _advance(tx: Tx, run: RunRow, due: list[Wait]) -> None:
