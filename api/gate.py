@@ -1,5 +1,6 @@
 """What every request passes first: its token, and the limits on its body. Nothing is read before the token is known."""
 
+import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -60,8 +61,13 @@ class Gate:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        with suppress(_Revoked):
-            return await self._app(scope, replay, self._while_valid(scope, send))
+        try:
+            with suppress(_Revoked):
+                return await self._app(scope, replay, self._while_valid(scope, send))
+        except asyncio.CancelledError:
+            if not state.get("answering"):  # uvicorn would say 500, which no client tries again
+                await problem(503, "The API is stopping. Try again.")(scope, receive, send)
+            raise
 
     async def _identify(self, scope: Scope) -> Caller:
         try:
@@ -76,6 +82,7 @@ class Gate:
 
         async def checking(message: Message) -> None:
             nonlocal checked_at
+            scope["state"]["answering"] = True
             if message.get("more_body") and time.monotonic() - checked_at > RECHECK_SECONDS:
                 try:
                     await self._identify(scope)

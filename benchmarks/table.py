@@ -56,11 +56,8 @@ def agents(found: Any) -> Rows:
 
 
 def output(found: Any) -> Rows:
-    added, ours, theirs = (
-        found["added_megabytes"],
-        found["seams_s"],
-        min(found["redirect_s"], found["synced_redirect_s"]),
-    )
+    added, ours = found["added_megabytes"], found["seams_s"]
+    theirs = min(found["redirect_s"], found["synced_redirect_s"])
     yield "1 GB of output: added memory", "under 100 MB", f"{added:.0f} MB", added < 100
     figures = f"{theirs / ours:.2f} ({ours:.1f} against {theirs:.1f} s)"
     yield "1 GB of output: speed", "at least 0.33 of a redirect", figures, theirs / ours >= 1 / 3

@@ -61,7 +61,7 @@ def redis_server():
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def s3():
     with S3() as server:
         yield server

@@ -33,8 +33,8 @@ class _Connection:
         self._config = config
         self._on_tools = on_tools
         self._news = asyncio.Event()
-        self._link = Link(config, self._end)
-        self._scope = anyio.CancelScope(deadline=anyio.current_time() + config.start_timeout.total_seconds())
+        self._link = Link(config, self._start_clock, self._end)
+        self._scope = anyio.CancelScope()
         self._cause = f"no answer in {format_duration(config.start_timeout)}, its start_timeout"
         self._task = asyncio.create_task(self._hold())
 
@@ -51,6 +51,10 @@ class _Connection:
         self.ended = True
         self._scope.cancel()
         await asyncio.wait([self._task])
+
+    def _start_clock(self) -> None:
+        """Not sooner: asyncio leaks a pipe if it is cancelled while it starts a process."""
+        self._scope.deadline = anyio.current_time() + self._config.start_timeout.total_seconds()
 
     def _end(self) -> None:
         self.ended = True

@@ -55,11 +55,11 @@ class ServerConfig(Config):
 
 
 class Link:
-    """One connection's transport. It calls `ended` when the server's side closes, which the SDK does not report."""
+    """One connection's transport. It calls `opened` once it is there, and `ended` when the server's side closes."""
 
-    def __init__(self, config: ServerConfig, ended: Callable[[], object]) -> None:
+    def __init__(self, config: ServerConfig, opened: Callable[[], object], ended: Callable[[], object]) -> None:
         self._config = config
-        self._ended = ended
+        self._opened, self._ended = opened, ended
         self._stderr = b""
         self._refusal = ""
 
@@ -72,6 +72,7 @@ class Link:
     async def open(self) -> AsyncIterator[Any]:
         async with AsyncExitStack() as stack:
             reader, writer = await (self._http(stack) if self._config.url else self._stdio(stack))
+            self._opened()
             yield _Watched(reader, self._ended), writer
 
     async def _http(self, stack: AsyncExitStack) -> Any:

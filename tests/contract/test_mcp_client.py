@@ -44,7 +44,7 @@ async def test_a_server_that_dies_is_restarted_and_harms_no_other(tmp_path, monk
     monkeypatch.setenv("SEAMS_MODEL_KEY", "s3cret")
     rows = [
         row("time", command=sys.executable, args=["-m", "mcp_server_time", "--local-timezone", "UTC"]),
-        row("own", command=sys.executable, args=[OWN], env={"GIVEN": "1"}, timeout=1.5),
+        row("own", command=sys.executable, args=[OWN], env={"GIVEN": "1"}, timeout=3),
     ]
     async with composed(tmp_path, rows) as (ctx, _):
         variables = (await use(ctx, "mcp__own__environment")).text

@@ -7,6 +7,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from itertools import count
 
 import psutil
@@ -15,7 +16,7 @@ import pytest
 import redis
 from httpx_sse import connect_sse
 from support.command_line import SEAMS
-from support.fleet import Fleet
+from support.fleet import TOKEN, Fleet
 from support.model import ScriptedModel
 from support.proxy import CommitProxy
 from support.replies import call
@@ -294,6 +295,18 @@ def test_output_waits_on_the_worker_while_the_spill_store_fails(_, case):
 
 
 @scenario
+def test_a_wait_that_outlasts_its_api_is_told_to_try_again(_, case):
+    with own_fleet(case, start=False) as fleet:
+        api, waiting = fleet.api(), HTTPConnection("127.0.0.1", fleet.port)
+        with closing(waiting):
+            headers = {"Authorization": f"Bearer {TOKEN}"}
+            waiting.request("GET", f"/api/v1/runs/{(job := case.job('true'))['id']}?wait=60", headers=headers)
+            fleet.show(job)  # by its answer, the API has read the earlier request too
+            api.stop()
+            assert waiting.getresponse().status == 503
+
+
+@scenario
 def test_a_full_disk_under_the_whole_service_gives_503_and_a_cut_output_and_then_all_goes_on(_, case):
     with own_fleet(case, start=False, SEAMS_DISK_FLOOR="1") as fleet, ExitStack() as stack:
         (disk := case.folder / "disk").mkdir()
@@ -304,7 +317,7 @@ def test_a_full_disk_under_the_whole_service_gives_503_and_a_cut_output_and_then
         service = subprocess.Popen(up, env=environ | {"SEAMS_HOME": str(disk)}, stdout=log, stderr=log)
         stack.callback(service.wait)
         stack.callback(service.kill)
-        fleet.await_api()
+        until(lambda: "Seams is up" in (case.folder / "log").read_text(), timeout=90)
         filler = f"cat /dev/zero > {disk}/filler; seq 1 100000; {case.mark('full')}; {case.gate()}; rm {disk}/filler"
         job = fleet.job(filler)
         case.await_marks()
