@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import stage
@@ -16,6 +17,7 @@ HERE = Path(__file__).parent
 JOBS = {"seams": 2000, "celery": 2000, "dbos": 1000, "temporal": 200}
 JOB = {"command": "true"}
 """A shell line, so the worker runs `bash -c true`."""
+ROWS = [{"id": "instant", "plugin": str(HERE / "instant.py")}, {"id": "default", "config": {"tools": ["instant"]}}]
 
 Figures = dict[str, float]
 
@@ -25,20 +27,25 @@ def fan_out(fleet: Fleet, count: int) -> None:
     assert fleet.finish(fleet.post("/workflows", steps=steps))["state"] == "succeeded"
 
 
+def script(model: ScriptedModel) -> None:
+    model.script("steps", *[call("instant")] * (work.STEPS - 1), "Done.")
+
+
+def run(http: stage.Http, path: str, body: object) -> None:
+    assert http("GET", f"/runs/{http('POST', path, body)['id']}?wait=60")["state"] == "succeeded"
+
+
+def run_many(fleet: Fleet, count: int) -> None:
+    stage.submit_each(fleet, "/jobs", JOB, count)
+    stage.await_all(fleet)
+
+
 def seams(fleet: Fleet) -> Figures:
     fleet.worker("worker", "--job-slots", work.SLOTS)
     http = stage.Http(fleet)
-
-    def run_many(count: int) -> None:
-        stage.submit_each(fleet, "/jobs", JOB, count)
-        stage.await_all(fleet)
-
-    def run(path: str, body: object) -> None:
-        assert http("GET", f"/runs/{http('POST', path, body)['id']}?wait=60")["state"] == "succeeded"
-
-    figures = work.measure(run_many, lambda: run("/jobs", JOB), JOBS["seams"])
+    figures = work.measure(partial(run_many, fleet), lambda: run(http, "/jobs", JOB), JOBS["seams"])
     figures["fan_out_a_second"] = JOBS["seams"] / stage.timed(lambda: fan_out(fleet, JOBS["seams"]))
-    figures["step_ms"] = work.step_ms(lambda: run("/turns", {"text": "steps"}))
+    figures["step_ms"] = work.step_ms(lambda: run(http, "/turns", {"text": "steps"}))
     stage.check_all_succeeded(fleet, 2 * JOBS["seams"])
     return figures
 
@@ -53,11 +60,9 @@ def peer(name: str, environ: dict[str, str]) -> Figures:
 
 def one_round(name: str, servers: tuple[stage.DurablePostgres, stage.Redis]) -> Figures:
     with ScriptedModel() as model:
-        model.script("steps", *[call("instant")] * (work.STEPS - 1), "Done.")
+        script(model)
         if name == "seams":
-            rows = [{"id": "instant", "plugin": str(HERE / "instant.py")}]
-            rows += [{"id": "default", "config": {"tools": ["instant"]}}]
-            with stage.service(servers, model=model, composition=json.dumps(rows)) as fleet:
+            with stage.service(servers, model=model, composition=json.dumps(ROWS)) as fleet:
                 return seams(fleet)
         postgres, redis = servers
         redis.flush()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from seams.cli import archive
 from support.command_line import ForkedCommandLine
+from support.waiting import until
 
 from seams import Client
 
@@ -35,6 +36,7 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
             waiting = client.run("true", labels={"gpu": "a100"})
             load = pool.submit(keep_busy, client)
             try:
+                until(lambda: len(client.runs(name="load", state="succeeded").items) > 1)
                 old("backup", file)
             finally:
                 saved.set()
