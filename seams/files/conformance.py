@@ -116,7 +116,7 @@ class FilesConformance:
                 await files.write(within(work), path, "x")
         with pytest.raises(Denied, match="read-only"):
             await files.write(within(work, SandboxMode.READ_ONLY), "file", "x")
-        assert (await files.read(within(work), __file__)).lines
+        assert (await files.read(within(work), "/etc/passwd")).lines
         assert (await files.read(within(work, SandboxMode.FULL_ACCESS), "link/token")).lines == ["private"]
 
     async def test_the_home_stays_hidden_within_a_workspace(self, files: Files, work: Path, tmp_path: Path) -> None:

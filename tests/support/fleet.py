@@ -23,6 +23,12 @@ TOKEN = "test-token"
 FINAL = ("succeeded", "failed", "cancelled", "skipped")
 
 
+def _without_pwsh(path):
+    """Each worker would otherwise start it once, to try it. The folder of the system's own programs stays."""
+    folders = path.split(os.pathsep)
+    return os.pathsep.join(each for each in folders if Path(each, "sh").exists() or not Path(each, "pwsh").exists())
+
+
 class Role:
     def __init__(self, name, arguments, environ, folder):
         self.name, self.arguments = name, [str(each) for each in arguments]
@@ -73,6 +79,7 @@ class Fleet:
         (self.folder / "seams.yml").write_text(composition or "[]")
         self.environ = {name: value for name, value in os.environ.items() if not name.startswith("SEAMS_")}
         self.environ |= {
+            "PATH": _without_pwsh(os.environ["PATH"]),
             "SEAMS_LEDGER_URL": ledger_url,
             "SEAMS_BROKER_URL": broker_url,
             "SEAMS_SPILL_URL": str(self.folder / "spills"),

@@ -63,7 +63,7 @@ class Case:
 
     def gate(self, name="gate"):
         """A command that waits until the gate is opened."""
-        return f"until [ -e {shlex.quote(str(self.folder / name))} ]; do sleep 0.1; done"
+        return f"until [ -e {shlex.quote(str(self.folder / name))} ]; do sleep 0.2; done"
 
     def open(self, name="gate"):
         (self.folder / name).touch()

@@ -6,10 +6,9 @@ import time
 
 
 def _pauses(condition, timeout):
-    deadline, pause = time.monotonic() + timeout, 0.005
-    while time.monotonic() < deadline:
-        yield pause
-        pause = min(pause * 1.5, 0.1)
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < timeout:
+        yield min(0.01 + waited / 4, 0.3)  # each look takes processor time from what it waits for
     code = getattr(condition, "__code__", None)
     what = f"The condition at {code.co_filename}:{code.co_firstlineno}" if code else repr(condition)
     raise TimeoutError(f"{what} did not hold within {timeout} s")

@@ -15,7 +15,8 @@ def test_each_kind_of_new_plugin_passes_its_own_test(tmp_path):
         assert f"my_{kind}.py" in seams("new", kind, f"my-{kind}").stdout
     assert "overwritten" in seams("new", "llm", "my_tool", code=1).stderr
     assert "another name" in seams("new", "tool", "json", code=1).stderr
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=seams.folder, capture_output=True, text=True)
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "anyio"]
+    done = subprocess.run(command, cwd=seams.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 

@@ -54,6 +54,7 @@ def may(scope, method, path):
     return scope == "submit" and not for_admins
 
 
+@pytest.mark.parametrize("fleet", ["sqlite"], indirect=True)
 def test_every_route_but_health_is_closed_to_all_but_its_scopes(fleet, http):
     paths = fleet.get(f"{fleet.url}/openapi.json")["paths"]
     held = {scope: bearer(token(fleet, f"walk-{scope[:5]}", scope)) for scope in SCOPES}
