@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from support.fleet import Fleet
 from support.model import ScriptedModel, call
-from support.scenarios import BRIEF, LEAN, scenario
+from support.scenarios import BRIEF, LEAN, own_fleet, scenario
 from support.servers import Redis
 from support.waiting import until
 
@@ -19,7 +19,7 @@ def fleet(tmp_path_factory, postgres):
     folder, ledger = tmp_path_factory.mktemp("timekeeping"), postgres.new_database()
     with Redis() as redis, ScriptedModel() as model, Fleet(folder, ledger, redis.url, model, ROWS) as fleet:
         fleet.model, fleet.broker, fleet.postgres = model, redis, postgres
-        fleet.scheduler(**BRIEF)
+        fleet.scheduler()
         fleet.api()
         fleet.worker("shared")
         yield fleet
@@ -107,16 +107,19 @@ def test_two_runs_under_a_limit_of_one_both_finish_though_redis_is_flushed(fleet
 
 
 @scenario
-def test_no_slot_leaks_when_a_worker_dies(fleet, case):
-    set_limit(fleet, case.name, concurrency=1)
-    worker = case.worker(**BRIEF)
-    doomed = case.job(f"{case.mark('in')}; {case.gate()}", limits=[case.name])
-    case.await_marks()
-    following = fleet.reach(fleet.job("true", limits=[case.name]), "waiting", "limit")
-    worker.kill()
-    lost, following = fleet.finish(doomed), fleet.finish(following)
-    assert (lost["reason"], following["state"], in_use(fleet, case.name)) == ("lost", "succeeded", (0, 0))
-    assert seconds(following["started_at"]) >= seconds(lost["finished_at"])
+def test_no_slot_leaks_when_a_worker_dies(_, case):
+    """On a fleet of its own, or the worker might take the other tests' runs with it."""
+    with own_fleet(case, **BRIEF) as fleet:
+        set_limit(fleet, case.name, concurrency=1)
+        worker = case.worker()
+        doomed = case.job(f"{case.mark('in')}; {case.gate()}", limits=[case.name])
+        case.await_marks()
+        following = fleet.reach(fleet.job("true", limits=[case.name]), "waiting", "limit")
+        worker.kill()
+        fleet.worker("other", SEAMS_LEASE="30s")
+        lost, following = fleet.finish(doomed), fleet.finish(following)
+        assert (lost["reason"], following["state"], in_use(fleet, case.name)) == ("lost", "succeeded", (0, 0))
+        assert seconds(following["started_at"]) >= seconds(lost["finished_at"])
 
 
 @scenario
