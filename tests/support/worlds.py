@@ -11,6 +11,8 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+
 from support.servers import Server, free_port, program
 
 PROGRAMS = "bash cat chmod env grep head ls mkdir mktemp printf rm seq sleep tail touch wc yes"
@@ -63,6 +65,8 @@ def container_image():
     with tempfile.TemporaryDirectory(prefix="seams-test-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         engine += ["--cgroup-manager", "cgroupfs", "--events-backend", "none"]
         engine += ["--root", f"{folder}/store", "--runroot", f"{folder}/run"]
+        if (tried := subprocess.run([*engine, "images"], capture_output=True, text=True)).returncode:
+            pytest.skip(f"podman does not work for this user: {tried.stderr.strip()}")
         with tarfile.open(f"{folder}/image.tar", "w", dereference=True) as image:
             for path in paths:
                 image.add(path, f"usr/bin/{Path(path).name}")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sqlite3
 import sys
 from contextlib import closing
@@ -66,7 +67,7 @@ def write_cookbook(folder):
 
 def write_hooks(folder):
     (folder / "hook.py").write_text(CLAUDE_HOOK)
-    script = [{"type": "command", "command": f"{sys.executable} -S {folder}/hook.py"}]
+    script = [{"type": "command", "command": shlex.join([sys.executable, "-S", f"{folder}/hook.py"])}]
     hooks = {event: [{"hooks": script}] for event in ("SessionStart", "UserPromptSubmit", "Stop", "Notification")}
     never = {"type": "command", "command": "exit 2", "if": "Bash(git push *)"}
     hooks["PreToolUse"] = [{"matcher": "Bash", "hooks": [*script, never, {"type": "command", "command": "exit 1"}]}]

@@ -15,7 +15,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 @pytest.mark.parametrize("name", ["home-0001.tar.xz"])
 def test_a_stored_home_opens_and_its_parked_work_is_finished(name, tmp_path):
     with tarfile.open(FIXTURES / name) as archive:
-        archive.extractall(tmp_path, filter="tar")
+        archive.extraction_filter = lambda member, _: member  # the argument `filter` needs Python 3.11.4
+        archive.extractall(tmp_path)
     with (
         ScriptedModel() as model,
         ForkedCommandLine(tmp_path, SEAMS_MODEL="scripted", SEAMS_MODEL_URL=model.url) as seams,
