@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import event
-from support.desk import FOREVER, ME, Desk, opened
-from support.service import on_both_ledgers
+from support.desk import FOREVER, ME, Desk
 
 from seams.errors import InvalidInput
 from seams.ledger.transitions import claims, leases, lifecycle, limits, submitting, turns, waking, workflows
@@ -22,17 +21,6 @@ from seams.records.plans import checked
 from seams.records.runs import Reason, Usage
 from seams.records.waits import Wait, WaitKind
 from seams.records.workflows import WorkflowSpec
-
-
-@on_both_ledgers
-def shared(request, tmp_path_factory):
-    with opened(request, tmp_path_factory.mktemp("desk")) as desk:
-        yield desk
-
-
-@pytest.fixture
-def desk(shared):
-    return shared.clear()
 
 
 def limit(desk, name="it", **bounds):

@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import select
-from support.desk import ME, START, opened
-from support.service import on_both_ledgers
+from support.desk import ME, START
 
 from seams.errors import Conflict, InvalidInput
 from seams.ledger import schema
@@ -18,17 +17,6 @@ from seams.records.options import SessionSpec
 from seams.records.schedules import Backfill, ScheduleSpec
 
 DAY = 86400
-
-
-@on_both_ledgers
-def shared(request, tmp_path_factory):
-    with opened(request, tmp_path_factory.mktemp("desk")) as desk:
-        yield desk
-
-
-@pytest.fixture
-def desk(shared):
-    return shared.clear()
 
 
 def add(desk, **fields):

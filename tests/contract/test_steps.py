@@ -3,25 +3,13 @@
 import random
 
 import pytest
-from support.desk import ME, opened
-from support.service import on_both_ledgers
+from support.desk import ME
 
 from seams.ledger.tables.workflows import members
 from seams.ledger.transitions import submitting, workflows
 from seams.ledger.views.workflows import progress
 from seams.records.plans import checked
 from seams.records.workflows import WorkflowSpec
-
-
-@on_both_ledgers
-def shared(request, tmp_path_factory):
-    with opened(request, tmp_path_factory.mktemp("desk")) as desk:
-        yield desk
-
-
-@pytest.fixture
-def desk(shared):
-    return shared.clear()
 
 
 @pytest.mark.parametrize(

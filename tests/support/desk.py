@@ -1,7 +1,5 @@
 """A ledger on a clock that is moved, with the test in the place of the scheduler and of one worker."""
 
-from contextlib import closing, contextmanager
-
 from seams.ledger import Ledger, schema
 from seams.ledger.tables import runs
 from seams.ledger.tables.requests import Origin
@@ -55,12 +53,3 @@ class Desk:
     def state(self, run):
         now = self.read(runs.get, run.id)
         return " ".join(filter(None, [now.state, now.reason]))
-
-
-@contextmanager
-def opened(request, folder):
-    url = f"sqlite:///{folder / 'ledger.db'}"
-    desk = Desk(request.getfixturevalue("postgres").new_database() if request.param == "postgres" else url)
-    with closing(desk.ledger):
-        desk.ledger.migrate()
-        yield desk
