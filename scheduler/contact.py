@@ -10,19 +10,35 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from seams.errors import Unavailable
-from seams.ledger import Ledger
+from seams.ledger import Ledger, Tx
+from seams.ledger.tables import workers
+from seams.records.ids import new_id
 
 log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 1.0
 
 
 class Contact:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self._ledger, self._id = ledger, new_id("scd")
+        self.pause = min(LONGEST_PAUSE, ledger.lease / 8)
         self._since: float | None = None
         self._last = 0.0
         self._outage = False
 
-    def made(self) -> None:
+    async def keep(self) -> None:
+        """Apart from every duty, so that one which waits for a lock does not count as a break."""
+        while True:
+            async with self.guarding("Reporting in"):
+                await self._ledger.awrite(self._report_in)
+                self._made()
+            await asyncio.sleep(self.pause)
+
+    def _report_in(self, tx: Tx) -> None:
+        workers.renew_scheduler(tx, self._id, tx.now + self._ledger.lease)
+
+    def _made(self) -> None:
         if not self.longer_than(0):
             self._since = self._ledger.now()
         self._last, self._outage = self._ledger.now(), False

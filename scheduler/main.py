@@ -26,7 +26,7 @@ def serve(settings: Settings) -> None:
 
 async def _schedule(settings: Settings) -> None:
     stopping = role.stop_on_signal()
-    with role.open_ledger(settings, connections=5) as (ledger, _):
+    with role.open_ledger(settings, connections=6) as (ledger, _):
         if not await role.migrate(ledger, stopping):
             return
         listener, contact = (
@@ -35,14 +35,14 @@ async def _schedule(settings: Settings) -> None:
         )
         sweeper = Sweeper(ledger, contact, settings.home)
         async with asyncio.TaskGroup() as group:
-            duties = (listener.run(), Clock(ledger, listener, contact).run(), sweeper.run(), sweeper.evict())
+            duties = (contact.keep(), Clock(ledger, listener, contact).run(), sweeper.run(), sweeper.evict())
             chores = (
                 Courier(ledger, listener, contact, settings).run(),
                 move_stranded(ledger, contact),
                 sample(ledger, contact),
                 retain(ledger, contact, settings),
             )
-            tasks = [group.create_task(duty) for duty in (*duties, *chores)]
+            tasks = [group.create_task(duty) for duty in (listener.run(), *duties, *chores)]
             await stopping.wait()
             for task in tasks:
                 task.cancel()

@@ -25,13 +25,16 @@ _STALLED = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user
     AND application_name = current_setting('application_name') AND application_name <> ''
-    AND backend_xid IS NOT NULL AND state = 'active' AND wait_event_type = 'Client'
-    AND extract(epoch FROM clock_timestamp() - query_start) > :seconds
+    AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+    AND extract(epoch FROM clock_timestamp() - state_change) > :seconds
 """)
 
 
 def evict_stalled(tx: Tx, seconds: float) -> int:
-    """End the transactions of roles that stopped amid a batch or a long answer, which PostgreSQL does not call idle."""
+    """End the transactions of roles that have stopped where PostgreSQL's own timeout does not run.
+
+    That is amid a batch or a long answer, and also after a batch: the driver's last message there cancels the timer.
+    """
     return len(tx(_STALLED, {"seconds": seconds}).all()) if tx.postgres else 0
 
 

@@ -237,6 +237,20 @@ def test_a_process_that_stops_amid_a_batch_of_statements_loses_its_locks(shared,
 
 
 @scenario
+def test_a_process_that_stops_after_a_batch_of_statements_holds_up_no_takeover(shared, case):
+    ledger_url = shared.postgres.new_database()
+    with own_fleet(case, ledger_url, **BRIEF) as fleet:
+        worker, job = case.worker(SEAMS_LEASE="4s"), case.job(f"{case.mark('job')}; {case.gate()}")
+        case.await_marks()
+        worker.kill()
+        with closing(psycopg.connect(ledger_url, application_name="seams", autocommit=True)) as stopped:
+            stopped.execute("BEGIN; SET idle_in_transaction_session_timeout = '3s'; UPDATE workers SET draining = true")
+            stopped.pgconn.send_flush_request()  # as psycopg ends a batch whose results are not yet in
+            stopped.pgconn.flush()
+            fleet.reach(job, "waiting", "worker-lost")
+
+
+@scenario
 def test_a_process_that_is_paused_in_a_sqlite_write_gives_503_and_then_all_goes_on(_, case):
     with own_fleet(case, **BRIEF) as fleet:
         case.worker()

@@ -30,6 +30,7 @@ def upgrade(tx: Tx) -> None:
     if tx.postgres:
         tx(text("SET LOCAL lock_timeout = 0"))
         tx(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
+        tx(text("SET LOCAL application_name = 'seams migration'"))  # which no scheduler takes for a stalled role
         tx(text("SELECT pg_advisory_xact_lock(hashtext('seams migrations'))"))
     if is_current(tx):
         return

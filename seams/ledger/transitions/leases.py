@@ -47,7 +47,7 @@ def expire(tx: Tx, trusted_until: float) -> Sequence[str]:
 def take_over(tx: Tx, holder: str | None = None, crashed: bool = True) -> bool:
     """Deal with a chunk of the runs whose worker is gone. False if there were none."""
     abandoned = runs.abandoned(tx, CHUNK, holder)
-    for id, epoch in abandoned:
+    for id, epoch in sorted(abandoned):  # a scheduler and a restarted worker may be at the same runs
         run = runs.lock(tx, id)
         if not run or run.state is not State.RUNNING or run.epoch != epoch:
             continue

@@ -121,11 +121,11 @@ def spent(tx: Tx, run: RunRow) -> bool:
     return any(_room(tx, name).reason is Reason.BUDGET for name in names_of(run))
 
 
-def sweep_limits(tx: Tx, after: str, count: int = 50) -> str | None:
-    """The safety net under `call_next`. Returns the name to go on after, or None at the end."""
+def sweep_limits(tx: Tx, after: str, count: int = 50) -> str:
+    """The safety net under `call_next`. Returns the name to go on after, or "" at the end."""
     for _ in range(count):
         if (name := waits.next_key(tx, WaitKind.LIMIT, after)) is None:
-            return None
+            return ""
         call_next(tx, after := name, MAX_WOKEN)
     return after
 
