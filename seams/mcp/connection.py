@@ -11,6 +11,7 @@ import mcp_types as types
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
+from seams.mcp import bounds
 from seams.mcp.transport import Link, ServerConfig
 from seams.records.durations import format_duration
 from seams.tools.definition import ToolError
@@ -155,12 +156,19 @@ class Server:
         except RequestTimeoutError:
             limit = format_duration(self._config.timeout)
             raise ToolError(f"{self._name} did not answer within {limit}. The outcome is unknown.") from None
-        except ConnectionClosedError:
+        except ConnectionClosedError as error:
             await connection.close()
+            self._check_size(f"{error} {connection.cause}")
             remedy = "The outcome is unknown. The next call connects again."
             raise ToolError(f"{self._name} went away during the call ({connection.cause}). {remedy}") from None
         except MCPError as error:
+            self._check_size(str(error))
             raise ToolError(f"{self._name} refused the call: {error}") from None
+
+    def _check_size(self, failure: str) -> None:
+        if bounds.was_passed(failure):
+            remedy = "The call may have taken effect. Ask for less at a time."
+            raise ToolError(f"{self._name} sent {bounds.TOO_LARGE}, which was not read. {remedy}") from None
 
     async def close(self) -> None:
         self._closed = True

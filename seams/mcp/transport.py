@@ -16,12 +16,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from seams.kernel import Config, ConfigPath
 from seams.kernel.paths import Located
+from seams.mcp.bounds import BOUNDED_UTF_8, MAX_REPLY_BYTES, bound
 from seams.records.base import HeaderValue, Name
 from seams.records.durations import Duration
 
 log = logging.getLogger(__name__)
 
-MAX_EVENT_BYTES = 16 << 20
 KEPT_STDERR = 1000
 
 
@@ -81,10 +81,12 @@ class Link:
                 self._refusal = f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
 
         timeout = httpx2.Timeout(self._config.start_timeout.total_seconds(), read=None)
-        client = httpx2.AsyncClient(headers=self._config.headers, timeout=timeout, event_hooks={"response": [note]})
+        client = httpx2.AsyncClient(
+            headers=self._config.headers, timeout=timeout, event_hooks={"response": [note, bound]}
+        )
         await stack.enter_async_context(client)
         return await stack.enter_async_context(
-            streamable_http_client(self._config.url or "", http_client=client, max_sse_event_size=MAX_EVENT_BYTES)
+            streamable_http_client(self._config.url or "", http_client=client, max_sse_event_size=MAX_REPLY_BYTES)
         )
 
     async def _stdio(self, stack: AsyncExitStack) -> Any:
@@ -99,7 +101,9 @@ class Link:
         stack.callback(self._read_stderr, source)
         stack.callback(loop.remove_reader, source)
         # To `env` the SDK adds only HOME, LOGNAME, PATH, SHELL, TERM and USER, so no credential of the worker's.
-        server = StdioServerParameters(command=config.command or "", args=config.args, env=config.env, cwd=cwd)
+        server = StdioServerParameters(
+            command=config.command or "", args=config.args, env=config.env, cwd=cwd, encoding=BOUNDED_UTF_8
+        )
         return await stack.enter_async_context(stdio_client(server, errlog))
 
     def _read_stderr(self, source: int) -> None:

@@ -1,7 +1,11 @@
+import gzip
+import json
 import re
 import socket
 import sys
+import threading
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -32,6 +36,33 @@ class HttpServer(Server):
             return True
 
 
+class Talker(BaseHTTPRequestHandler):
+    """An MCP server whose one tool answers with so much text, in the form that it is asked for."""
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        arguments = asked.get("params", {}).get("arguments", {})
+        form, tool = arguments.get("form"), {"name": "say", "inputSchema": {"type": "object"}}
+        result = {
+            "initialize": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": tool | {"version": "1"}},
+            "tools/list": {"tools": [tool]},
+            "tools/call": {"content": [{"type": "text", "text": "x" * arguments.get("size", 0)}]},
+        }.get(asked["method"])
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        body = json.dumps({"jsonrpc": "2.0", "id": asked.get("id")} | reply).encode()
+        self.send_response(500 if form == "error" else 200 if "id" in asked else 202)
+        self.send_header("Content-Type", "text/event-stream" if form == "event" else "application/json")
+        self.send_header("Content-Encoding", "gzip" if form == "gzip" else "identity")
+        self.end_headers()
+        with suppress(OSError):
+            self.wfile.write(
+                gzip.compress(body, 1) if form == "gzip" else b"data: " * (form == "event") + body + b"\n\n"
+            )
+
+    def log_message(self, *_):
+        pass
+
+
 def row(id, **config):
     return {"id": id, "plugin": "mcp", "config": config}
 
@@ -58,6 +89,10 @@ async def test_a_server_that_dies_is_restarted_and_harms_no_other(tmp_path, monk
         assert (await use(ctx, "mcp__time__get_current_time", timezone="Nowhere")).is_error
         with pytest.raises(ToolError, match="did not answer within"):
             await use(ctx, "mcp__own__hang")
+        for _ in range(2):  # the limit is on each reply
+            assert len((await use(ctx, "mcp__own__say", size=9 << 20)).text) == 9 << 20
+        with pytest.raises(ToolError, match="sent a reply of more than 16 MiB"):
+            await use(ctx, "mcp__own__say", size=16 << 20)
         second = (await use(ctx, "mcp__own__pid")).text
         assert second != first
         await use(ctx, "mcp__own__grow")
@@ -79,17 +114,34 @@ async def test_a_server_over_http_is_reached_again_after_it_was_away(tmp_path):
             assert (await use(ctx, "mcp__web__pid")).text != first
 
 
+async def test_a_reply_over_http_that_is_too_large_fails_its_call_alone(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Talker) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            async with composed(tmp_path, [row("web", url=f"http://127.0.0.1:{server.server_port}")]) as (ctx, _):
+                with pytest.raises(ToolError, match="refused the call: Server returned an error"):
+                    await use(ctx, "mcp__web__say", form="error", size=16 << 20)
+                for form in ("json", "gzip", "event"):
+                    with pytest.raises(ToolError, match="sent a reply of more than 16 MiB"):
+                        await use(ctx, "mcp__web__say", form=form, size=16 << 20)
+                    assert (await use(ctx, "mcp__web__say", form=form, size=3)).text == "xxx"
+        finally:
+            server.shutdown()
+
+
 async def test_a_server_that_cannot_start_is_failed_with_its_cause(tmp_path):
     rows = [
         row("missing", command="./no-such-program"),
         row("exits", command="sh", args=["-c", "echo no token >&2"]),
         row("silent", command="sh", args=["-c", "cat >/dev/null; true"], start_timeout=0.2),
+        row("babbles", command="head", args=["-c", "100000000", "/dev/zero"]),
         row("far", url=f"http://127.0.0.1:{free_port()}/mcp"),
     ]
     async with composed(tmp_path, rows) as (_, facts):
         assert str(tmp_path / "no-such-program") in facts["missing"].reason
         assert "no token" in facts["exits"].reason
         assert "start_timeout" in facts["silent"].reason
+        assert "more than 16 MiB" in facts["babbles"].reason
         assert "Check the url" in facts["far"].reason
 
 

@@ -25,6 +25,11 @@ def die() -> str:
     os._exit(1)
 
 
+@server.tool(structured_output=False)
+def say(size: int) -> str:
+    return "x" * size
+
+
 @server.tool()
 async def hang() -> str:
     return await asyncio.sleep(60, "")
