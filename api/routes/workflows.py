@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body
 
 from seams.errors import InvalidInput
 from seams.ledger import Tx
+from seams.ledger.compiled import verbatim
 from seams.ledger.tables import workflows as table
 from seams.ledger.transitions import keeping, workflows
 from seams.ledger.views import runs
@@ -56,11 +57,11 @@ async def keep_workflow(
     service.allow(*spec.webhooks())
 
     def keep(tx: Tx, flow: Checked) -> Workflow:
-        tx.connection.exec_driver_sql("SAVEPOINT keeping")
+        tx(verbatim("SAVEPOINT keeping"))
         kept, change = keeping.keep_workflow(tx, name, flow, origin.by)
         shown = views.present(tx, kept).model_copy(update={"change": change})
         if dry_run:
-            tx.connection.exec_driver_sql("ROLLBACK TO keeping")
+            tx(verbatim("ROLLBACK TO keeping"))
         return shown
 
     # A schedule gives no inputs, so the defaults must do.

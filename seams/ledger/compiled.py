@@ -7,9 +7,10 @@ job and every step runs are kept this way. They cannot hold an `IN` over a list 
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Boolean, Connection, Dialect, Insert, Select, Table, TextClause, Update
+from sqlalchemy import Boolean, Connection, Dialect, Insert, Select, Table, TextClause, Update, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql.dml import Delete
@@ -71,10 +72,14 @@ class _Form:
 
 
 class Compiled:
-    """An insert or update sets the columns that its values name. A function makes the statement for a dialect."""
+    """An insert or update sets the columns that its values name. A function makes the statement for a dialect.
 
-    def __init__(self, statement: Statement | Callable[[str], Statement]) -> None:
-        self._statement = statement
+    On PostgreSQL, one that returns nothing waits to go out with the next that does, or with `flush`, and it is there
+    that its error is raised. A select that is `unread` only takes locks, and waits likewise.
+    """
+
+    def __init__(self, statement: Statement | Callable[[str], Statement], *, unread: bool = False) -> None:
+        self._statement, self._unread = statement, unread
         self._forms: dict[tuple[str, ...], _Form] = {}
 
     def run(self, connection: Connection, values: Values | list[dict[str, Any]] | None = None) -> Rows:
@@ -84,36 +89,57 @@ class Compiled:
         if not (form := self._forms.get(key := (dialect, *several[0]))):
             statement = self._statement(dialect) if callable(self._statement) else self._statement
             form = self._forms[key] = _Form(statement, _DIALECTS[dialect], key[1:])
-        cursor = _cursor(connection)
         try:
+            if dialect == "postgresql":
+                pipeline = _pipeline(connection)
+                for each in several:
+                    pipeline.add(form.text, form.arguments(each))
+                return Rows(map(form.row, pipeline.send()) if form.returns and not self._unread else ())
+            driver: Any = connection.connection.driver_connection
             if len(several) > 1:
-                cursor.executemany(form.text, [form.arguments(each) for each in several])
+                driver.executemany(form.text, map(form.arguments, several))
                 return Rows()
-            cursor.execute(form.text, form.arguments(several[0]))
-            return Rows(map(form.row, cursor.fetchall()) if form.returns else ())
+            return Rows(map(form.row, driver.execute(form.text, form.arguments(several[0])).fetchall()))
         except connection.dialect.loaded_dbapi.Error as error:
-            raise _translated(connection, cursor, form.text, error) from error
+            raise _translated(connection, form.text, error) from error
 
 
-def _cursor(connection: Connection) -> Any:
-    pooled = connection.connection
-    if not (cursor := pooled.info.get("cursor")):
-        driver: Any = pooled.driver_connection
-        if connection.dialect.name == "postgresql":
-            from psycopg import RawCursor
-
-            cursor = pooled.info["cursor"] = RawCursor(driver)
-        else:
-            cursor = pooled.info["cursor"] = driver.cursor()
-    return cursor
+@cache
+def verbatim(sql: str) -> Compiled:
+    return Compiled(text(sql))
 
 
-def _translated(connection: Connection, cursor: Any, text: str, error: Any) -> BaseException:
+def flush(connection: Connection) -> None:
+    """Send the statements that wait."""
+    if (pipeline := connection.info.get("pipeline")) and pipeline.unsent:
+        last = pipeline.unsent[-1][0]
+        try:
+            pipeline.send()
+        except connection.dialect.loaded_dbapi.Error as error:
+            raise _translated(connection, last, error) from error
+
+
+def discard(connection: Connection) -> None:
+    """Forget the statements that wait."""
+    if pipeline := connection.info.get("pipeline"):
+        pipeline.unsent.clear()
+
+
+def _pipeline(connection: Connection) -> Any:
+    if not (pipeline := connection.info.get("pipeline")):
+        from seams.ledger.pipeline import Pipeline
+
+        driver: Any = connection.connection.driver_connection
+        pipeline = connection.info["pipeline"] = Pipeline(driver)
+    return pipeline
+
+
+def _translated(connection: Connection, sql: str, error: Any) -> BaseException:
     """The error as SQLAlchemy would have raised it."""
-    if connection.dialect.is_disconnect(error, cursor.connection, cursor):
+    if connection.dialect.is_disconnect(error, connection.connection.driver_connection, None):
         # Meeting the broken connection itself, SQLAlchemy drops it and those that have waited in the pool beside it.
         with suppress(DBAPIError):
             connection.exec_driver_sql("SELECT 1")
     base, broken = connection.dialect.loaded_dbapi.Error, connection.invalidated
-    translated: BaseException = DBAPIError.instance(text, None, error, base, connection_invalidated=broken)
+    translated: BaseException = DBAPIError.instance(sql, None, error, base, connection_invalidated=broken)
     return translated

@@ -12,14 +12,14 @@ from functools import partial
 from itertools import count
 from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from seams.errors import Unavailable
 from seams.faults import fault_point
 from seams.kernel import Service
 from seams.ledger import engines, migrations
-from seams.ledger.compiled import Compiled
+from seams.ledger.compiled import discard, flush, verbatim
 from seams.ledger.group import Group
 from seams.ledger.stalls import SLOW, Stalls
 from seams.ledger.tables import tallies
@@ -36,7 +36,6 @@ T = TypeVar("T")
 
 _TRIES = 4
 _CLOCK_CHECK = 5.0
-_BEGIN, _BEGIN_IMMEDIATE, _COMMIT = (Compiled(text(each)) for each in ("BEGIN", "BEGIN IMMEDIATE", "COMMIT"))
 
 
 def _cause(error: DBAPIError) -> str:
@@ -114,6 +113,7 @@ class Ledger(Service, name="ledger"):
                     tx = self._tx(connection)
                     result = transition(tx, *args, **kwargs)
                     settle(tx)
+                    flush(connection)  # apart from the commit, so that its failure is known to have changed nothing
                     if tx.notices:
                         fault_point(f"before-{transition.__name__}")
                     self._commit(connection)
@@ -187,7 +187,7 @@ class Ledger(Service, name="ledger"):
 
     def _begin(self, connection: Connection) -> None:
         try:
-            (_BEGIN if self._postgres else _BEGIN_IMMEDIATE).run(connection)
+            verbatim("BEGIN" if self._postgres else "BEGIN IMMEDIATE").run(connection)
         except DBAPIError as error:
             if engines.is_contention(error):
                 self._stalls.note(f"{_cause(error)} by another process")  # before the next writer in line goes on
@@ -195,7 +195,8 @@ class Ledger(Service, name="ledger"):
 
     def _commit(self, connection: Connection) -> None:
         try:
-            _COMMIT.run(connection)
+            verbatim("COMMIT").run(connection)
+            flush(connection)
         except DBAPIError as error:
             # Not retried here: only the caller knows whether its transition is safe to run twice.
             raise self._unavailable(_cause(error)) from error
@@ -204,7 +205,9 @@ class Ledger(Service, name="ledger"):
     def _roll_back(connection: Connection) -> None:
         if not connection.invalidated:
             try:
-                connection.exec_driver_sql("ROLLBACK")
+                discard(connection)
+                verbatim("ROLLBACK").run(connection)
+                flush(connection)
             except DBAPIError:
                 connection.invalidate()
 

@@ -9,7 +9,7 @@ from typing import Any, overload
 from sqlalchemy import Connection, CursorResult, Executable, Table
 
 from seams.errors import Conflict
-from seams.ledger.compiled import Compiled, Rows, Upsert, upsert
+from seams.ledger.compiled import Compiled, Rows, Upsert, flush, upsert
 from seams.ledger.tally import Count
 from seams.records.measures import Measure
 from seams.records.notices import Channel, Notice
@@ -28,7 +28,7 @@ class Fenced(Conflict):
 
 @dataclass
 class Tx:
-    connection: Connection
+    _connection: Connection
     now: float
     """On the database's clock."""
     grace: float
@@ -38,8 +38,14 @@ class Tx:
     counts: list[Count] = field(default_factory=list)
 
     @property
+    def connection(self) -> Connection:
+        """With all that the transaction has run so far sent."""
+        flush(self._connection)
+        return self._connection
+
+    @property
     def postgres(self) -> bool:
-        return self.connection.dialect.name == "postgresql"
+        return self._connection.dialect.name == "postgresql"
 
     @overload
     def __call__(self, statement: Compiled, values: Parameters = None) -> Rows: ...
@@ -49,11 +55,11 @@ class Tx:
 
     def __call__(self, statement: Compiled | Executable, values: Parameters = None) -> object:
         if isinstance(statement, Compiled):
-            return statement.run(self.connection, values)
+            return statement.run(self._connection, values)
         return self.connection.execute(statement, values)
 
     def insert(self, table: Table) -> Upsert:
-        return upsert(self.connection.dialect.name, table)
+        return upsert(self._connection.dialect.name, table)
 
     def add(self, table: Table, **values: Any) -> bool:
         """Insert a row unless its key is taken, and say whether it was inserted."""

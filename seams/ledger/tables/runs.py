@@ -122,7 +122,7 @@ _UPDATE = Compiled(update(runs).where(_THAT))
 _GET = Compiled(select(runs).where(_THAT))
 _LOCK = Compiled(select(runs).where(_THAT).with_for_update())
 _FAMILY = select(runs.c.family).where(_THAT).scalar_subquery()
-_LOCK_FAMILY = Compiled(select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update())
+_LOCK_FAMILY = Compiled(select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update(), unread=True)
 _BEST = Compiled(
     select(runs)
     .where(in_state(State.QUEUED), runs.c.route == bindparam("route"))

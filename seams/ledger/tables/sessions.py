@@ -43,7 +43,7 @@ class SessionRow:
 
 _THAT = sessions.c.id == bindparam("session")
 _GET = Compiled(select(sessions).where(_THAT))
-_LOCK = Compiled(select(sessions.c.id).where(_THAT).with_for_update())
+_LOCK = Compiled(select(sessions.c.id).where(_THAT).with_for_update(), unread=True)
 _UPDATE = Compiled(update(sessions).where(_THAT))
 _UNREAD = Compiled(select(inbox).where(inbox.c.session_id == bindparam("session")).order_by(inbox.c.id))
 
@@ -103,7 +103,7 @@ def family_of(tx: Tx, family: str) -> list[SessionRow]:
 
 def page(tx: Tx, limit: int, cursor: str | None) -> tuple[list[SessionRow], str | None]:
     rows, cursor = paging.newest_first(tx, select(sessions), sessions.c.created_at, sessions.c.id, limit, cursor)
-    return [SessionRow(**row._mapping) for row in rows], cursor
+    return [SessionRow(**row) for row in rows], cursor
 
 
 def open_runs(tx: Tx, ids: Sequence[str]) -> Sequence[RunId]:

@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from seams.errors import InvalidInput, SeamsError
+from seams.ledger.compiled import verbatim
 from seams.ledger.tables import outbox, runs, schedules, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import Memo, RunRow
@@ -72,11 +73,11 @@ def _overlaps(tx: Tx, row: ScheduleRow, spec: ScheduleSpec, due: float, overlap:
 
 def _try_run(tx: Tx, row: ScheduleRow, spec: ScheduleSpec, due: float, overlap: Overlap, delay: float) -> RunId:
     """A target that has become impossible, such as a deleted session, fails its occurrence and holds up no other."""
-    tx.connection.exec_driver_sql("SAVEPOINT occurrence")
+    tx(verbatim("SAVEPOINT occurrence"))
     try:
         return _run(tx, new_id("run"), row, spec, due, overlap, delay)
     except SeamsError as error:
-        tx.connection.exec_driver_sql("ROLLBACK TO occurrence")
+        tx(verbatim("ROLLBACK TO occurrence"))
         return _record(tx, row, spec, due, State.FAILED, Reason.ERROR, Result(error=str(error)))
 
 

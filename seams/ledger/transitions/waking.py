@@ -7,10 +7,9 @@ a chunk at a time: so no cascade makes a long transaction, and none is lost in a
 import logging
 from dataclasses import replace
 
-from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from seams.ledger.compiled import Compiled
+from seams.ledger.compiled import verbatim
 from seams.ledger.tables import approvals, runs, sessions, waits
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import creation, jobs, lifecycle, steps
@@ -28,8 +27,6 @@ CHUNK = 25
 PUT_OFF = 60.0
 MAX_WAKEUPS = 10
 """Turns in a row that ended jobs may start in a session. Later news waits in the inbox for the next turn."""
-
-_SAVE, _UNDO = Compiled(text("SAVEPOINT advance")), Compiled(text("ROLLBACK TO advance"))
 
 
 def settle(tx: Tx, *, adoptions: bool = False) -> None:
@@ -56,14 +53,14 @@ def wake_due(tx: Tx, trusted_until: float) -> bool:
 
 def _advance_alone(tx: Tx, run: RunRow, due: list[Wait]) -> None:
     """A run that cannot be advanced is tried again later. It must not hold up the sweep, or the run that woke it."""
-    tx(_SAVE)
+    tx(verbatim("SAVEPOINT advance"))
     try:
         _advance(tx, run, due)
     except DBAPIError:
         raise
     except Exception:
         log.exception("Advancing %s broke. It is tried again in %g s", run.id, PUT_OFF)
-        tx(_UNDO)
+        tx(verbatim("ROLLBACK TO advance"))
         waits.add(tx, run, *(replace(wait, deadline=tx.now + PUT_OFF) for wait in due))
 
 
