@@ -104,17 +104,16 @@ async def list_events(
     if "text/event-stream" in accept:
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingResponse(_stream(service, id, after, run_id), 200, headers, "text/event-stream")
-    found = await service.ledger.aread(events.after, id, after, limit + 1, run_id)
-    return Page[Event](items=found[:limit], cursor=str(found[limit - 1].seq) if found[limit:] else None)
+    return await service.ledger.aread(events.page, id, after, limit, run_id)
 
 
-def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, list[Event]]:
+def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, Page[Event]]:
     # In this order: a turn that is seen to have ended has all its events in the log.
     try:
         over = runs.get(tx, run_id).state.final if run_id else not table.find(tx, id)
     except NotFound:
         over = True
-    return over, events.after(tx, id, after, MAX_PAGE, run_id)
+    return over, events.page(tx, id, after, MAX_PAGE, run_id)
 
 
 async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:
@@ -134,16 +133,17 @@ async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> 
             yield ": open\n\n"
             while True:
                 parts = [f"event: delta\ndata: {deltas.popleft()}\n\n" for _ in range(len(deltas))]
-                over, new = False, list[Event]()
+                over, page = False, Page[Event](items=[])
                 if logged or not parts or time.monotonic() - looked_at > 2:
                     logged, looked_at = False, time.monotonic()
                     with suppress(Unavailable):
-                        over, new = await service.ledger.aread(_news, id, after, run_id)
+                        over, page = await service.ledger.aread(_news, id, after, run_id)
+                new = page.items
                 parts += [f"id: {each.seq}\nevent: {each.type}\ndata: {each.model_dump_json()}\n\n" for each in new]
                 if parts or time.monotonic() - spoke_at > KEEP_ALIVE:
                     after, spoke_at = new[-1].seq if new else after, time.monotonic()
                     yield "".join(parts) or ": alive\n\n"
-                if len(new) == MAX_PAGE:
+                if page.cursor:
                     logged = True
                 elif over:
                     return

@@ -50,7 +50,7 @@ class _Body(httpx2.AsyncByteStream):
 async def bound(response: httpx2.Response) -> None:
     """A hook that bounds a body which will be read whole. It is counted once decompressed."""
     events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
-    if not events or response.request.method == "DELETE":
+    if not (events and response.is_success) or response.request.method == "DELETE":
         response.stream = _Body(httpx2.Response(response.status_code, headers=response.headers, stream=response.stream))
         response.headers.pop("content-encoding", None)
 

@@ -2,12 +2,18 @@
 
 import asyncio
 
+import pytest
+
 from seams.errors import InvalidInput
+from seams.ledger.schema import Document
+from seams.ledger.tables import approvals, paging
 from seams.ledger.tables.requests import Origin
 from seams.ledger.transitions import submitting
+from seams.ledger.transitions.approvals import find
 from seams.ledger.views import runs
 from seams.records.options import JobSpec
 from seams.records.runs import State
+from seams.records.sessions import Approval
 
 ME = Origin("test")
 
@@ -42,6 +48,33 @@ def test_a_search_looks_through_a_bounded_stretch_at_a_time_and_misses_nothing(l
     assert pages(ledger, 5, q="RARE") == [[ids[7], ids[6]], [ids[5]], [ids[0]], []]
     filtered = pages(ledger, 1, q="rare", tag="all", state=[State.WAITING])
     assert [id for page in filtered for id in page] == [ids[7], ids[6], ids[5], ids[0]]
+
+
+def test_a_page_ends_early_where_its_items_are_large_and_loads_no_others(desk, monkeypatch):
+    monkeypatch.setattr(paging, "MAX_PAGE_BYTES", 50_000)
+    sizes = [1, 20_000, 20_000, 20_000, 60_000, 1, 1, 1, 1]
+    ids = []
+    for size in reversed(sizes):
+        desk.now += 1
+        ids.insert(0, submit(desk.ledger, "x" * size, tags=["all"]))
+    desk.write(submitting.cancel, ids[1], "test")
+    for wanted in ({}, {"tag": "all", "q": "x", "state": [State.CANCELLED, State.WAITING, State.QUEUED]}):
+        assert pages(desk.ledger, 3, **wanted) == [ids[:3], ids[3:4], ids[4:5], ids[5:8], ids[8:]]
+    loaded, read = [], Document.read
+    monkeypatch.setattr(Document, "read", staticmethod(lambda text: loaded.append(len(text or "")) or read(text)))
+    page = desk.read(runs.page, runs.Filter(), 500, None)
+    assert [run.command for run in page.items] == ["x" * size for size in sizes[:3]]
+    assert 40_000 < sum(loaded) < 50_000
+
+
+def test_a_runs_id_stands_for_no_approval_when_a_short_page_hides_a_second(desk, monkeypatch):
+    monkeypatch.setattr(paging, "MAX_PAGE_BYTES", 1)
+    run = desk.job()
+    for id in ("apr_a", "apr_b"):
+        asked = Approval(id=id, run_id=run.id, state="pending", prompt="May I?", created_at=desk.now)
+        desk.write(approvals.add, asked)
+    with pytest.raises(InvalidInput, match="several approvals"):
+        desk.read(find, run.id)
 
 
 def test_one_refused_write_takes_nothing_from_those_that_shared_its_commit(ledger):

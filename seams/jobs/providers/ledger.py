@@ -5,9 +5,12 @@ from typing import Any
 from seams.jobs.definition import Jobs
 from seams.kernel import Config, Context
 from seams.ledger import Ledger
+from seams.ledger.tables import paging
 from seams.ledger.transitions import owned
 from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.tx import Tx
 from seams.ledger.views import runs
+from seams.records.base import Page
 from seams.records.ids import RunId
 from seams.records.runs import Run
 from seams.tools.definition import ToolCall, Turn
@@ -33,9 +36,10 @@ class LedgerJobs(Jobs):
         return run
 
     async def started_by(self, turn: Turn) -> list[Run]:
-        return (
-            await self._ledger.consult(runs.page, runs.Filter(owner_id=turn.session_id), owned.MAX_OPEN, None)
-        ).items
+        def page(tx: Tx, limit: int, cursor: str | None) -> Page[Run]:
+            return runs.page(tx, runs.Filter(owner_id=turn.session_id), limit, cursor)
+
+        return await self._ledger.consult(paging.gather, page, owned.MAX_OPEN)
 
     async def kill(self, turn: Turn, run_id: str) -> Run:
         return runs.present(await self._ledger.insist(owned.kill_job, Claim.of(turn), run_id))

@@ -54,4 +54,4 @@ def pending(tx: Tx, run_id: str | None, session_id: str | None, limit: int, curs
         tree = tree.union_all(select(runs.c.id).where(runs.c.parent_id == tree.c.id, runs.c.finished_at.is_(None)))
         query = query.where(approvals.c.run_id.in_(select(tree.c.id)))
     rows, cursor = paging.newest_first(tx, query, approvals.c.created_at, approvals.c.id, limit, cursor)
-    return Page[Approval](items=[Approval(**row._mapping) for row in rows], cursor=cursor)
+    return Page[Approval](items=[Approval(**row) for row in rows], cursor=cursor)

@@ -8,15 +8,18 @@ from sqlalchemy import Row, bindparam, column, delete, func, insert, literal, li
 
 from seams.ledger.compiled import Compiled
 from seams.ledger.schema import events, passages, sessions
+from seams.ledger.tables import paging
 from seams.ledger.tx import Tx
+from seams.records.base import Page
 from seams.records.events import Event, ModelAnswered
 
 MAX_INDEXED_CHARACTERS = 100_000
 
 _INSERT = Compiled(insert(events))
 _INDEX = Compiled(insert(passages).inline())
+_SHOWN = events.c["seq", "type", "time", "run_id", "version", "data"]
 _AFTER = (
-    select(*events.c["seq", "type", "time", "run_id", "version", "data"])
+    select(*_SHOWN)
     .where(events.c.session_id == bindparam("session"), events.c.seq > bindparam("after"))
     .order_by(events.c.seq)
 )
@@ -28,9 +31,14 @@ def add(tx: Tx, session_id: str, new: Sequence[Event]) -> None:
     index(tx, session_id, new)
 
 
-def after(tx: Tx, session_id: str, seq: int, limit: int | None = None, run_id: str | None = None) -> list[Event]:
-    query = _AFTER.where(events.c.run_id == run_id) if run_id else _AFTER
-    return [Event(**row._mapping) for row in tx(query.limit(limit), {"session": session_id, "after": seq})]
+def after(tx: Tx, session_id: str, seq: int, limit: int | None = None) -> list[Event]:
+    return [Event(**row._mapping) for row in tx(_AFTER.limit(limit), {"session": session_id, "after": seq})]
+
+
+def page(tx: Tx, session_id: str, seq: int, limit: int, run_id: str | None) -> Page[Event]:
+    query = select(*_SHOWN).where(events.c.session_id == session_id, events.c.seq > seq)
+    rows, cursor = paging.ascending(tx, query.where(events.c.run_id == run_id) if run_id else query, "seq", limit)
+    return Page[Event](items=[Event(**row) for row in rows], cursor=cursor)
 
 
 def last_step(tx: Tx, session_id: str) -> list[Event]:

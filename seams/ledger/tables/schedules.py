@@ -76,7 +76,7 @@ def next_due(tx: Tx) -> float | None:
 def page(tx: Tx, limit: int, cursor: str | None, owner_id: str | None = None) -> tuple[list[ScheduleRow], str | None]:
     query = select(schedules).where(schedules.c.owner_id == owner_id) if owner_id else select(schedules)
     rows, cursor = paging.newest_first(tx, query, schedules.c.created_at, schedules.c.id, limit, cursor)
-    return [ScheduleRow(**row._mapping) for row in rows], cursor
+    return [ScheduleRow(**row) for row in rows], cursor
 
 
 def count_live(tx: Tx, family: str) -> int:

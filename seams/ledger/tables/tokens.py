@@ -50,7 +50,7 @@ def live(tx: Tx, digest: str) -> Token | None:
 
 def page(tx: Tx, limit: int, cursor: str | None) -> Page[Token]:
     rows, cursor = paging.newest_first(tx, select(*_SHOWN), tokens.c.created_at, tokens.c.id, limit, cursor)
-    return Page[Token](items=[Token(**row._mapping) for row in rows], cursor=cursor)
+    return Page[Token](items=[Token(**row) for row in rows], cursor=cursor)
 
 
 def revoke(tx: Tx, given: str) -> None:

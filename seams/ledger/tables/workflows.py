@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Row, Text, delete, func, insert, literal_c
 
 from seams.errors import NotFound
 from seams.ledger.schema import runs, steps, waits, workflows
+from seams.ledger.tables import paging
 from seams.ledger.tables.runs import RunRow, in_state
 from seams.ledger.tx import Tx
 from seams.records.ids import RunId
@@ -160,9 +161,9 @@ def get(tx: Tx, name: str, *, lock: bool = False) -> KeptRow:
     raise NotFound(f"No workflow named {name!r:.110} is kept. `seams workflow ls` lists them.")
 
 
-def page(tx: Tx, limit: int, after: str | None) -> list[KeptRow]:
-    query = select(workflows).where(workflows.c.name > (after or "")).order_by(workflows.c.name)
-    return [KeptRow(**row._mapping) for row in tx(query.limit(limit))]
+def page(tx: Tx, limit: int, after: str | None) -> tuple[list[KeptRow], str | None]:
+    rows, cursor = paging.ascending(tx, select(workflows).where(workflows.c.name > (after or "")), "name", limit)
+    return [KeptRow(**row) for row in rows], cursor
 
 
 def remove(tx: Tx, name: str) -> None:

@@ -18,9 +18,10 @@ def find(tx: Tx, given: str) -> Approval:
             run_id = runs.resolve(tx, given)
         except NotFound:
             raise NotFound(f"There is no approval or run {given!r:.80}. `seams approvals` lists them.") from None
-    pending = approvals.pending(tx, run_id, None, 10, None).items
-    if len(pending) > 1:
-        raise InvalidInput(f"{run_id} waits for several approvals. Name one: {', '.join(each.id for each in pending)}")
+    page = approvals.pending(tx, run_id, None, 10, None)
+    if len(pending := page.items) > 1 or page.cursor:
+        ids = ", ".join(each.id for each in pending) + (", or another of `seams approvals`" if page.cursor else "")
+        raise InvalidInput(f"{run_id} waits for several approvals. Name one: {ids}")
     if not pending:
         raise Conflict(f"{run_id} waits for no approval.")
     return pending[0]

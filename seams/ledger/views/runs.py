@@ -126,4 +126,4 @@ def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
         texts = table.c["name", "title", "id"]
         query = query.where(near, or_(*(each.icontains(wanted.q, autoescape=True) for each in texts)))
     rows, cursor = paging.newest_first(tx, query, time, id, limit, cursor, states)
-    return Page[Run](items=present_all(tx, [RunRow.of(row) for row in rows]), cursor=cursor or further)
+    return Page[Run](items=present_all(tx, [RunRow.of([*row.values()]) for row in rows]), cursor=cursor or further)

@@ -27,10 +27,8 @@ def present(tx: Tx, kept: KeptRow) -> Workflow:
 
 
 def page(tx: Tx, limit: int, cursor: str | None) -> Page[Workflow]:
-    rows = workflows.page(tx, limit + 1, cursor)
-    return Page[Workflow](
-        items=[present(tx, row) for row in rows[:limit]], cursor=rows[limit - 1].name if len(rows) > limit else None
-    )
+    rows, cursor = workflows.page(tx, limit, cursor)
+    return Page[Workflow](items=[present(tx, row) for row in rows], cursor=cursor)
 
 
 def progress(tx: Tx, given: str) -> Page[StepProgress]:

@@ -1,6 +1,7 @@
 """`Schedules`, in the ledger, with a quota for each session."""
 
 from datetime import timedelta
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from seams import kernel
 from seams.errors import InvalidInput
 from seams.ledger import Ledger
+from seams.ledger.tables import paging
 from seams.ledger.transitions import schedules as transitions
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.views import schedules
@@ -46,7 +48,7 @@ class LedgerSchedules(Schedules):
         return schedules.present(made)
 
     async def made_by(self, turn: Turn) -> list[Schedule]:
-        return (await self._ledger.consult(schedules.page, 500, None, turn.session_id)).items
+        return await self._ledger.consult(paging.gather, partial(schedules.page, owner_id=turn.session_id), 500)
 
     async def delete(self, turn: Turn, schedule_id: str) -> None:
         await self._ledger.insist(transitions.remove_follow_up, Claim.of(turn), schedule_id)
