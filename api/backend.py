@@ -57,15 +57,16 @@ async def _backend(request: Request) -> Backend:
     return backend
 
 
-async def _origin(request: Request, idempotency_key: Annotated[str | None, Header(max_length=500)] = None) -> Origin:
+_Short = Annotated[str | None, Header(max_length=500)]
+
+
+async def _origin(request: Request, idempotency_key: _Short = None, idempotency_fingerprint: _Short = None) -> Origin:
     by: str = request.state.caller.name
     if not idempotency_key:
         return Origin(by)
-    body = request.state.body
-    # `seams run` sends the caller's variables, which differ from one shell to the next without making another request.
-    if isinstance(body, dict) and (ignored := request.headers.get("idempotency-ignore")):
-        body = {name: value for name, value in body.items() if name != ignored}
-    return Origin(by, idempotency_key, f"{request.scope['path']}\n{json.dumps(body, sort_keys=True)}")
+    # The CLI adds the caller's folder and variables, which differ between shells without making another request.
+    asked = idempotency_fingerprint or json.dumps(request.state.body, sort_keys=True)
+    return Origin(by, idempotency_key, f"{request.scope['path']}\n{asked}")
 
 
 Service = Annotated[Backend, Depends(_backend)]

@@ -36,7 +36,7 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     api = connecting.connection()
     spec = finish(api.uploaded(flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
-    run_id = finish(api.submit("/jobs", body, key, spec.get("env")))["id"]
+    run_id = finish(api.create("/jobs", body, key, [spec, clean_env]))["id"]
     if detach:
         terminal.say(run_id)
         return

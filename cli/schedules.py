@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 
 import click
 
+from seams.client import requests
+from seams.client.transport import finish
 from seams.records.durations import format_duration
 from seams.records.schedules import Schedule
 
@@ -42,9 +44,17 @@ _fields = flags.together(
 )
 
 
+def _typed(fields: dict[str, Any], command: tuple[str, ...]) -> dict[str, Any]:
+    return flags.given(fields) | ({"run": flags.command_of(command)} if command else {})
+
+
+def _instants(typed: dict[str, Any]) -> dict[str, datetime]:
+    return {name: parse_time(typed[name], typed.get("tz")) for name in ("at", "until") if name in typed}
+
+
 def _understood(fields: dict[str, Any], command: tuple[str, ...] = ()) -> dict[str, Any]:
-    fields = flags.given(fields) | ({"run": flags.command_of(command)} if command else {})
-    return fields | {name: parse_time(fields[name], fields.get("tz")) for name in ("at", "until") if name in fields}
+    typed = _typed(fields, command)
+    return typed | _instants(typed)
 
 
 def _in_words(instant: datetime, tz: str) -> str:
@@ -90,9 +100,10 @@ def schedule() -> None:
 )
 @_fields
 @flags.key
-def add(command: tuple[str, ...], json: bool, **fields: Any) -> None:
+def add(command: tuple[str, ...], json: bool, key: str | None, **fields: Any) -> None:
     """Add a schedule, and print its id."""
-    added = connecting.client().schedule(**_understood(fields, command))
+    typed = _typed(fields, command)
+    added = finish(requests.add_schedule(connecting.connection(), typed, key, _instants(typed)))
     if json:
         terminal.as_json(added)
         return
@@ -211,7 +222,8 @@ def trigger(name_or_id: str, key: str | None) -> None:
 def backfill(name_or_id: str, start: str, end: str, tz: str | None, key: str | None, json: bool) -> None:
     """Run the occurrences of a past period."""
     first, last = parse_time(start, tz), parse_time(end, tz)
-    page = connecting.client().backfill(name_or_id, first, last, key=key)
+    typed, instants = {"start": start, "end": end}, {"start": first, "end": last}
+    page = finish(requests.backfill(connecting.connection(), name_or_id, typed, key, instants))
     terminal.note(f"From {terminal.moment(first, first.tzinfo)} to {terminal.moment(last, last.tzinfo)}.")
     terminal.listing(page, json, runs.HEADINGS, runs.row, "No occurrence in that period was left to run.")
 

@@ -17,7 +17,7 @@ from seams.records.durations import parse_duration
 from seams.records.events import Delta, Event
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
 from seams.records.runs import Attempt, Run, Why
-from seams.records.schedules import Backfill, Coming, Preview, Schedule
+from seams.records.schedules import Coming, Preview, Schedule
 from seams.records.sessions import Approval, Decision, Fork, Hit, Session
 
 StreamName = Literal["stdout", "stderr"]
@@ -30,8 +30,8 @@ class AsyncClient(Operating, Workflows):
     `patience` is the number of seconds for which a call is tried again while the service is away.
     """
 
-    async def _submit(self, path: str, body: dict[str, Any], key: str | None, own_env: object = None) -> "AsyncHandle":
-        return AsyncHandle(self, Run.model_validate(await self.connection.submit(path, body, key, own_env)))
+    async def _submit(self, path: str, body: dict[str, Any], key: str | None, asked: object = None) -> "AsyncHandle":
+        return AsyncHandle(self, Run.model_validate(await self.connection.create(path, body, key, asked)))
 
     # Runs
 
@@ -42,7 +42,7 @@ class AsyncClient(Operating, Workflows):
         options["command"] = command if isinstance(command, str) else [os.fspath(part) for part in command]
         options = await self.connection.uploaded(requests.given(options), key)
         placed = self.connection.placed(options, {} if clean_env else local.callers_variables())
-        return await self._submit("/jobs", requests.body(JobSpec, placed), key, options.get("env"))
+        return await self._submit("/jobs", requests.body(JobSpec, placed), key, [options, clean_env])
 
     async def ask(
         self, /, text: str, *, session_id: str | None = None, key: str | None = None, **options: Any
@@ -51,12 +51,13 @@ class AsyncClient(Operating, Workflows):
         if session_id and options.get("agent"):
             raise InvalidInput("A session keeps its agent. Give either a session or an agent.")
         options = requests.given(options | {"text": text, "session_id": session_id})
-        placed = self.connection.placed(await self.connection.uploaded(options, key), local.callers_path())
+        options = await self.connection.uploaded(options, key)
+        placed = self.connection.placed(options, local.callers_path())
         if placed.pop("session_id", None) and session_id:
             path, body = f"/sessions/{segment(session_id)}/messages", requests.body(TurnSpec, placed)
         else:
             path, body = "/turns", requests.body(NewTurn, placed)
-        return await self._submit(path, body, key, options.get("env"))
+        return await self._submit(path, body, key, options)
 
     async def workflow(
         self,
@@ -122,7 +123,7 @@ class AsyncClient(Operating, Workflows):
 
     async def create_session(self, /, *, key: str | None = None, **options: Any) -> Session:
         body = requests.body(SessionSpec, self.connection.placed(requests.given(options), {}))
-        return Session.model_validate(await self.connection.create("/sessions", body, key))
+        return Session.model_validate(await self.connection.create("/sessions", body, key, requests.given(options)))
 
     async def session(self, session_id: str) -> Session:
         return await self._record(Session, "GET", f"/sessions/{segment(session_id)}")
@@ -187,8 +188,7 @@ class AsyncClient(Operating, Workflows):
 
     async def schedule(self, /, *, key: str | None = None, **fields: Any) -> Schedule:
         """Add a schedule: one of `in_`, `at`, `every` and `cron`, one of `run`, `ask` and `workflow`, and options."""
-        body = requests.schedule(self.connection, await self.connection.uploaded(fields, key))
-        return Schedule.model_validate(await self.connection.create("/schedules", body, key))
+        return await requests.add_schedule(self.connection, fields, key)
 
     async def schedules(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Schedule]:
         return await self._page(Schedule, "/schedules", limit, cursor)
@@ -214,8 +214,7 @@ class AsyncClient(Operating, Workflows):
         self, schedule: str, start: datetime | str, end: datetime | str, *, key: str | None = None
     ) -> Page[Run]:
         """A run for each occurrence from `start` to `end`."""
-        path, body = f"/schedules/{segment(schedule)}/backfill", requests.body(Backfill, {"start": start, "end": end})
-        return Page[Run].model_validate(await self.connection.create(path, body, key))
+        return await requests.backfill(self.connection, schedule, {"start": start, "end": end}, key)
 
     async def delete_schedule(self, schedule: str) -> None:
         await self.connection.call("DELETE", f"/schedules/{segment(schedule)}")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Set
 from contextlib import aclosing, asynccontextmanager
 from time import monotonic
 from typing import Any, TypeVar
@@ -106,19 +106,21 @@ class Connection:
             except (json.JSONDecodeError, UnicodeDecodeError):
                 raise SeamsError(f"{self.address} does not answer as Seams does. Check SEAMS_URL.") from None
 
-    async def create(self, path: str, body: Fields | None = None, key: str | None = None, ignore: str = "") -> Any:
+    async def create(self, path: str, body: Fields | None = None, key: str | None = None, asked: object = None) -> Any:
         """A POST that makes something, once however often it is sent."""
         await self.ensure_service()
-        return await self.post_once(path, body, key, ignore)
+        return await self.post_once(path, body, key, asked)
 
-    async def post_once(self, path: str, body: Fields | None, key: str | None = None, ignore: str = "") -> Any:
-        """`ignore` is a field that may differ under the same key."""
-        key = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
-        return await self.call("POST", path, body, headers={"Idempotency-Key": key, "Idempotency-Ignore": ignore})
+    async def post_once(self, path: str, body: Fields | None, key: str | None = None, asked: object = None) -> Any:
+        """`asked` is what the caller gave, where the body holds more: their folder, variables or time zone.
 
-    async def submit(self, path: str, body: Fields, key: str | None, own_env: object) -> Any:
-        """Create a run. What it inherits differs from shell to shell, and must not make a key's request another."""
-        return await self.create(path, body, key, "" if body.get("env") == own_env else "env")
+        It then stands for the body under the key, so that the same call from another shell is the same request.
+        """
+        sent = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
+        headers = {"Idempotency-Key": sent}
+        if key and asked is not None:
+            headers["Idempotency-Fingerprint"] = _fingerprint(asked)
+        return await self.call("POST", path, body, headers=headers)
 
     async def uploaded(self, options: Fields, key: str | None) -> dict[str, Any]:
         """A run's options, with the files of `upload` sent, and named in `fetch`."""
@@ -195,6 +197,15 @@ class Connection:
             kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
             sent |= {"Content-Type": kind, "Content-Length": str(len(content))}
         return httpcore.Request(method, url, headers=[*sent.items()], content=content, extensions=self._timeouts)
+
+
+def _fingerprint(asked: object) -> str:
+    from hashlib import sha256
+
+    text = json.dumps(
+        asked, sort_keys=True, default=lambda value: sorted(value) if isinstance(value, Set) else str(value)
+    )
+    return sha256(text.encode()).hexdigest()
 
 
 class Outage:

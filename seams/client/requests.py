@@ -9,12 +9,13 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from seams.client import local
-from seams.client.connection import Connection, Fields
+from seams.client.connection import NONE, Connection, Fields, segment
 from seams.errors import InvalidInput
-from seams.records.base import Request
+from seams.records.base import Page, Request
 from seams.records.durations import parse_duration
 from seams.records.options import JobSpec
-from seams.records.schedules import TARGETS, ScheduledTurn, ScheduleSpec
+from seams.records.runs import Run
+from seams.records.schedules import TARGETS, Backfill, Schedule, ScheduledTurn, ScheduleSpec
 
 
 def given(options: Fields) -> dict[str, Any]:
@@ -44,11 +45,18 @@ def zoned(timing: Fields) -> dict[str, Any]:
     return {**timing, "tz": timing.get("tz") or local_zone()}
 
 
-def schedule(api: Connection, fields: Fields) -> dict[str, Any]:
-    own = _with_target(api, zoned(given(fields)))
+async def add_schedule(api: Connection, fields: Fields, key: str | None, instants: Fields = NONE) -> Schedule:
+    """`instants` are what fields such as `at="17:30"` mean now. Tomorrow that is another, and the request the same."""
+    asked = given(await api.uploaded(fields, key))
+    own = _with_target(api, zoned({**asked, **instants}))
     if not own.keys() & TARGETS:
         raise InvalidInput("Give a command to run, a prompt to ask, or a workflow to start.")
-    return body(ScheduleSpec, own)
+    return Schedule.model_validate(await api.create("/schedules", body(ScheduleSpec, own), key, asked))
+
+
+async def backfill(api: Connection, schedule: str, span: Fields, key: str | None, instants: Fields = NONE) -> Page[Run]:
+    path = f"/schedules/{segment(schedule)}/backfill"
+    return Page[Run].model_validate(await api.create(path, body(Backfill, {**span, **instants}), key, span))
 
 
 def schedule_changes(api: Connection, fields: Fields) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Sending local files to the service, and laying a run's kept files out here. Neither holds a file in memory."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from seams.client import following
@@ -16,7 +17,7 @@ from seams.records.previews import spill_id_of
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
-def _gathered(api: Connection, paths: Paths) -> dict[str, tuple[Entry, Iterator[bytes]]]:
+def _gathered(paths: Paths, tell: Callable[[str], None]) -> dict[str, tuple[Entry, Iterator[bytes]]]:
     """A relative path keeps its place in the run's folder. One from elsewhere keeps only its last name."""
     found = {}
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
@@ -25,7 +26,7 @@ def _gathered(api: Connection, paths: Paths) -> dict[str, tuple[Entry, Iterator[
         try:
             listing = Folder(real).listing() if real.is_dir() else None
             if listing and listing.remark:
-                api.tell(listing.remark)
+                tell(listing.remark)
             for entry in listing.entries if listing else ():
                 moved = entry.model_copy(update={"path": "/".join([*place, entry.path])})
                 found[moved.path] = moved, Folder(real).read(entry.path, entry.bytes)
@@ -39,11 +40,23 @@ def _gathered(api: Connection, paths: Paths) -> dict[str, tuple[Entry, Iterator[
     return found
 
 
+def _contents(paths: Paths) -> dict[str, object]:
+    """What tells one upload from another. Not the files' times, which differ in each checkout."""
+    found: dict[str, object] = {}
+    for path, (entry, chunks) in _gathered(paths, lambda remark: None).items():
+        digest = sha256()
+        for chunk in chunks:
+            digest.update(chunk)
+        found[path] = [entry.type, entry.target, digest.hexdigest()]
+    return found
+
+
 async def upload(api: Connection, paths: Paths, key: str | None = None) -> str:
     """The id of a run that holds the files."""
-    found = (await api.blocking(partial(_gathered, api, paths))).values()
+    found = (await api.blocking(partial(_gathered, paths, api.tell))).values()
     listed = Upload.parse({"files": [entry for entry, _ in found]}).model_dump(mode="json", exclude_defaults=True)
-    run = await api.create("/uploads", listed, key and f"upload:{key}")
+    asked = await api.blocking(partial(_contents, paths)) if key else None
+    run = await api.create("/uploads", listed, key and f"upload:{key}", asked)
     unsent, offset = pieces(chunk for _, chunks in found for chunk in chunks), 0
     while run["state"] != "succeeded" and (piece := await api.blocking(partial(next, unsent, b""))):
         run, offset = await api.call("PUT", f"/uploads/{run['id']}/{offset}", piece), offset + len(piece)

@@ -35,6 +35,7 @@ class Workflows(Calls):
         draft = await api.blocking(partial(Draft, workflow))
         draft.give(inputs)
         plan = (await api.blocking(draft.check)).plan
+        written, sent = draft.spec.stored(), None
         draft.settle(api)
         if upload:
             sent = await transfers.upload(api, upload, key)
@@ -42,7 +43,7 @@ class Workflows(Calls):
                 if step.kind in ("run", "ask"):
                     step.fetch = [sent, *plan.options(name).get("fetch", ())]
         with draft.locating():
-            return Run.model_validate(await api.create("/workflows", draft.spec.stored(), key))
+            return Run.model_validate(await api.create("/workflows", draft.spec.stored(), key, [written, sent]))
 
     async def apply_workflow(self, workflow: "Definition", *, dry_run: bool = False) -> Workflow:
         """Keep a workflow, from a file or a mapping, under its name and with its schedule. Safe to repeat."""

@@ -1,6 +1,7 @@
 """The command line and the Python client, against one local service."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -110,6 +111,34 @@ def test_a_run_is_listed_shown_read_in_parts_and_retried(seams, client):
     assert seams("spill", locator, "--bytes", "2:6").stdout == "2\n3\n"
     assert "77777" in seams("spill", locator, "--grep", "^7{5}$").stdout
     assert client.wait(seams.id("retry", run_id)).retry_of == run_id
+
+
+@pytest.mark.parametrize(
+    ("words", "other"),
+    [
+        (["run", "-d", "--env", "A=1", "true"], "A=2"),
+        (["ask", "-d", "--env", "A=1", "--label", "far=away", "--cwd", ".", "Hello"], "A=2"),
+        (["schedule", "add", "--at", "tomorrow 9:00", "true"], "tomorrow 9:01"),
+        (["workflow", "start", "-d", "--input", "a=1", "--upload", "sent", "keyed.yml"], "a=2"),
+    ],
+    ids=["run", "ask", "schedule", "workflow"],
+)
+def test_a_key_is_for_what_was_typed_whatever_the_shell(seams, client, tmp_path, words, other):
+    for folder in (seams.folder, tmp_path):
+        (folder / "keyed.yml").write_text("inputs: {a: 0}\nsteps: {only: {run: 'true'}}")
+        (folder / "sent").write_text("same")
+    os.utime(tmp_path / "sent", (0, 0))
+    at = next(n for n, word in enumerate(words) if word.startswith("--"))
+    keyed = [*words[:at], "--key", words[0], *words[at:]]
+    elsewhere = {"cwd": tmp_path, "env": {"PATH": f"{os.environ['PATH']}:/more", "TZ": "Asia/Tokyo"}}
+    made = seams.id(*keyed)
+    assert seams(*keyed, **elsewhere).stdout == made + "\n"
+    if "--upload" in words:
+        (tmp_path / "sent").write_text("else")
+        assert "another request" in seams(*keyed, **elsewhere, code=None).stderr
+    keyed[at + 3] = other
+    assert "another request" in seams(*keyed, code=None).stderr
+    (client.delete_schedule if words[0] == "schedule" else client.cancel)(made)
 
 
 def test_a_stored_secret_reaches_a_job_and_is_masked(seams):
