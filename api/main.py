@@ -33,7 +33,7 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int
         listening = socket.create_server((host, port), family=family) if fd is None else socket.socket(fileno=fd)
     except (OSError, OverflowError) as error:
         raise InvalidInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --host and --port.") from None
-    with listening, role.observed(settings, "api"):
+    with listening, role.observed(settings, "api", rows.keys):
         uvloop.run(_serve(settings, rows, listening))
 
 
@@ -45,7 +45,7 @@ class _Server(uvicorn.Server):
 
 async def _serve(settings: Settings, rows: composition.Composition, listening: socket.socket) -> None:
     stopping, store = role.stop_on_signal(), open_store(settings)
-    listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT, Channel.SESSION)))
+    listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT)))
     with role.open_ledger(settings) as (ledger, _):
         backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store))
         config = uvicorn.Config(

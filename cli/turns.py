@@ -90,7 +90,8 @@ def _check_agent(client: Client, name: str, *, elsewhere: bool) -> None:
             known = ", ".join(sorted({agent.name for agent in agents}))
             raise InvalidInput(f"No worker has an agent named {name!r}. The agents are: {known}.")
         cause = named[0].unavailable if named else "The default agent is not active. `seams config show` says why."
-        stale = " The service started without this shell's SEAMS_MODEL." if ours else ""
+        modelless = not any(agent.model for agent in named)
+        stale = " The service started without this shell's SEAMS_MODEL." if ours and modelless else ""
         raise InvalidInput(f"{cause}{stale}")
     if ours and (theirs := {agent.model for agent in usable if agent.model}) and ours not in theirs:
         terminal.note(

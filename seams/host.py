@@ -1,6 +1,6 @@
 """The process that a plugin tree runs in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,3 +19,5 @@ class Host(Service, name="host"):
     labels: Mapping[str, str] = field(default_factory=dict)
     patches: Sequence[Path] = ()
     """The files that changed its composition, which may hold keys."""
+    keys: Collection[str] = field(default=(), repr=False)
+    """The API keys and tokens in its composition. A provider of secrets masks them."""

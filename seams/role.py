@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from seams.broker.publisher import Publisher
@@ -19,9 +19,9 @@ from seams.tracing import exporting
 log = logging.getLogger(__name__)
 
 
-def observed(settings: Settings, role: str) -> AbstractContextManager[None]:
+def observed(settings: Settings, role: str, keys: Collection[str] = ()) -> AbstractContextManager[None]:
     """Set up this process's logs and traces."""
-    configure_logging(role, settings.log_format == "json", settings.log_level, LocalSecrets(settings).masked)
+    configure_logging(role, settings.log_format == "json", settings.log_level, LocalSecrets(settings, keys).masked)
     return exporting(settings.environ, role)
 
 

@@ -96,6 +96,7 @@ async def _models(root: Context, settings: Settings) -> list[Finding]:
     agents, findings, tried = root.get(Agents) or Agents(), [], set()
     for agent in filter(None, map(agents.get, agents.names())):
         provider, model = agent.config.provider, rights.model_of(agent)
+        findings += [(f"agent {agent.name}", False, each) for each in rights.broken_plugins(agent)]
         if not model:
             unset = provider == "model" and not (settings.model or settings.model_url)
             findings.append((f"agent {agent.name}", unset, f"{'not in use: ' * unset}{rights.lacks_model(agent)}"))

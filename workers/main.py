@@ -54,7 +54,7 @@ def serve(
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4 * (job_slots + turn_slots) + 256)), hard))
-    with role.observed(settings, "worker"), lock_state(settings.home.create(), name) as state:
+    with role.observed(settings, "worker", composition.keys), lock_state(settings.home.create(), name) as state:
         host = Host(settings, state.name, state.path, labels, [path.expanduser().absolute() for path in patches])
         uvloop.run(_work(host, state, mounted, composition, job_slots, turn_slots))
 

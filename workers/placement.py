@@ -76,7 +76,7 @@ def facts(root: Context, composition: Composition, job_slots: int = 0, turn_slot
                 model=rights.model_of(agent),
                 sandbox=agent.config.sandbox or root[Host].settings.sandbox,
                 tools=tool_names(agent),
-                unavailable=rights.lacks_model(agent),
+                unavailable=rights.lacks_model(agent) or " ".join(rights.broken_plugins(agent)) or None,
             )
             for agent in filter(None, map(agents.get, agents.names()))
         ],

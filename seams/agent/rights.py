@@ -46,13 +46,19 @@ def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> ShellRigh
 
 
 def broken_plugins(agent: Agent) -> list[str]:
-    """An agent takes no work while a guard over it has failed, or a plugin of its own, which may be one too."""
-    return [
-        f"the agent's plugin '{each.row.id}' failed: {each.error}"
-        for each in agent.ctx.kernel.mounted
-        if each.status is Status.FAILED
-        and (agent.ctx in each.parent.scopes or (each.row.plugin.guard and each.parent.scopes[-1] in agent.ctx.scopes))
-    ]
+    """Why the agent takes no work: it would do so without a plugin that keeps it in check, or that might."""
+    found = []
+    for each in agent.ctx.kernel.mounted:
+        if each.status is Status.FAILED and each.row.plugin.guard is not False:
+            trouble = f"failed: {(each.error or '').rstrip('.')}"
+        elif each.status is Status.PENDING and each.row.plugin.guard:
+            trouble = f"waits for a provider of {', '.join(each.missing)}"
+        else:
+            continue
+        if agent.ctx in each.parent.scopes or each.parent.scopes[-1] in agent.ctx.scopes:
+            remedy = "Mend it, or give its row `guard: false` if agents may work without it."
+            found.append(f"the agent's plugin '{each.row.id}' {trouble}. {remedy}")
+    return found
 
 
 def model_of(agent: Agent) -> str | None:

@@ -43,7 +43,7 @@ class Finder:
         if isinstance(found, ModuleType) and hasattr(found, "apply"):
             return _spelled_out(found, name)
         if isinstance(found, ModuleType) and (tools := tools_in(found)):
-            return Plugin(name, lambda ctx, _: ctx[Tools].register(ctx, *tools), (Tools,))
+            return Plugin(name, lambda ctx, _: ctx[Tools].register(ctx, *tools), (Tools,), guard=False)
         raise UnknownPlugin(f"'{name}' is not a plugin: it has neither an apply(ctx, config) nor a @tool function.")
 
     def _import(self, name: str, folder: Path) -> object:

@@ -1,7 +1,7 @@
 """Rows as they are written: how a later one changes an earlier one, `${VAR}`, and what may be shown of them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, Literal
@@ -12,6 +12,8 @@ from seams.records.base import FilePath, Name
 from seams.yamlfile import Node
 
 HIDDEN = "***"
+SHORTEST_KEY = 8
+"""A shorter one, such as the "none" or "ollama" that local servers are given, is no secret but a common word."""
 
 Role = Literal["worker", "api"]
 """Which processes mount a row. The others neither import its plugin nor read its config."""
@@ -23,6 +25,9 @@ _SECRET_KEY = re.compile(
 _SECRET_IN_TEXT = re.compile(
     r"(?i)(://[^/:@\s]*:)[^/\s]+(?=@)|((?:key|token|secret|password|passwd|sslpassword)=|\bbearer )('[^']*'|[^&\s]+)"
 )
+# Narrower than what is hidden from view, since masking the value of a `sort_key` would corrupt commands' output.
+_HOLDS_A_KEY = re.compile(r"(?i)^key$|(api.?key|token|secret|password|authorization)$")
+_KEY_IN_TEXT = re.compile(r"(?i)(?:^bearer +(?=\S+$)|[?&](?:api.?)?key=)([^&\s]+)")
 _NAMES_A_VARIABLE = re.compile(r"(\w+ )?\$\{\w+(:-)?\}")
 
 
@@ -33,6 +38,7 @@ class Header(Config):
     plugin: FilePath
     priority: int = 0
     disabled: bool = False
+    guard: bool | None = None
     isolate: tuple[Name, ...] | Name = ()
     role: Role = "worker"
 
@@ -130,6 +136,19 @@ def shown(value: Any, secret: bool = False) -> Any:
     return (
         _SECRET_IN_TEXT.sub(lambda match: (match[1] or match[2]) + HIDDEN, value) if isinstance(value, str) else value
     )
+
+
+def keys_in(value: Any, name: str = "") -> Iterator[str]:
+    """The API keys and tokens in a config whose variables are filled in."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from keys_in(each, key)
+    elif isinstance(value, list):
+        for each in value:
+            yield from keys_in(each, name)
+    elif isinstance(value, str):
+        found = _KEY_IN_TEXT.findall(text := value.strip()) or ([text] if _HOLDS_A_KEY.search(name) else [])
+        yield from (key for key in found if len(key) >= SHORTEST_KEY)
 
 
 def _is_secret(name: str) -> bool:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
 
 from seams import yamlfile
+from seams.composition.builtin import BUILTIN
 from seams.composition.finder import BrokenPlugin, Finder, UnknownPlugin
-from seams.composition.rows import Header, Role, expand, merge, shown, suggest
+from seams.composition.rows import Header, Role, expand, keys_in, merge, shown, suggest
 from seams.host import Host
 from seams.kernel import Context, Kernel, Plugin, Row, Service, Status
 from seams.records.fleet import PluginFacts
@@ -33,6 +34,7 @@ class Entry:
 @dataclass(frozen=True)
 class Composition:
     entries: tuple[Entry, ...]
+    keys: frozenset[str] = field(default=frozenset(), repr=False)
 
     def mount(self, ctx: Context) -> None:
         for entry in self.entries:
@@ -47,7 +49,7 @@ def load(settings: Settings, patches: Sequence[Path] = (), role: Role = "worker"
     """The base, changed by the composition file and then by each patch. Raises `InvalidInput`, with file and line."""
     own = [settings.composition] if settings.config or settings.composition.exists() else []
     files = [yamlfile.read(path.expanduser().absolute()) for path in [BASE, *own, *patches]]
-    return Composition(_Resolver(settings.environ, role).resolve(files))
+    return _Resolver(settings.environ, role).resolve(files)
 
 
 @asynccontextmanager
@@ -56,7 +58,7 @@ async def boot(
 ) -> AsyncIterator[Kernel]:
     """A settled tree, with `host` and `services` at its root. All of it is disposed at the end."""
     async with Kernel() as kernel:
-        kernel.root.provide(Host, host)
+        kernel.root.provide(Host, replace(host, keys=composition.keys))
         for definition, service in services.items():
             kernel.root.provide(definition, service)
         composition.mount(kernel.root)
@@ -70,8 +72,9 @@ class _Resolver:
         self._finder = Finder()
         self._isolated: list[tuple[str, Node]] = []
         self._all_imported = True
+        self._keys: set[str] = set()
 
-    def resolve(self, files: list[Node]) -> tuple[Entry, ...]:
+    def resolve(self, files: list[Node]) -> Composition:
         rows = merge(files)
         if self._role == "api":
             # Before anything is expanded, since a worker's variables need not be set here.
@@ -82,9 +85,9 @@ class _Resolver:
         for name, node in self._isolated:
             if name not in known and self._all_imported:
                 raise node.error(f"there is no service '{name}' to isolate.{suggest(name, known)}")
-        return entries
+        return Composition(entries, frozenset(self._keys))
 
-    def _entry(self, node: Node) -> Entry:
+    def _entry(self, node: Node, nested: bool = False) -> Entry:
         fields: dict[str, Node] = dict(node.value)
         config = fields.pop("config", replace(node, value={}))
         header = expand(replace(node, value=fields), self._environ).validate(Header)
@@ -109,20 +112,32 @@ class _Resolver:
             raise fields["plugin"].error(str(error)) from None
         except BrokenPlugin as error:
             self._all_imported = False
-            return Entry(facts, Row(header.id, _failing(header.plugin, error)))
+            return Entry(facts, Row(header.id, _guarding(_failing(header.plugin, error), header, nested)))
 
         children: tuple[Entry, ...] = ()
         if plugin.scoped and "plugins" in config.value:
-            children = tuple(self._entry(row) for row in merge([config.value["plugins"]]))
+            children = tuple(self._entry(row, nested=True) for row in merge([config.value["plugins"]]))
             config = replace(config, value={key: each for key, each in config.value.items() if key != "plugins"})
             del facts.config["plugins"]
         isolate = (header.isolate,) if isinstance(header.isolate, str) else header.isolate
         self._isolated += [(name, fields["isolate"]) for name in isolate]
-        checked = expand(config, self._environ).validate(
+        config = expand(config, self._environ)
+        self._keys.update(keys_in(config.as_text().plain()))
+        checked = config.validate(
             plugin.config, f"the config of '{header.id}'", None if "extra" in plugin.config.model_config else "forbid"
         )
         rows = tuple(child.row for child in children if child.row)
+        plugin = _guarding(plugin, header, nested)
         return Entry(facts, Row(header.id, plugin, checked, priority, isolate, rows, folder), children)
+
+
+def _guarding(plugin: Plugin, header: Header, nested: bool) -> Plugin:
+    """The row decides. Failing that, an agent needs all of its own plugins, and a built-in guard declares itself."""
+    if header.guard is not None:
+        return replace(plugin, guard=header.guard)
+    if nested:
+        return replace(plugin, guard=plugin.guard or None)
+    return replace(plugin, guard=bool(plugin.guard)) if header.plugin in BUILTIN else plugin
 
 
 def _failing(name: str, error: BrokenPlugin) -> Plugin:

@@ -32,8 +32,11 @@ class Plugin:
     config: type[BaseModel] = Config
     scoped: bool = False
     """Whether it opens a scope, with rows of its own below it, as an agent does."""
-    guard: bool = False
-    """Whether it keeps agents in check, so that those in its scope take no work while it has failed."""
+    guard: bool | None = None
+    """Whether it keeps agents in check. If so, those in its scope take no work while it is pending or has failed.
+
+    None means that it might, so they take none while it has failed.
+    """
 
     @classmethod
     def of(cls, module: ModuleType, name: str | None = None) -> Plugin:
@@ -44,7 +47,7 @@ class Plugin:
             tuple(getattr(module, "inject", ())),
             getattr(module, "Config", Config),
             getattr(module, "scoped", False),
-            getattr(module, "guard", False),
+            getattr(module, "guard", None),
         )
 
 

@@ -6,6 +6,7 @@ from seams.agent.rights import broken_plugins
 from seams.composition import load
 from seams.errors import InvalidInput
 from seams.home import Home
+from seams.secrets.definition import Secrets
 from seams.settings import Settings
 from seams.tools.definition import Tools
 
@@ -110,14 +111,51 @@ async def test_each_row_has_its_status_and_a_broken_one_stops_no_other(folder):
     assert facts["greet"].priority > facts["llm"].priority
 
 
-async def test_a_broken_hooks_file_for_all_agents_stops_them_and_another_broken_plugin_does_not(folder):
-    rows = """
-    - {id: raises, plugin: ./full.py, config: {text: fail}}
-    - {id: hooks, plugin: hooks-claude, config: {file: absent.json}}
-    """
-    async with composed(folder, rows, base=["agents", "default"]) as (ctx, _):
-        [objection] = broken_plugins(ctx[Agents].get("default"))
-    assert "absent.json" in objection
+async def test_agents_take_no_work_without_a_plugin_that_may_be_a_policy(folder):
+    raising = "def apply(ctx, config): 1 / 0"
+    waiting = "from seams.storage.definition import Storage\ninject = [Storage]"
+    modules = {
+        "unimportable": "import not_installed_anywhere",
+        "raises": raising,
+        "harmless": f"guard = False\n{raising}",
+        "waits": f"{waiting}\n{raising}",
+        "must-not-wait": f"guard = True\n{waiting}\n{raising}",
+    }
+    for name, code in modules.items():
+        (folder / f"{name}.py").write_text(code)
+    down = {"plugin": "database-sqlite", "config": {"path": "absent.db"}}
+    rows = [
+        *({"id": name, "plugin": f"./{name}.py"} for name in modules),
+        {"id": "hooks", "plugin": "hooks-claude", "config": {"file": "absent.json"}},
+        {"id": "excused", "plugin": "./unimportable.py", "guard": False},
+        {"id": "down", **down},
+        {"id": "needed", "guard": True, **down},
+        {"id": "a", "plugin": "agent", "config": {"plugins": [{"id": "own", **down}]}},
+        {"id": "b", "plugin": "agent", "config": {"plugins": [{"id": "own", "guard": False, **down}]}},
+    ]
+    async with composed(folder, rows, base=["agents", "default", "databases"]) as (ctx, facts):
+        told = {name: broken_plugins(ctx[Agents].get(name)) for name in ("default", "a", "b")}
+    assert {facts[id].status for id in ("harmless", "excused", "down")} == {"failed"}
+    everywhere = ["unimportable", "raises", "must-not-wait", "hooks", "needed"]
+    stopping = {name: [each.split("'")[2] for each in objections] for name, objections in told.items()}
+    assert stopping == {"default": everywhere, "a": [*everywhere, "own"], "b": everywhere}
+    causes = ["not_installed_anywhere", "ZeroDivisionError", "storage", "absent.json", "absent.db"]
+    assert all(cause in objection for cause, objection in zip(causes, told["default"], strict=True))
+
+
+async def test_the_keys_in_rows_are_masked_and_other_values_are_not(folder):
+    more = {
+        "key": "${KEY}",
+        "headers": {"Authorization": "Bearer in-a-header", "x-api-key": "in-another", "Accept": "text/plain"},
+        "url": "http://127.0.0.1/v1?key=in-the-url&region=somewhere",
+        "env": {"GITHUB_TOKEN": 123456789},
+        "sort_key": "customer_id",
+        "api_key": "ollama",
+    }
+    rows = [{"id": "a", "plugin": "agent", "config": {"plugins": [{"id": "b", "plugin": "./full.py"}]}}]
+    rows[0]["config"]["plugins"][0]["config"] = {"more": more}
+    async with composed(folder, rows, base=["secrets"], environ={"KEY": "from-a-variable\n"}) as (ctx, _):
+        assert ctx[Secrets].masked() == [b"123456789", b"from-a-variable", b"in-a-header", b"in-another", b"in-the-url"]
 
 
 async def test_the_rows_of_a_scoped_plugin_are_its_own(folder):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 
 from seams.host import Host
@@ -18,8 +19,8 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 class LocalSecrets(Secrets):
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, keys: Collection[str] = ()) -> None:
+        self._keys = (*keys, settings.model_key, settings.token)
         self._folder, self._token = str(settings.home.secrets), str(settings.home.path / "token")
         self._variables = {
             name.removeprefix(PREFIX): _trim(value)
@@ -36,7 +37,7 @@ class LocalSecrets(Secrets):
         return _read(f"{self._folder}/{name}") if _NAME.fullmatch(name) else None
 
     def masked(self) -> list[bytes]:
-        values = {*self._all().values(), self._settings.model_key, self._settings.token, _read(self._token)}
+        values = {*self._all().values(), *self._keys, _read(self._token)}
         return sorted(each for value in values if value and len(each := os.fsencode(value)) >= SHORTEST_MASKED)
 
     def _all(self) -> dict[str, str]:
@@ -60,4 +61,4 @@ def _trim(value: str) -> str:
 
 
 def apply(ctx: Context, config: object) -> None:
-    ctx.provide(Secrets, LocalSecrets(ctx[Host].settings))
+    ctx.provide(Secrets, LocalSecrets(ctx[Host].settings, ctx[Host].keys))
