@@ -128,8 +128,8 @@ async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> 
             deltas.append(notice.data)
         bell.ring()
 
-    with service.bell(id) as bell, service.listener.on(Channel.SESSION, id, on_notice):
-        async with service.listener.deltas(id, on_notice):
+    with service.bell(id) as bell:
+        async with service.listener.following(id, on_notice):
             yield ": open\n\n"
             while True:
                 parts = [f"event: delta\ndata: {deltas.popleft()}\n\n" for _ in range(len(deltas))]

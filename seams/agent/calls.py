@@ -13,8 +13,16 @@ from seams.ledger import Ledger
 from seams.ledger.tables import approvals
 from seams.ledger.transitions.turns import Parking
 from seams.records.base import storable
-from seams.records.events import ApprovalDecided, ApprovalRequested, Fact, ToolFinished, ToolParked, ToolStarted
-from seams.records.history import OpenCall
+from seams.records.events import (
+    ApprovalDecided,
+    ApprovalRequested,
+    Fact,
+    ModelAnswered,
+    ToolFinished,
+    ToolParked,
+    ToolStarted,
+)
+from seams.records.history import OpenCall, calls_in
 from seams.records.ids import ApprovalId, new_id
 from seams.records.runs import Reason
 from seams.records.sessions import Approval
@@ -53,10 +61,27 @@ class Calls:
     def __init__(self, turn: AgentTurn, journal: Journal) -> None:
         self._turn, self._journal = turn, journal
 
-    async def run_batch(self) -> Held:
-        """Run the first open call, and with it those that follow, if they are all safe beside others."""
-        tools, held = self._turn.tools(), Held()
-        pending = list(self._journal.history.open_calls.values())
+    async def run_batch(self, answered: ModelAnswered | None = None) -> Held:
+        """Run the first open call, and with it those that follow, if they are all safe beside others.
+
+        An answer that has just come is committed with the start of those calls.
+        """
+        history, held = self._journal.history, Held()
+        pending = calls_in(answered, history.seq + 1) if answered else history.open_calls
+        try:
+            ready, facts = await self._admit_batch(list(pending.values()), held)
+        except Exception:
+            if answered:
+                await self._journal.commit(answered)
+            raise
+        if facts := [answered, *facts] if answered else facts:
+            await self._journal.commit(*facts)
+        if ready and not self._journal.cancelled:
+            await self._run_all(ready, held)
+        return held
+
+    async def _admit_batch(self, pending: list[OpenCall], held: Held) -> tuple[list[tuple[Tool, ToolCall]], list[Fact]]:
+        tools = self._turn.tools()
         together = list(takewhile(lambda each: each.block.name in tools and tools[each.block.name].parallel, pending))
         ready: list[tuple[Tool, ToolCall]] = []
         facts: list[Fact] = []
@@ -70,11 +95,7 @@ class Calls:
                 facts.append(self._finished(each.block.id, each.block.name, ToolResult(str(error), is_error=True)))
             except Park as park:
                 held.parks[each.block.id] = park
-        if facts:
-            await self._journal.commit(*facts)
-        if ready and not self._journal.cancelled:
-            await self._run_all(ready, held)
-        return held
+        return ready, facts
 
     async def interrupt(self, held: Held) -> None:
         """A message has come, so the calls that would have waited give way to it."""

@@ -8,8 +8,8 @@ from seams.ledger import Ledger
 from seams.ledger.transitions import turns
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.budgets import Budget
-from seams.records.events import Event, Fact, ToolFinished, UserSaid
-from seams.records.history import History
+from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, UserSaid
+from seams.records.history import History, calls_in
 from seams.records.runs import Reason, Result, State
 
 T = TypeVar("T")
@@ -36,7 +36,8 @@ class Journal:
 
         async def write() -> None:
             closed = {fact.call_id for fact in facts if isinstance(fact, ToolFinished)}
-            last = asking or (bool(closed) and closed >= self.history.open_calls.keys())
+            opened = {id for fact in facts if isinstance(fact, ModelAnswered) for id in calls_in(fact, 0)}
+            last = asking or (bool(closed) and closed >= opened | self.history.open_calls.keys())
             progress = await self._ledger.insist(
                 turns.commit_step, self._claim, self.history.seq, facts, asking=last, progressed=progressed
             )

@@ -30,7 +30,7 @@ from seams.records.routes import Route
 from seams.records.runs import Reason, Result, State
 from seams.records.summaries import summary_of
 from seams.records.waits import Wait, WaitKind
-from seams.tools.definition import Park
+from seams.tools.definition import BEFORE, Park
 
 GIVE_UP_AFTER = REFUSE_AFTER + 3
 SHOWN_ATTACHMENTS = 10
@@ -158,14 +158,17 @@ class Loop:
         if self._turn.halt:
             raise Refused(f"A plugin stopped the turn: {self._turn.halt}")
         if history.open_calls:
-            calls = Calls(self._turn, self._journal)
-            held = await calls.run_batch()
-            if held.parks and await self._park(held.parking()):
-                return True
-            if held.parks:
-                await calls.interrupt(held)
-            return False
+            return await self._call()
         return await (self._conclude(history.answer) if history.answer else self._ask())
+
+    async def _call(self, answered: ModelAnswered | None = None) -> bool:
+        calls = Calls(self._turn, self._journal)
+        held = await calls.run_batch(answered)
+        if held.parks and await self._park(held.parking()):
+            return True
+        if held.parks:
+            await calls.interrupt(held)
+        return False
 
     async def _park(self, parking: Parking) -> bool:
         return await self._journal.park(replace(parking, deadline=self._deadline))
@@ -193,6 +196,9 @@ class Loop:
         except RetryLater as later:
             pause = Wait(WaitKind.TIMER, deadline=self._ledger.now() + later.delay.total_seconds())
             return await self._park(Parking(Reason.RETRY, [pause], memo={"model_failures": later.attempts}))
+        # A plugin that has a say before a call may take long over it, and the answer must not wait for that.
+        if not (self._turn.halt or BEFORE.listeners(self._turn.ctx) or LOGGED.listeners(self._turn.ctx)):
+            return await self._call(answered)
         await journal.commit(answered)
         return False
 

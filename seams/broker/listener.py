@@ -65,18 +65,19 @@ class Listener:
                 del self._handlers[channel, key]
 
     @asynccontextmanager
-    async def deltas(self, session_id: str, handler: Handler) -> AsyncIterator[None]:
-        name = channel_name(Channel.DELTA, session_id)
+    async def following(self, session_id: str, handler: Handler) -> AsyncIterator[None]:
+        """A session's deltas, and the notices of its events."""
+        names = {channel_name(channel, session_id) for channel in (Channel.DELTA, Channel.SESSION)}
         try:
-            with self.on(Channel.DELTA, session_id, handler):
-                self._channels.add(name)
+            with self.on(Channel.DELTA, session_id, handler), self.on(Channel.SESSION, session_id, handler):
+                self._channels |= names
                 with suppress(redis.RedisError):
                     if self._pubsub:
-                        await self._pubsub.subscribe(name)
+                        await self._pubsub.subscribe(*names)
                 yield
         finally:
             if (Channel.DELTA, session_id) not in self._handlers:
-                self._channels.discard(name)
+                self._channels -= names
 
     async def run(self) -> None:
         while True:

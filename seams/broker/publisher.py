@@ -19,8 +19,10 @@ QUEUE_LIFE = 3600
 
 
 def channel_name(channel: Channel, key: str = "") -> str:
-    """A worker's notices and a session's deltas have a channel each, since few processes want them."""
-    return f"seams:{channel}:{key}" if channel in (Channel.WORKER, Channel.DELTA) else f"seams:{channel}"
+    """Each worker and each session has channels of its own, since few processes want their notices."""
+    return (
+        f"seams:{channel}:{key}" if channel in (Channel.WORKER, Channel.SESSION, Channel.DELTA) else f"seams:{channel}"
+    )
 
 
 class Publisher:

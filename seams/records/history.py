@@ -40,6 +40,11 @@ class OpenCall:
     parked: bool = False
 
 
+def calls_in(answered: ModelAnswered, step: int) -> dict[str, OpenCall]:
+    cut = answered.finish is Finish.LENGTH
+    return {block.id: OpenCall(block, step, cut) for block in answered.blocks if isinstance(block, CallBlock)}
+
+
 def size_of(message: Message) -> int:
     """In tokens, roughly."""
     if isinstance(message, AssistantMessage):
@@ -96,8 +101,7 @@ class History:
                 message = AssistantMessage(blocks=fact.blocks)
                 self._say(message)
                 self.tokens = fact.usage.tokens or self.tokens
-                cut = fact.finish is Finish.LENGTH
-                self.open_calls = {call.id: OpenCall(call, event.seq, cut) for call in message.calls}
+                self.open_calls = calls_in(fact, event.seq)
                 self.call_ids.update(self.open_calls)
                 self.answer = None if message.calls else fact
             case Compacted():

@@ -83,25 +83,30 @@ def test_a_job_is_adopted_by_a_worker_that_crashes_while_it_adopts(_, case):
         assert (fleet.finish(job)["attempt"], fleet.output(job), case.marks) == (1, PRINTED, ["began"])
 
 
-# The steps are the request's settings, the model's call, the call's start, its result, and the model's answer.
-STEPS = [f"commit_step#{number}" for number in range(1, 6)]
+# The request's settings; the model's two calls with the first one's start; its result; the second one's start;
+# its result; the model's answer.
+STEPS = [f"commit_step#{number}" for number in range(1, 7)]
+NEVER_RUN = {"after-commit_step#2": 0, "after-commit_step#4": 1}
+UNKNOWN = NEVER_RUN | {"tool-ran": 0, "before-commit_step#3": 0, "before-commit_step#5": 1}
 
 
-@scenario(each=[around("begin_turn", *STEPS[:2]), ["tool-ran", *around(*STEPS[2:4])], around(STEPS[4], "finish_turn")])
+@scenario(
+    each=[around("begin_turn", *STEPS[:2]), ["tool-ran", *around(*STEPS[2:4])], around(*STEPS[4:], "finish_turn")]
+)
 def test_a_turn_repeats_no_call_and_no_answer(fleet, case, points):
     for point, recover in crashes(case, points, case.worker):
-        turn = case.ask(call("bash", command=f"{case.mark(point)}; echo worked"), "Done")
+        turn = case.ask([call("bash", command=f"{case.mark(f'{point} {each}')}; echo worked") for each in "01"], "Done")
         recover()
         assert fleet.finish(turn)["answer"] == "Done", point
         events = fleet.events(turn)
         assert [event["type"] for event in events] == [
             *("turn-started", "user-message", "request-configured", "assistant-message"),
-            *("tool-started", "tool-result", "assistant-message", "turn-ended"),
+            *("tool-started", "tool-result", "tool-started", "tool-result", "assistant-message", "turn-ended"),
         ], point
-        unknown = point in ("after-commit_step#3", "tool-ran", "before-commit_step#4")
-        assert events[5]["data"]["text"].startswith("Outcome unknown" if unknown else "worked"), point
-        assert case.marks.count(point) == (point != "after-commit_step#3"), point
-        asked_again = point in ("before-commit_step#2", "before-commit_step#5")
+        for each, result in enumerate([events[5], events[7]]):
+            assert result["data"]["text"].startswith("Outcome unknown" if UNKNOWN.get(point) == each else "worked")
+            assert case.marks.count(f"{point} {each}") == (NEVER_RUN.get(point) != each), point
+        asked_again = point in ("before-commit_step#2", "before-commit_step#6")
         assert len(fleet.model.requests(turn["text"])) == 2 + asked_again, point
 
 

@@ -15,7 +15,7 @@ from seams.ledger.transitions import lifecycle, limits, log
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.budgets import Budget
-from seams.records.events import Event, Fact, ModelAnswered, TurnStarted, UserSaid
+from seams.records.events import Event, Fact, ModelAnswered, ToolStarted, TurnStarted, UserSaid
 from seams.records.measures import SPEND, TOKENS
 from seams.records.runs import Kind, Reason, Result, State, Usage
 from seams.records.sessions import Approval
@@ -56,6 +56,8 @@ def commit_step(
         new = events.after(tx, session.id, seq)
     else:
         unread = sessions.take_unread(tx, session.id) if asking and not run.cancelled_by else []
+        if run.cancelled_by:  # its worker learns that from this commit, and starts nothing
+            facts = [fact for fact in facts if not isinstance(fact, ToolStarted)]
         new = _append(tx, run, session, [*facts, *unread])
         if progressed and run.crashes:
             runs.change(tx, run, crashes=0)
