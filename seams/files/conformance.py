@@ -119,6 +119,22 @@ class FilesConformance:
         assert (await files.read(within(work), "/etc/passwd")).lines
         assert (await files.read(within(work, SandboxMode.FULL_ACCESS), "link/token")).lines == ["private"]
 
+    async def test_what_git_would_run_later_is_read_only(self, files: Files, work: Path) -> None:
+        (work / ".git").mkdir()
+        (work / ".git/config").write_text("[core]\n")
+        (work / "link").symlink_to(".git")
+        for path in (".git/config", ".git/hooks/pre-commit", "link/hooks/pre-commit", ".git/commondir"):
+            with pytest.raises(Denied, match="git"):
+                await files.write(within(work), path, "x")
+        with pytest.raises(Denied):
+            await files.edit(within(work), ".git/config", "core", "alias")
+        assert (await files.read(within(work), ".git/config")).lines == ["[core]"]
+        await files.write(within(work), ".git/info/exclude", "x")
+        await files.write(within(work, SandboxMode.FULL_ACCESS), ".git/hooks/pre-commit", "x")
+        await files.write(within(work), "worktree/.git", "gitdir: ../.git")
+        with pytest.raises(Denied):
+            await files.write(within(work / "worktree"), ".git", "gitdir: mine")
+
     async def test_the_home_stays_hidden_within_a_workspace(self, files: Files, work: Path, tmp_path: Path) -> None:
         await files.write(within(tmp_path), "notes", "private\n")
         assert paths(await files.grep(within(tmp_path), Search(), Grep("private"))) == ["notes"]

@@ -5,6 +5,8 @@ Every provider promises, of a confined program:
 - It writes nowhere on the host but in its workspace, and in `read-only` not even there.
 - It has its own processes, `/tmp` and `/run`, and no network unless that is asked for.
 - It reaches nothing that is `hidden`, by any name, except a workspace that lies within.
+
+It should also keep `Confinement.protected` read-only.
 """
 
 import os
@@ -16,6 +18,8 @@ from pathlib import Path
 from seams.kernel import Service
 from seams.records.options import SandboxMode
 from seams.subprocess.definition import ProcessError
+
+_GIT_OBEYS = ("config", "config.worktree", "commondir", "hooks")
 
 
 class SandboxError(ProcessError):
@@ -48,11 +52,30 @@ class Confinement:
             raise SandboxError(f"{root} is private to the service, so confined work cannot use it. Choose another.")
         return root
 
+    def protected(self, hidden: Collection[Path]) -> list[Path]:
+        """What stays read-only in a writable workspace, since it tells the user's own `git` what to run.
+
+        Free of symlinks. Not all of them exist. A workspace that is no repository has none, so that it can become one.
+        """
+        if self.mode is not SandboxMode.WORKSPACE_WRITE:
+            return []
+        git = (root := self.root(hidden)) / ".git"
+        try:
+            (git / "config").lstat()
+            named = [git / name for name in _GIT_OBEYS]
+        except FileNotFoundError:
+            named = []
+        except OSError:  # a file that names the repository's folder, or a folder that a command has made unreadable
+            named = [git]
+        paths = [Path(os.path.realpath(each)) for each in named]
+        return [path for path in paths if root in path.parents and not is_hidden(path, root, hidden)]
+
     @property
     def denials(self) -> tuple[str, ...]:
         """What programs say when this confinement refuses them."""
         offline = ("Network is unreachable", "Could not resolve host", "failure in name resolution", "EAI_AGAIN")
-        return (("Read-only file system",) if self.confined else ()) + (() if self.online else offline)
+        read_only = ("Read-only file system", "could not write config file")
+        return (read_only if self.confined else ()) + (() if self.online else offline)
 
 
 def is_hidden(path: Path, workspace: Path, hidden: Collection[Path]) -> bool:

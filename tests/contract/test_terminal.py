@@ -4,14 +4,15 @@ from dataclasses import replace
 import pytest
 from support.turns import TOOLS
 from support.waiting import until_async
+from support.worlds import need_nested_sandboxes
 
 from seams.kernel import Plugin, Row
 from seams.records.options import SandboxMode
 from seams.shell.conformance import Sleep, shell_tree
-from seams.shell.definition import ShellNeeds
+from seams.shell.definition import ShellNeeds, ShellSpec
 from seams.terminal import tool
-from seams.terminal.conformance import TerminalConformance
-from seams.terminal.definition import TerminalError
+from seams.terminal.conformance import SESSION, TerminalConformance, answer
+from seams.terminal.definition import TerminalError, Terminals
 from seams.terminal.providers import pty
 from seams.tools.conformance import PlainTurn
 from seams.tools.definition import ToolError
@@ -47,6 +48,16 @@ async def test_the_tools_drive_a_terminal_that_only_its_session_can_use(tmp_path
             await stricter.call("terminal_send", terminal_id=id, text="touch file")
         await turn.call("terminal_close", terminal_id=id)
         assert await turn.call("terminal_list") == "No terminal is open."
+
+
+async def test_a_confined_terminal_cannot_add_a_git_hook(tmp_path):
+    need_nested_sandboxes()
+    (tmp_path / ".git/hooks").mkdir(parents=True)
+    (tmp_path / ".git/config").touch()
+    async with worker(tmp_path) as ctx:
+        terminal = await ctx[Terminals].open(SESSION, ShellSpec("", tmp_path, sandbox=SandboxMode.WORKSPACE_WRITE))
+        await answer(terminal, "touch .git/index .git/hooks/pre-commit", "Read-only file system")
+    assert ((tmp_path / ".git/index").exists(), list(tmp_path.glob(".git/hooks/*"))) == (True, [])
 
 
 async def test_an_idle_terminal_is_closed(tmp_path):

@@ -89,3 +89,9 @@ def container_image():
         finally:
             for removal in (["rm", "--all", "--force", "--time=0"], ["rmi", "--all", "--force"]):
                 subprocess.run([*engine, *removal], capture_output=True)
+
+
+def need_nested_sandboxes():
+    sandbox = [program("bwrap"), "--unshare-user", "--dev-bind", "/", "/"]
+    if subprocess.run([*sandbox, *sandbox, "true"], capture_output=True).returncode:
+        pytest.skip("needs a bubblewrap that can run inside itself")

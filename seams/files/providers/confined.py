@@ -28,6 +28,7 @@ _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOL
 class Zone(Enum):
     WRITABLE = auto()
     READABLE = auto()
+    PROTECTED = auto()
     HIDDEN = auto()
 
 
@@ -71,6 +72,7 @@ class Disk:
         if confinement.confined:
             zones |= dict.fromkeys((Path(os.path.realpath(each)) for each in _NOT_SHARED), Zone.HIDDEN)
             zones[self._root] = Zone.READABLE if self._mode is SandboxMode.READ_ONLY else Zone.WRITABLE
+            zones |= dict.fromkeys(confinement.protected(hidden), Zone.PROTECTED)
             zones |= dict.fromkeys(hidden, Zone.HIDDEN)
         self._by_path = zones
         # By identity too, since a disk that ignores letter case gives one folder many names.
@@ -136,6 +138,8 @@ class Disk:
     def _permit(self, name: str, zone: Zone, write: bool) -> None:
         if zone is Zone.HIDDEN:
             raise Denied(f"The sandbox hides {name}. Work in {self._root}.")
+        if write and zone is Zone.PROTECTED:
+            raise Denied(f"Cannot write {name}: the sandbox protects git's hooks and settings, which run outside it.")
         if write and zone is not Zone.WRITABLE:
             allowed = "no writing" if self._mode is SandboxMode.READ_ONLY else f"writing only in {self._root}"
             raise Denied(f"Cannot write {name}: the sandbox is {self._mode}, which allows {allowed}.")

@@ -1,5 +1,6 @@
 """Confinement by Linux namespaces, through bubblewrap."""
 
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -12,9 +13,14 @@ from seams.sandbox.definition import Confinement, Sandbox, SandboxError, is_hidd
 from seams.sandbox.private import private_paths
 from seams.subprocess.probe import probe
 
+log = logging.getLogger(__name__)
+
 inject = (Host,)
 
 _ISOLATED = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
+_NESTED = ["--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
+# Root needs this to map itself into the nested sandbox, which drops it again.
+_MAY_NEST = ["--cap-add", "CAP_SETFCAP"] if os.getuid() == 0 else []
 _OWN = {Path("/dev"): "--dev", Path("/proc"): "--proc", Path("/tmp"): "--tmpfs", Path("/run"): "--tmpfs"}
 
 
@@ -28,6 +34,7 @@ class Bubblewrap(Sandbox):
     def __init__(self, host: Host, config: Config) -> None:
         self._host, self._hide = host, config.hide
         self._program = shutil.which(config.program, path=host.settings.environ.get("PATH"))
+        self._nests = False
 
     async def check(self) -> None:
         if not self._program:
@@ -35,8 +42,17 @@ class Bubblewrap(Sandbox):
             return
         own = [word for path, kind in _OWN.items() for word in (kind, str(path))]
         nothing = ["/bin/sh", "-c", ":"]  # not from the PATH, whose folders the sandbox may hide
-        if problem := await probe([self._program, *_ISOLATED, "--unshare-net", "--ro-bind", "/", "/", *own, *nothing]):
+        outer = [self._program, *_ISOLATED, "--unshare-net", "--ro-bind", "/", "/", *own]
+        if not (cannot_nest := await probe([*outer, *_MAY_NEST, self._program, *_NESTED, *nothing])):
+            self._nests = True
+        elif problem := await probe([*outer, *nothing]):
             self.unavailable = f"bubblewrap does not work here ({problem}). Allow unprivileged user namespaces."
+        else:
+            log.warning(
+                "Confined commands can change .git/hooks and .git/config, because bubblewrap cannot run inside itself "
+                "here (%s). Allow nested user namespaces.",
+                cannot_nest,
+            )
 
     def hidden(self) -> set[Path]:
         return private_paths(self._host) | {Path(os.path.realpath(path)) for path in self._hide}
@@ -46,11 +62,15 @@ class Bubblewrap(Sandbox):
             raise SandboxError(f"No sandbox works here: {self.unavailable}")
         # Every process starts in a session of its own, so there is no terminal for --new-session to protect.
         words = [self._program, "--die-with-parent", *([] if confinement.online else ["--unshare-net"])]
-        words += [*_ISOLATED, *self._mounts(confinement)] if confinement.confined else ["--dev-bind", "/", "/"]
+        hidden = self.hidden() if confinement.confined else set()
+        words += [*_ISOLATED, *self._mounts(confinement, hidden)] if confinement.confined else ["--dev-bind", "/", "/"]
+        if self._nests and (protected := confinement.protected(hidden)):
+            # Another command can swap these paths for symlinks before they are mounted. Mounted from outside, that
+            # would let any of the host's folders in. From inside, there is nothing more to reach.
+            words += [*_MAY_NEST, "--", self._program, *_NESTED, *_protecting(protected, confinement.root(hidden))]
         return [*words, "--chdir", os.path.realpath(cwd), "--"]
 
-    def _mounts(self, confinement: Confinement) -> list[str]:
-        hidden = self.hidden()
+    def _mounts(self, confinement: Confinement, hidden: set[Path]) -> list[str]:
         workspace = confinement.root(hidden)
         writable = confinement.mode is SandboxMode.WORKSPACE_WRITE
         mounts = {Path("/"): ["--ro-bind", "/"]} | {path: [kind] for path, kind in _OWN.items()}
@@ -69,6 +89,16 @@ class Bubblewrap(Sandbox):
                 if writable and workspace in above.parents:
                     mounts[above] = ["--bind", str(above)]
         return [word for path in sorted(mounts) for word in (*mounts[path], str(path))] + sealed
+
+
+def _protecting(paths: list[Path], workspace: Path) -> list[str]:
+    """The folders above them become mount points too, so that they cannot be renamed and replaced."""
+    above = {folder for path in paths for folder in path.parents if workspace in folder.parents}
+    words = [word for folder in sorted(above) for word in ("--bind", str(folder), str(folder))]
+    for path in map(str, paths):
+        absent = path.endswith("/hooks") and not os.path.exists(path)
+        words += ["--tmpfs", path, "--remount-ro", path] if absent else ["--ro-bind-try", path, path]
+    return words
 
 
 async def apply(ctx: Context, config: Config) -> None:
