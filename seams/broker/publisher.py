@@ -20,9 +20,8 @@ QUEUE_LIFE = 3600
 
 def channel_name(channel: Channel, key: str = "") -> str:
     """Each worker and each session has channels of its own, since few processes want their notices."""
-    return (
-        f"seams:{channel}:{key}" if channel in (Channel.WORKER, Channel.SESSION, Channel.DELTA) else f"seams:{channel}"
-    )
+    own = channel in (Channel.WORKER, Channel.SESSION, Channel.DELTA)
+    return f"seams:{channel}:{key}" if own else f"seams:{channel}"
 
 
 class Publisher:
