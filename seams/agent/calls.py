@@ -28,7 +28,7 @@ from seams.records.runs import Reason
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
 from seams.tools import executor
-from seams.tools.definition import Ask, Deny, Park, Tool, ToolCall, ToolError, ToolResult
+from seams.tools.definition import Ask, Deny, Park, Tool, ToolCall, ToolError, ToolResult, asks_if_unconfined
 
 MAX_AT_ONCE = 32
 REFUSE_AFTER = 3
@@ -95,7 +95,26 @@ class Calls:
                 facts.append(self._finished(each.block.id, each.block.name, ToolResult(str(error), is_error=True)))
             except Park as park:
                 held.parks[each.block.id] = park
+        if self._turn.halt:
+            return [], [fact for fact in facts if not isinstance(fact, ToolStarted)]
         return ready, facts
+
+    async def admit_check(self) -> Held:
+        """Where no sandbox works, each run of the turn's `check` needs approval. Raises `ToolError` for a denial."""
+        history, held = self._journal.history, Held()
+        call = ToolCall(new_id("call"), "check", {"command": self._turn.spec.check}, self._turn)
+        decided: list[Fact] = []
+        try:
+            if history.check_asked:
+                await self._await_decision(history.check_asked, history.check_decided, decided)
+            elif self._turn.spec.check and (prompt := asks_if_unconfined(call)):
+                raise self._ask(Ask(call, prompt), held)
+        except Park as park:
+            held.parks[call.id] = park
+        finally:
+            if decided:
+                await self._journal.commit(*decided)
+        return held
 
     async def interrupt(self, held: Held) -> None:
         """A message has come, so the calls that would have waited give way to it."""

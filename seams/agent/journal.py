@@ -7,8 +7,9 @@ from typing import TypeVar
 from seams.ledger import Ledger
 from seams.ledger.transitions import turns
 from seams.ledger.transitions.lifecycle import Claim
+from seams.records.base import storable
 from seams.records.budgets import Budget
-from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, UserSaid
+from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
 from seams.records.history import History, calls_in
 from seams.records.runs import Reason, Result, State
 
@@ -16,8 +17,10 @@ T = TypeVar("T")
 
 
 class Journal:
-    def __init__(self, ledger: Ledger, claim: Claim, on_event: Callable[[Event], None]) -> None:
-        self._ledger, self._claim, self._on_event = ledger, claim, on_event
+    def __init__(
+        self, ledger: Ledger, claim: Claim, on_event: Callable[[Event], None], halt: Callable[[], str | None]
+    ) -> None:
+        self._ledger, self._claim, self._on_event, self._halt = ledger, claim, on_event, halt
         self._committing = asyncio.Lock()
         self.history = History()
         self.cancelled = False
@@ -32,14 +35,18 @@ class Journal:
         await self._whole(write)
 
     async def commit(self, *facts: Fact, asking: bool = False, progressed: bool = False) -> None:
-        """The commit that gives the last open call its result also prepares the next request."""
+        """The commit that gives the last open call its result also prepares the next request.
+
+        A halt goes with the first commit after it, since the hook that gave it will not run again once that is made.
+        """
 
         async def write() -> None:
             closed = {fact.call_id for fact in facts if isinstance(fact, ToolFinished)}
             opened = {id for fact in facts if isinstance(fact, ModelAnswered) for id in calls_in(fact, 0)}
             last = asking or (bool(closed) and closed >= opened | self.history.open_calls.keys())
+            halted = [TurnHalted(reason=storable(halt))] if (halt := self._halt()) and not self.history.halt else []
             progress = await self._ledger.insist(
-                turns.commit_step, self._claim, self.history.seq, facts, asking=last, progressed=progressed
+                turns.commit_step, self._claim, self.history.seq, [*facts, *halted], asking=last, progressed=progressed
             )
             self._take(progress, self.history.seq)
             self.clearance = progress if last else None

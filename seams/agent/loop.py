@@ -30,7 +30,7 @@ from seams.records.routes import Route
 from seams.records.runs import Reason, Result, State
 from seams.records.summaries import summary_of
 from seams.records.waits import Wait, WaitKind
-from seams.tools.definition import BEFORE, Park
+from seams.tools.definition import BEFORE, Park, ToolError
 
 GIVE_UP_AFTER = REFUSE_AFTER + 3
 SHOWN_ATTACHMENTS = 10
@@ -41,7 +41,7 @@ class Loop:
 
     def __init__(self, root: Context, run: RunRow) -> None:
         self._root, self._run, self._ledger = root, run, root[Ledger]
-        self._journal = Journal(self._ledger, Claim.of(run), self._logged)
+        self._journal = Journal(self._ledger, Claim.of(run), self._logged, self._halt)
         self._asker: Asker | None = None
         self._belongings: Belongings | None = None
         self._deadline: float | None = None
@@ -85,6 +85,9 @@ class Loop:
     def _interrupted(self) -> list[ModelInterrupted]:
         text = "".join(self._asker.live.parts) if self._asker else ""
         return [ModelInterrupted(text=storable(text))] if text else []
+
+    def _halt(self) -> str | None:
+        return self._journal.history.halt or (self._turn.halt if self._asker else None)
 
     def _logged(self, event: Event) -> None:
         LOGGED(self._turn.ctx, (self._turn, event))
@@ -155,8 +158,8 @@ class Loop:
         history = self._journal.history
         if self._journal.cancelled:
             return await self._journal.finish(State.CANCELLED, None, Result())
-        if self._turn.halt:
-            raise Refused(f"A plugin stopped the turn: {self._turn.halt}")
+        if self._halt():
+            return await self._stop()
         if history.open_calls:
             return await self._call()
         return await (self._conclude(history.answer) if history.answer else self._ask())
@@ -170,7 +173,12 @@ class Loop:
             await calls.interrupt(held)
         return False
 
+    async def _stop(self) -> bool:
+        return await self.fail(Reason.DENIED, f"A plugin stopped the turn: {self._halt()}")
+
     async def _park(self, parking: Parking) -> bool:
+        if self._halt():
+            return await self._stop()
         return await self._journal.park(replace(parking, deadline=self._deadline))
 
     async def _ask(self) -> bool:
@@ -181,7 +189,7 @@ class Loop:
             await journal.commit(*changed, asking=True)
         assert journal.clearance
         (name, _), failures = journal.history.failures
-        if journal.cancelled:
+        if journal.cancelled or self._halt():
             return False
         if journal.clearance.exhausted:
             return await self.fail(Reason.BUDGET, f"It stopped at {journal.clearance.exhausted}.")
@@ -212,6 +220,14 @@ class Loop:
             case Finish.REFUSAL:
                 return await self.fail(Reason.MODEL, f"The model refused to answer. {answer}".strip(), answer)
             case Finish.STOP | Finish.TOOL_CALLS:
+                try:
+                    held = await Calls(self._turn, journal).admit_check()
+                except ToolError as error:
+                    return await self.fail(Reason.DENIED, f"Its check needs approval here. {error}", answer)
+                if held.parks:
+                    return await self._park(held.parking())
+                if journal.cancelled:
+                    return False
                 judged = await checking.judge(self._turn, answer, journal.history.corrections)
             case _:
                 assert_never(answered.finish)

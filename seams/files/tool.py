@@ -25,7 +25,7 @@ async def _reach(call: ToolCall) -> tuple[Files, Access]:
 
 
 def _asks(call: ToolCall) -> str | None:
-    """A turn's `check` and its hooks run unasked, and a Makefile that the agent wrote would decide what they do."""
+    """Hooks run unasked, and a Makefile that the agent wrote would decide what they do."""
     return (
         "No sandbox works on this worker, so what this writes may run with full access."
         if call.turn.unconfined

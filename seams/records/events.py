@@ -58,6 +58,8 @@ class ModelInterrupted(Fact):
 
 
 class ApprovalRequested(Fact):
+    """For a call, or after an answer without calls, for one run of the turn's `check`."""
+
     type = "approval-requested"
     approval_id: ApprovalId
     call_id: str
@@ -106,6 +108,13 @@ class Compacted(Fact):
     summary: str
     keep_from: int
     usage: Usage = Usage()
+
+
+class TurnHalted(Fact):
+    """A plugin has told the turn to end. It makes no further call or request, on whichever worker it is resumed."""
+
+    type = "turn-halted"
+    reason: str
 
 
 class TurnEnded(Fact):

@@ -14,6 +14,7 @@ from seams.records.events import (
     ToolFinished,
     ToolParked,
     ToolStarted,
+    TurnHalted,
     TurnStarted,
     UserSaid,
 )
@@ -65,6 +66,10 @@ class History:
         self.call_ids: set[str] = set()
         self.answer: ModelAnswered | None = None
         """The model's last word in this turn, if it calls no tool and nothing has been said since."""
+        self.check_asked: ApprovalRequested | None = None
+        self.check_decided: ApprovalDecided | None = None
+        """The approval for running the turn's `check` on that answer, where it needs one."""
+        self.halt: str | None = None
         self.tokens = 0
         """About how large the next request is: the last count of the provider's, plus an estimate of what is newer."""
         self.corrections = 0
@@ -86,12 +91,15 @@ class History:
     def _say(self, message: Message) -> None:
         self.entries.append((self.seq, message))
         self.tokens += size_of(message)
-        self.answer = None
+        self.answer = self.check_asked = self.check_decided = None
 
     def _apply(self, event: Event) -> None:
         match fact := event.fact():
             case TurnStarted():
                 self.answer, self.corrections, self.failures = None, 0, (("", ""), 0)
+                self.halt = None
+            case TurnHalted():
+                self.halt = fact.reason
             case Configured():
                 self.configured = fact
             case UserSaid():
@@ -113,6 +121,10 @@ class History:
                 self._say(ToolMessage(call_id=fact.call_id, text=fact.text, is_error=fact.is_error))
                 same, (last, count) = (block.name, block.arguments), self.failures
                 self.failures = (same, (count if same == last else 0) + 1 if fact.is_error else 0)
+            case ApprovalRequested() if self.answer:
+                self.check_asked = fact
+            case ApprovalDecided() if self.answer:
+                self.check_decided = fact
             case ApprovalRequested() if call := self.open_calls.get(fact.call_id):
                 call.asked, call.asked_at = fact, event.time
             case ApprovalDecided() if call := self.open_calls.get(fact.call_id):

@@ -42,7 +42,11 @@ function Call({ tool, args, asked, decided, started, finished, result }) {
       ? "waiting"
       : started
         ? "running"
-        : "queued";
+        : tool === "check" && decided // a turn's check has an approval, and neither a start nor a result
+          ? decided.allowed
+            ? "succeeded"
+            : "failed"
+          : "queued";
   return html`<div class="card call ${asking ? "asking" : ""}">
     <button class="row" aria-expanded=${open} onClick=${() => setChosen(!open)}>
       <span class="state ${toneOf(state)}" role="img" aria-label=${state}><${Icon} name=${toneOf(state)} /></span>
