@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from support.forks import fork_seams
+from support.forks import fork_seams, fork_server
 from support.servers import free_port
 from support.waiting import until
 
@@ -73,6 +73,7 @@ class Role:
 
 class Fleet:
     def __init__(self, folder, ledger_url, broker_url, model=None, composition="", **environ):
+        fork_server()
         self.folder, self.roles, self.port = Path(folder), [], free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.folder.mkdir(parents=True, exist_ok=True)

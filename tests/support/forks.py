@@ -11,7 +11,8 @@ from unittest.mock import patch
 
 
 @cache
-def _context():
+def fork_server():
+    """The first call empties `os.environ` for a moment, so it must come before a test starts threads."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["support.preloaded"])
     with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):  # it does not take over `sys.path`
@@ -35,6 +36,6 @@ def _become(arguments, environ, files, cwd):
 
 def fork_seams(arguments, environ, files, cwd="."):
     """`files` are for stdin, stdout and stderr."""
-    process = _context().Process(target=_become, args=(arguments, environ, files, cwd))
+    process = fork_server().Process(target=_become, args=(arguments, environ, files, cwd))
     process.start()
     return process
