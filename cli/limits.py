@@ -37,7 +37,7 @@ def set_(name: str, **bounds: Any) -> None:
     """
     terminal.table(_HEADINGS, [_row(made := connecting.client().set_limit(name, **bounds))])
     if made.spend is not None and not made.spent:
-        terminal.note("Cost comes from the `prices` of the model's row in seams.yml. Without them, a model is free.")
+        terminal.note("Cost comes from the `prices` of the model's row in seams.yml. A turn fails without them.")
 
 
 @limit.command(epilog=examples("seams limit ls"))

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../docs/workflow.schema.json
 #
-#   seams limit set audit --concurrency 20 --spend 50
+#   seams limit set audit --concurrency 20 --spend 50    # needs the model's `prices`
 #   seams workflow start examples/audit.yml
 name: audit
 description: An agent audits each repository, under one cap, and another sums up.

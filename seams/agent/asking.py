@@ -74,6 +74,7 @@ class Asker:
     def __init__(self, turn: AgentTurn, journal: Journal, failures: int) -> None:
         self._turn, self._journal, self._failures = turn, journal, failures
         self._system: str | None = None
+        self._cap: str | None = None
         self.live = LiveText(turn)
 
     async def configure(self) -> Configured:
@@ -95,8 +96,9 @@ class Asker:
 
         return await REQUEST(turn.ctx, (turn, configured), keep)
 
-    async def ask(self, configured: Configured) -> ModelAnswered:
+    async def ask(self, configured: Configured, cap: str | None) -> ModelAnswered:
         """Compacts first if the window is nearly full, and once more if the provider says that it is."""
+        self._cap = cap
         history, llm = self._journal.history, self._turn.ctx[Llms].get(self._turn.ctx, configured.provider)
         window = (llm.facts(configured.model) if llm else ModelFacts()).context
         if history.tokens > window * compaction.THRESHOLD:
@@ -124,7 +126,7 @@ class Asker:
         turn = self._turn
         notes = {"run_id": turn.run_id, "session_id": turn.session_id, "agent": turn.agent}
         return await turn.ctx[Llms].generate(
-            turn.ctx, Generation(provider, request, attempts=self._failures, notes=notes, **more)
+            turn.ctx, Generation(provider, request, attempts=self._failures, notes=notes, cap=self._cap, **more)
         )
 
     async def _compact(self, configured: Configured, window: int) -> bool:

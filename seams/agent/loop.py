@@ -200,7 +200,7 @@ class Loop:
         if journal.clearance.limited:
             return await self._park(Parking())  # its next claim finds the limit spent, and waits for it
         try:
-            answered = await self._asker.ask(configured)
+            answered = await self._asker.ask(configured, journal.clearance.cap)
         except RetryLater as later:
             pause = Wait(WaitKind.TIMER, deadline=self._ledger.now() + later.delay.total_seconds())
             return await self._park(Parking(Reason.RETRY, [pause], memo={"model_failures": later.attempts}))

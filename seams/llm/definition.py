@@ -106,18 +106,19 @@ LlmChunk = BlockStart | BlockDelta | BlockEnd | Used | Finished
 class ModelFacts:
     context: int = 128_000
     """The window, in tokens."""
-    input_price: float = 0
-    """This and the other prices are in US dollars for a million tokens."""
-    output_price: float = 0
+    input_price: float | None = None
+    """This and the other prices are in US dollars for a million tokens. None is unknown, and 0 is free."""
+    output_price: float | None = None
     cached_price: float | None = None
     cache_write_price: float | None = None
 
     def cost(self, usage: Usage, cache_writes: int = 0) -> float:
-        cached_price = self.input_price if self.cached_price is None else self.cached_price
-        prompt = (usage.input_tokens - usage.cached_tokens) * self.input_price + usage.cached_tokens * cached_price
+        input_price = self.input_price or 0
+        cached_price = input_price if self.cached_price is None else self.cached_price
+        prompt = (usage.input_tokens - usage.cached_tokens) * input_price + usage.cached_tokens * cached_price
         if self.cache_write_price is not None:
-            prompt += cache_writes * (self.cache_write_price - self.input_price)
-        return (prompt + usage.output_tokens * self.output_price) / 1e6
+            prompt += cache_writes * (self.cache_write_price - input_price)
+        return (prompt + usage.output_tokens * (self.output_price or 0)) / 1e6
 
 
 class Llm(ABC):
@@ -142,6 +143,8 @@ class Generation:
     """How many had failed before the turn last parked."""
     notes: Mapping[str, Any] = field(default_factory=dict)
     """The run, session and agent that it is for."""
+    cap: str | None = None
+    """The budget or limit of money that it counts against. A model without prices is then not asked."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,7 @@ class Llms(Registry[Llm], Service, name="llm"):
             llm, request = self.get(ctx, generation.provider), generation.request
             if llm is None:
                 raise LlmError(ErrorCode.UNSUPPORTED, f"No model provider is named '{generation.provider}'.")
+            _require_prices(llm, generation)
             blocks, usage = [], Usage()
             async with aclosing(llm.stream(request)) as chunks:
                 async for chunk in chunks:
@@ -176,7 +180,22 @@ class Llms(Registry[Llm], Service, name="llm"):
                         return _not_empty(Answer(AssistantMessage(blocks=blocks), chunk.reason, usage, request.model))
             raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")
 
+        # Also before the listeners, or a fallback would stand in for good and hide the mistake.
+        if wanted := self.get(ctx, generation.provider):
+            _require_prices(wanted, generation)
         return await GENERATE(ctx, generation, attempt)
+
+
+def _require_prices(llm: Llm, generation: Generation) -> None:
+    model = generation.request.model
+    facts = llm.facts(model)
+    if generation.cap and None in (facts.input_price, facts.output_price):
+        raise LlmError(
+            ErrorCode.UNSUPPORTED,
+            f"The model {model} has no prices, so {generation.cap} could never stop it. Set `prices` in the config of "
+            f"the provider '{generation.provider}', like {{input: 3, output: 15}} in US dollars for a million tokens, "
+            "or 0 for a free model. Or bound tokens instead.",
+        )
 
 
 def _not_empty(answer: Answer) -> Answer:

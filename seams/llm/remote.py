@@ -125,8 +125,9 @@ class RemoteLlm(Llm):
 
     def facts(self, model: str) -> ModelFacts:
         own = self.config.models.get(model, self.config)
-        prices = own.prices or self.config.prices or Prices()
         context = own.context or self.config.context or ModelFacts.context
+        if not (prices := own.prices or self.config.prices):
+            return ModelFacts(context)
         return ModelFacts(context, prices.input, prices.output, prices.cached, prices.cache_write)
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[LlmChunk, None]:

@@ -254,6 +254,16 @@ async def test_a_model_that_never_answered_is_given_up_soon_and_named(tmp_path, 
     assert caplog.text.count("Asking again") == 2
 
 
+async def test_under_a_cap_on_spending_a_fallback_needs_prices_too(tmp_path, model):
+    spare = {"id": "spare", "plugin": "llm-openai", "config": {"url": model.url, "model": "unpriced"}}
+    fallback = {"id": "fallback", "plugin": "llm-fallback", "config": {"provider": "spare"}}
+    model.script("hi", Failure(401))
+    async with tree(tmp_path, model.url, "openai", spare, fallback) as (ctx, _):
+        with pytest.raises(LlmError, match="fallback failed too: The model unpriced has no prices, so the cap"):
+            await ctx[Llms].generate(ctx, Generation("model", LlmRequest("m", [HI]), cap="the cap"))
+    assert [each.body["model"] for each in model.requests()] == ["m"]
+
+
 async def test_the_fallback_stands_in_and_is_then_asked_first(tmp_path, model):
     spare = {"id": "spare", "plugin": "llm-anthropic", "config": {"url": model.url, "model": "other"}}
     fallback = {"id": "fallback", "plugin": "llm-fallback", "config": {"provider": "spare"}}

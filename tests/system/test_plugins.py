@@ -18,6 +18,7 @@ from support.worlds import Sshd, container_image
 
 DOCS = Path(__file__).parents[2] / "docs"
 SUPPORT = Path(__file__).parents[1] / "support"
+OWN_KEY = "sk-written-in-a-row"
 
 CLAUDE_HOOK = r"""
 import json, os, sys
@@ -72,11 +73,16 @@ def write_hooks(folder):
     never = {"type": "command", "command": "exit 2", "if": "Bash(git push *)"}
     hooks["PreToolUse"] = [{"matcher": "Bash", "hooks": [*script, never, {"type": "command", "command": "exit 1"}]}]
     hooks["PostToolUse"] = [{"matcher": "Edit|Write", "hooks": script}]
+    halt = [{"type": "command", "command": """echo '{"continue": false, "stopReason": "Enough"}'"""}]
+    hooks["PreToolUse"].append({"matcher": "Grep", "hooks": halt})
+    hooks["PostToolUse"].append({"matcher": "Glob", "hooks": halt})
     text = json.dumps({"permissions": {}, "hooks": hooks}, indent=1)
     (folder / "settings.json").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     (folder / "config.toml").write_text(CODEX_CONFIG)
     escaping = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch ../out || echo Confined"}]}]}
     (folder / "confined.json").write_text(json.dumps({"hooks": escaping}))
+    failing = {"Stop": [{"hooks": [{"type": "command", "command": f"exit 1 # {OWN_KEY}"}]}]}
+    (folder / "failing.json").write_text(json.dumps({"hooks": failing}))
     (folder / "broken.json").write_text('{"hooks": {"Stop": [{"hooks": [}]}}')
 
 
@@ -96,7 +102,8 @@ def fleet(request, tmp_path_factory):
         return {"id": plugin, "plugin": plugin, "config": config}
 
     with ScriptedModel() as model:
-        own_model = row("llm-openai", name="own", url=model.url, model="private")
+        own_model = row("llm-openai", name="own", url=model.url, model="private", key=OWN_KEY)
+        free_model = row("llm-openai", name="free", url=model.url, model="free", prices={"input": 0, "output": 0})
         rows = [
             agent("claude", row("hooks-claude", file=str(files / "settings.json"))),
             agent("codex", row("hooks-codex", file=str(files / "config.toml"))),
@@ -112,6 +119,9 @@ def fleet(request, tmp_path_factory):
             agent(
                 "apart", *map(row, ("shell", "bash-local", "llm")), own_model, isolate=["shell", "llm"], provider="own"
             ),
+            agent("talkative", row("hooks-claude", file=str(files / "failing.json"))),
+            agent("thrifty", budget={"spend": 2}),
+            agent("free", free_model, provider="free", budget={"spend": 3}),
             agent("wary", approve=["bash"]),
             agent("offline", row("shell"), row("bash-local"), isolate=["shell"], network=False),
             agent("bare", row("shell"), row("bash-local"), isolate=["shell"], sandbox="workspace-write"),
@@ -202,6 +212,17 @@ def test_hooks_can_refuse_a_message_or_end_a_turn_but_not_loop_for_ever(fleet, t
     )
 
 
+def test_a_hook_ends_a_turn_whose_other_calls_would_start_or_park(fleet, talk):
+    fleet.model.script("<halted child>", "Seen")
+    child = call("subagent", prompt="<halted child>")
+    before, results = talk([child, call("grep", pattern="x")], agent="claude")
+    assert (before["reason"], results) == ("denied", ["Denied: Enough", "The turn ended. Not run."])
+    assert not fleet.everything("/runs", parent_id=before["id"])
+    after, _ = talk([child, call("glob", pattern="*")], agent="claude")
+    assert (after["reason"], "Enough" in after["error"], len(after["requests"])) == ("denied", True, 1)
+    assert fleet.finish(fleet.say(after, "Go on"))["answer"] == "Done"
+
+
 def test_neither_a_terminal_nor_a_subagent_gets_around_a_hook_or_an_approval(talk):
     typed = [call("terminal_open", command="rm -r x"), call("terminal_send", terminal_id="any", text="rm -r x")]
     _, results = talk([*typed, call("subagent", prompt="Remove x", agent="default")], agent="claude")
@@ -234,6 +255,27 @@ def test_a_bad_hooks_file_is_named_and_its_agent_takes_no_work_without_it(fleet)
     assert re.search(r"broken\.json.*line 1", row["children"][0]["reason"])
     turn = fleet.reach(fleet.ask("Hello", agent="miswired"), "waiting", "no-worker")
     assert "broken.json" in fleet.get(f"/runs/{turn['id']}/why")["workers"][0]["reasons"][0]
+    [stopped] = [each for each in fleet.get("/workers")["items"][0]["agents"] if each["unavailable"]]
+    assert (stopped["name"], "broken.json" in stopped["unavailable"]) == ("miswired", True)
+
+
+def test_a_models_key_in_a_row_is_masked_in_output_and_in_the_log(fleet, talk):
+    job = fleet.finish(fleet.job(f"echo {OWN_KEY}"))
+    _, results = talk(bash(f"echo {OWN_KEY}"), agent="talkative")
+    assert (job["stdout"]["preview"], results) == ("***\n", ["***\n"])
+    assert ("`exit 1 # ***`" in fleet.logs(), OWN_KEY in fleet.logs()) == (True, False)
+
+
+def test_a_model_without_prices_is_not_asked_under_a_cap_on_spending(fleet, talk):
+    fleet.http.put("/limits/money", json={"spend": 1}).raise_for_status()
+    fleet.http.put("/limits/tokens", json={"tokens": 1000}).raise_for_status()
+    for options, cap in [({"agent": "thrifty"}, "budget of $2"), ({"limits": ["money"]}, "limit money")]:
+        turn, _ = talk(**options)
+        assert (turn["reason"], cap in turn["error"], "`prices`" in turn["error"]) == ("model", True, True)
+        assert not turn["requests"]
+    assert talk(limits=["tokens"])[0]["state"] == "succeeded"
+    _, [result] = talk(call("subagent", prompt="Spend", agent="default"), agent="free")
+    assert "budget of $3" in result
 
 
 def test_a_confined_agent_its_jobs_and_its_hooks_stay_inside_until_a_person_allows_more(fleet, talk):
@@ -265,6 +307,13 @@ def test_where_no_sandbox_works_each_command_needs_approval_and_a_need_is_never_
     assert result.startswith("Denied")
     assert "escalate" not in turn["requests"][0].raw
     fleet.reach(fleet.ask("Hello", agent="bare", sandbox="read-only"), "waiting", "no-worker")
+
+
+def test_where_no_sandbox_works_each_run_of_the_check_needs_approval(talk, tmp_path):
+    check = f"echo ran >> {tmp_path}/log; false"
+    turn, _ = talk("First", decisions=["allow", "deny"], agent="bare", check=check)
+    assert [(each["tool"], each["arguments"]) for each in turn["asked"]] == [("check", {"command": check})] * 2
+    assert (turn["reason"], turn["answer"], (tmp_path / "log").read_text()) == ("denied", "Done", "ran\n")
 
 
 def test_one_session_gives_the_same_results_on_every_bash(request, tmp_path):

@@ -121,6 +121,11 @@ def spent(tx: Tx, run: RunRow) -> bool:
     return any(_room(tx, name).reason is Reason.BUDGET for name in names_of(run))
 
 
+def on_spending(tx: Tx, run: RunRow) -> list[str]:
+    """The names of the run's limits that bound money."""
+    return [name for name in names_of(run) if (spec := _spec(tx, name)) and spec.spend is not None]
+
+
 def sweep_limits(tx: Tx, after: str, count: int = 50) -> str:
     """The safety net under `call_next`. Returns the name to go on after, or "" at the end."""
     for _ in range(count):

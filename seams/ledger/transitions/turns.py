@@ -30,6 +30,8 @@ class Progress:
     """Which budget leaves no room for another model request: the turn's own, or an ancestor's."""
     limited: bool = False
     """A limit on tokens or money leaves none."""
+    cap: str | None = None
+    """A budget or limit of money that the next request counts against."""
 
 
 def begin_turn(tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = ()) -> Progress:
@@ -63,7 +65,8 @@ def commit_step(
             runs.change(tx, run, crashes=0)
     if not asking:
         return Progress(new, bool(run.cancelled_by))
-    return Progress(new, bool(run.cancelled_by), _exhausted(tx, run), limits.spent(tx, run))
+    lineage = _lineage(tx, run)
+    return Progress(new, bool(run.cancelled_by), _exhausted(tx, lineage), limits.spent(tx, run), _cap(tx, lineage))
 
 
 def _lineage(tx: Tx, run: RunRow) -> list[RunRow]:
@@ -85,11 +88,18 @@ def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> 
     return log.append(tx, session, run.id, facts)
 
 
-def _exhausted(tx: Tx, run: RunRow) -> str | None:
-    for each in _lineage(tx, run):
+def _cap(tx: Tx, lineage: list[RunRow]) -> str | None:
+    for each in lineage:
+        if spend := each.memo.get("budget", {}).get("spend"):
+            return f"the budget of ${spend:g}"
+    return next((f"the limit {name}" for name in limits.on_spending(tx, lineage[0])), None)
+
+
+def _exhausted(tx: Tx, lineage: list[RunRow]) -> str | None:
+    for each in lineage:
         elapsed = timedelta(seconds=tx.now - (each.started_at or tx.now))
         if part := Budget(**each.memo.get("budget", {})).exhausted(each.steps, Usage(**each.usage or {}), elapsed):
-            return f"{'its' if each is run else f'{each.id} reached its'} budget of {part}"
+            return f"{'its' if each is lineage[0] else f'{each.id} reached its'} budget of {part}"
     return None
 
 
