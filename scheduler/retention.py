@@ -5,7 +5,7 @@ import logging
 import time
 
 from seams.ledger import Ledger
-from seams.ledger.transitions import expiring
+from seams.ledger.transitions import expiring, limits
 from seams.settings import Settings
 
 from .contact import Contact
@@ -23,6 +23,14 @@ async def retain(ledger: Ledger, contact: Contact, settings: Settings) -> None:
             for rule in expiring.RULES:
                 if count := await _expire(ledger, rule, cutoff):
                     log.info("Expired %s: %s", rule.noun, count)
+            await _forget_meters(ledger, cutoff)
+
+
+async def _forget_meters(ledger: Ledger, cutoff: float) -> None:
+    after, began = "", time.monotonic()
+    while after := await ledger.awrite(limits.forget_idle, cutoff, after):
+        await _rest(began)
+        began = time.monotonic()
 
 
 async def _expire(ledger: Ledger, rule: expiring.Rule, cutoff: float) -> int:
@@ -35,5 +43,9 @@ async def _expire(ledger: Ledger, rule: expiring.Rule, cutoff: float) -> int:
         if not end:
             return count
         position = end
-        # It takes a quarter of the time at most, which leaves SQLite's one lock to the work that people wait for.
-        await asyncio.sleep(3 * (time.monotonic() - began))
+        await _rest(began)
+
+
+async def _rest(began: float) -> None:
+    """A pass takes a quarter of the time at most, which leaves SQLite's one lock to the work that people wait for."""
+    await asyncio.sleep(3 * (time.monotonic() - began))

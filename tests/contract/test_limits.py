@@ -9,6 +9,7 @@ from sqlalchemy import event
 from support.desk import FOREVER, ME, Desk
 
 from seams.errors import InvalidInput
+from seams.ledger.tables import limits as tables
 from seams.ledger.transitions import claims, leases, lifecycle, limits, submitting, turns, waking, workflows
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.budgets import Budget
@@ -164,6 +165,32 @@ def test_a_budget_is_shared_for_each_key_and_what_it_stopped_goes_on_once_it_is_
     assert names(desk.take()) == ["b"] and desk.state(held) == "waiting budget"
     shown = limit(desk, "team:*", **raised)
     assert (shown.tokens_used, shown.spent, names(desk.take())) == (30, 1, ["a"])
+
+
+def test_retention_forgets_only_the_keys_that_hold_nothing(desk):
+    def tidy():
+        after = ""
+        while after := desk.write(limits.forget_idle, desk.now - 60, after, 2):
+            pass
+        return sorted(meter.name for meter in desk.read(tables.all_meters))
+
+    limit(desk, "k:*", concurrency=1), limit(desk, "k:rate*", rate="1/h"), limit(desk, "k:wait*", tokens=0)
+    run, progress = turn(desk, "k:spent")
+    answer = ModelAnswered(blocks=[], finish=Finish.STOP, model="none", usage=Usage(input_tokens=1))
+    desk.write(turns.commit_step, Claim.of(run), progress.events[-1].seq, [answer])
+    desk.write(turns.park_turn, Claim.of(run), turns.Parking(Reason.SLEEP, [Wait(WaitKind.TIMER, deadline=FOREVER)]))
+    for name in ("a", "b", "c", "rate", "wait", "busy"):
+        desk.job(name, limits=[f"k:{name}"])
+    for job in desk.take()[:-1]:
+        desk.finish(job)
+    desk.wait(120)
+    before = desk.read(limits.listing)
+    assert tidy() == ["k:busy", "k:rate", "k:spent", "k:wait"] and desk.read(limits.listing) == before
+    held = [desk.job(name, limits=[f"k:{name}"]) for name in ("a", "a", "rate", "busy")]
+    assert names(desk.take()) == ["a"]
+    desk.cancel(held[2]), desk.wait(3600)
+    assert tidy() == ["k:a", "k:busy", "k:spent", "k:wait"]
+    assert desk.read(tables.starts_since, "k:rate", 0) == (0, None)
 
 
 def test_a_turn_that_waits_for_a_budget_still_runs_out_of_time(desk):

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 from support.model import ScriptedModel, call
 from support.service import service
@@ -15,7 +17,11 @@ def test_what_has_expired_leaves_the_ledger_the_store_and_the_workers_and_the_re
         (dead := home / "workers" / "dead").mkdir()
         shutil.copy(home / "volume", dead / "id")
         (dead / "keeper" / "spool" / "run_gone.1").mkdir(parents=True)
-        turn, job = fleet.ask("Work"), fleet.job("seq 50000 | tee file", workspace="site", save=["file"])
+        fleet.call("PUT", "/limits/repo:*", json={"concurrency": 1})
+        turn, job = (
+            fleet.ask("Work"),
+            fleet.job("seq 50000 | tee file", workspace="site", save=["file"], limits=["repo:a"]),
+        )
         held = fleet.job("seq 50000; echo small > file", save=["*"])
         waiting = fleet.job("true", fetch=[held["id"]], labels={"gpu": "h100"})
         turn, job, held = map(fleet.finish, (turn, job, held))
@@ -41,4 +47,6 @@ def test_what_has_expired_leaves_the_ledger_the_store_and_the_workers_and_the_re
             gone = fleet.http.get(f"/spills/{locator}")
             assert gone.status_code == 410 and "has expired" in gone.json()["detail"]
         until(lambda: "Expired sessions: 1" in "".join(each.log.read_text() for each in schedulers))
+        with closing(sqlite3.connect(tmp_path / "ledger.db")) as ledger:
+            until(lambda: not ledger.execute("SELECT * FROM meters").fetchall())
         assert 0 < fleet.get("/status", disk=True)["disk"]["spills"] < 2 * held["stdout"]["bytes"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Row, delete, func, insert, select, update
+from sqlalchemy import Row, delete, exists, func, insert, select, update
 
 from seams.ledger.schema import limits, meters, runs, slots, starts, waits
 from seams.ledger.tx import Tx
@@ -33,10 +33,24 @@ def remove(tx: Tx, name: str) -> bool:
 
 def lock_meter(tx: Tx, name: str) -> Row[*tuple[Any, ...]]:
     query = select(meters).where(meters.c.name == name).with_for_update()
-    if meter := tx(query).first():
-        return meter
-    tx.add(meters, name=name, tokens=0, spend=0)
-    return tx(query).one()
+    while not (meter := tx(query).first()):  # retention may take one that another has just added
+        tx.add(meters, name=name, tokens=0, spend=0)
+    return meter
+
+
+def lock_unspent(tx: Tx, after: str, count: int) -> Sequence[str]:
+    """The names of the next meters that have counted no tokens and no money, and that nobody has locked."""
+    query = select(meters.c.name).where(meters.c.name > after, meters.c.tokens == 0, meters.c.spend == 0)
+    return tx(query.order_by(meters.c.name).limit(count).with_for_update(skip_locked=True)).scalars().all()
+
+
+def idle(tx: Tx, names: Sequence[str]) -> dict[str, float | None]:
+    """Those under which nothing runs or waits, each with its last start that a rate counted."""
+    name = meters.c.name
+    last = select(func.max(starts.c.time)).where(starts.c.name == name).scalar_subquery()
+    waited_for = exists().where(waits.c.kind == WaitKind.LIMIT, waits.c.key == name)
+    query = select(name, last).where(name.in_(names), ~exists().where(slots.c.name == name), ~waited_for)
+    return {row[0]: row[1] for row in tx(query)}
 
 
 def all_meters(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:

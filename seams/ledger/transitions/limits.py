@@ -135,6 +135,18 @@ def sweep_limits(tx: Tx, after: str, count: int = 50) -> str:
     return after
 
 
+def forget_idle(tx: Tx, cutoff: float, after: str, count: int = 100) -> str:
+    """Remove the meters that a fresh one would equal. Returns the name to go on after, or "" at the end."""
+    names, specs = limits.lock_unspent(tx, after, count), limits.every(tx)
+    # Asked only now that they are locked, since a slot or a wait is added under its meter's lock.
+    for name, started in limits.idle(tx, names).items():
+        spec = specs.get(_governing(name, list(specs)) or "")
+        period = parse_rate(spec.rate)[1].total_seconds() if spec and spec.rate else 0
+        if started is None or started < min(cutoff, tx.now - period):
+            limits.remove_meter(tx, name)
+    return names[-1] if len(names) == count else ""
+
+
 def listing(tx: Tx) -> list[Limit]:
     specs, running = limits.every(tx), limits.slots_by_name(tx)
     waiting = waits.count_by_key(tx, WaitKind.LIMIT)
