@@ -1,6 +1,8 @@
 """Errors, as the problem documents of RFC 9457."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -25,6 +27,14 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return JSONResponse(document.model_dump(), status, headers, "application/problem+json")
 
 
+def _place(found: Mapping[str, Any]) -> list[str | int]:
+    """A parameter goes by its name alone, also where it can be repeated."""
+    source, *place = found["loc"]
+    if not place and found["type"] == "missing":
+        return [source]
+    return list(place if source == "body" else place[:1])
+
+
 def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(SeamsError)
     async def explained(_: Request, error: SeamsError) -> JSONResponse:
@@ -32,13 +42,7 @@ def explain_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        # The first part of a location says only whether it is the body, the query or a header.
-        return problem(
-            422,
-            explain_problems(
-                [each | {"loc": each["loc"][1:] or each["loc"][: each["type"] == "missing"]} for each in error.errors()]
-            ),
-        )
+        return problem(422, explain_problems([each | {"loc": _place(each)} for each in error.errors()]))
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:

@@ -1,5 +1,6 @@
 """Errors that reach a user. Each message gives the cause and, where there is one, the remedy."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -47,6 +48,8 @@ class Unavailable(SeamsError):
     status = 503
 
 
+_Place = tuple[str | int, ...]
+_GENERIC = re.compile(r"(list|dict|tuple|set|literal|function-\w+)\[.*\]")
 _MAPPING = "this must be a mapping, of names and their values"
 _PLAINLY = {"extra_forbidden": "unknown field", "dict_type": _MAPPING, "model_type": _MAPPING}
 
@@ -57,9 +60,31 @@ def explain(error: "ValidationError") -> str:
 
 
 def explain_problems(found: Sequence[Mapping[str, Any]]) -> str:
-    problems = []
-    for problem in found[:10]:
-        where = ".".join(f"{part!s:.100}" for part in problem["loc"])
+    places = [tuple(problem["loc"]) for problem in found[:10]]
+    # Under a union, pydantic reports each member, with its type in the place: `str`, `list[str]`.
+    unions = {place[:at] for place in places for at, part in enumerate(place) if _GENERIC.fullmatch(str(part))}
+    # Where one member got further in, it is the one that was meant.
+    entered = {
+        union for union in unions for place in places if place[: len(union)] == union and place[len(union) + 1 :]
+    }
+    said: dict[_Place, list[str]] = {}
+    for place, problem in zip(places, found, strict=False):
         what = _PLAINLY.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-        problems.append(f"{where}: {what}" if where else what)
+        if place[:-1] not in entered:
+            said.setdefault(tuple(part for at, part in enumerate(place) if place[:at] not in unions), []).append(what)
+    problems = []
+    for place, (first, *others) in said.items():
+        what = ", or ".join([first, *(re.sub("^(Input should|this must) be ", "", other) for other in others)])
+        problems.append(f"{_spelled(place)}: {what}" if place else what)
     return "; ".join(problems)
+
+
+def _spelled(place: _Place) -> str:
+    """Like `files, item 2, path`. Items count from 1."""
+    if place[-1] == "[key]" and len(place) > 2:
+        return f"{_spelled(place[:-2])}: the name {place[-2]!r:.100}"
+    text = ""
+    for before, part in zip((None, *place), place, strict=False):
+        mark = "" if before is None else ", " if isinstance(before, int) or isinstance(part, int) else "."
+        text += mark + (f"item {part + 1}" if isinstance(part, int) else f"{part:.100}")
+    return text

@@ -159,9 +159,12 @@ class Declined:
 
 
 class NoShell(SeamsError):
-    def __init__(self, declined: list[Declined]) -> None:
-        self.reasons = [f"{each.provider}: {each.reason}" for each in declined] or ["no shell provider is mounted"]
-        super().__init__(f"No shell can run this. {'; '.join(self.reasons)}")
+    """Its message has each provider's reason. `reasons` has only those that bear on the request."""
+
+    def __init__(self, declined: list[Declined], reasons: list[str] | None = None) -> None:
+        every = [f"{each.provider}: {each.reason}" for each in declined] or ["no shell provider is mounted"]
+        self.reasons = reasons or every
+        super().__init__(f"No shell can run this. {'; '.join(every)}")
 
 
 class Shells(Service, ABC, name="shell"):

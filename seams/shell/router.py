@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from seams.kernel import Bail, Context, Disposer
-from seams.shell.definition import Declined, NoShell, Shell, ShellNeeds, Shells
+from seams.records.options import SandboxMode
+from seams.shell.definition import Declined, NoShell, Shell, ShellFacts, ShellNeeds, Shells, World
 
 
 @dataclass
@@ -33,7 +34,25 @@ class Router(Shells):
     def route(self, ctx: Context, needs: ShellNeeds) -> Shell:
         if shell := self._claim(ctx, request := Request(needs)):
             return shell
-        raise NoShell([Declined(shell.facts.name, reason) for shell, reason in request.passed])
+        passed = {shell.facts: reason for shell, reason in request.passed}
+        declined = [Declined(facts.name, reason) for facts, reason in passed.items()]
+        raise NoShell(declined, _relevant(needs, passed) if passed else None)
+
+
+def _relevant(needs: ShellNeeds, passed: dict[ShellFacts, str]) -> list[str]:
+    """The reasons of the providers that are meant for such a request. That pwsh is no bash helps nobody."""
+    if needs.provider:
+        meant = [facts for facts in passed if facts.name == needs.provider]
+        if not meant:
+            return [f"it has no shell provider '{needs.provider}', only: {', '.join(each.name for each in passed)}"]
+    elif not (meant := [facts for facts in passed if facts.shell == needs.shell]):
+        return [f"none of its providers runs {needs.shell}, only: {', '.join(sorted({each.shell for each in passed}))}"]
+    confined = needs.sandbox is not SandboxMode.FULL_ACCESS or needs.network is False
+
+    def fits(facts: ShellFacts) -> bool:
+        return bool(facts.sandbox_mode) == confined if facts.world is World.HOST else bool(needs.labels)
+
+    return [f"{facts.name}: {passed[facts]}" for facts in list(filter(fits, meant)) or meant]
 
 
 def apply(ctx: Context, config: object) -> None:

@@ -181,7 +181,7 @@ def test_a_job_that_needs_a_label_says_why_it_waits_and_starts_when_a_worker_joi
     fleet.reach(job, "waiting", "no-worker")
     why = fleet.get(f"/runs/{job['id']}/why")
     assert [each["worker"] for each in why["workers"]] == ["one", "two"]
-    assert any("bash-local" in reason and "gpu" in reason for reason in why["workers"][0]["reasons"])
+    assert why["workers"][0]["reasons"] == ["bash-local: it lacks the label gpu=a100"]
     assert job["id"] in [each["id"] for each in fleet.everything("/runs", state="waiting")]
     assert job["id"] not in [each["id"] for each in fleet.everything("/runs", state="queued")]
     assert fleet.finish(hurried)["reason"] == "timeout"
@@ -243,7 +243,7 @@ BAD_REQUESTS = [
     ("GET", "/spills/nonsense", None, 422, "not a locator"),
     ("GET", f"/spills/{'a' * 32}", None, 404, "no spill"),
     ("GET", "/runs/%00", None, 404, "no run"),
-    ("GET", "/runs?state=sleepy", None, 422, "state"),
+    ("GET", "/runs?state=sleepy", None, 422, "state: Input should be 'waiting'"),
     ("GET", "/runs?cursor=x", None, 422, "cursor"),
     ("GET", "/runs?tag=%00", None, 422, "NUL"),
     ("GET", "/nothing", None, 404, "/openapi.json"),

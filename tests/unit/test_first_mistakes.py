@@ -9,6 +9,7 @@ from seams.cli.main import seams
 
 from seams.client.drafts import Draft
 from seams.errors import InvalidInput
+from seams.records.options import JobSpec
 from seams.records.templates import item_variables
 from seams.settings import Settings
 
@@ -52,6 +53,25 @@ def test_steps_of_the_wrong_shape_are_refused_in_the_files_own_terms(home, text)
     (home / "flow.yml").write_text(text)
     with pytest.raises(InvalidInput, match="this must be a mapping"):
         Draft(home / "flow.yml").check()
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"tags": ["a", 2]}, "tags, item 2: Input should be a valid string"),
+        ({"command": ["a", "b", 3]}, "command, item 3: Input should be a valid string"),
+        ({"command": 3}, "command: Input should be a valid string, or a valid list"),
+        ({"env": {"str": 1}}, "env.str: Input should be a valid string"),
+        (
+            {"labels": {"a b": "c"}},
+            "labels: the name 'a b': String should match pattern '^[A-Za-z0-9_][A-Za-z0-9_.-]*$'",
+        ),
+    ],
+)
+def test_a_bad_option_is_placed_as_its_author_would_place_it(options, said):
+    with pytest.raises(InvalidInput) as refusal:
+        JobSpec.parse({"command": "true"} | options)
+    assert str(refusal.value) == said
 
 
 def test_new_prints_commands_that_can_be_pasted_and_the_file_to_edit(home, monkeypatch):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from seams.kernel import Plugin, Row
@@ -36,6 +38,17 @@ async def test_work_that_asks_for_a_sandbox_does_not_run_without_one(tmp_path):
     async with shell_tree(tmp_path, [missing, LOCAL, SANDBOX]) as ctx:
         with pytest.raises(NoShell, match=r"sandbox: .*Install bubblewrap.*local: it cannot confine"):
             ctx[Shells].route(ctx, ShellNeeds(sandbox=SandboxMode.READ_ONLY))
+        for needs, reason in [
+            (ShellNeeds(network=False), r"sandbox: .*Install bubblewrap.*"),
+            (ShellNeeds(labels={"gpu": "a"}), "local: it lacks the label gpu=a"),
+            (ShellNeeds(provider="local", shell="fish"), "local: it runs bash, not fish"),
+            (ShellNeeds(provider="far"), "it has no shell provider 'far', only: sandbox, local"),
+            (ShellNeeds(shell="fish"), "none of its providers runs fish, only: bash"),
+        ]:
+            with pytest.raises(NoShell) as refusal:
+                ctx[Shells].route(ctx, needs)
+            [given] = refusal.value.reasons
+            assert re.fullmatch(reason, given)
         for shell in ctx[Shells].providers(ctx):
             with pytest.raises(ShellError):
                 await shell.start(ShellSpec("true", tmp_path / "work", sandbox=SandboxMode.READ_ONLY))
