@@ -75,8 +75,8 @@ class Command:
         theirs: list[int] = []
         try:
             self.record()  # Before the spawn: a key without a record has certainly never begun.
-            files = self._connect(request["terminal"], theirs)
-            self.pid = family.spawn(request["argv"], request["cwd"], request["env"], files, self._mark)
+            files, terminal = self._connect(request["terminal"], theirs), bool(request["terminal"])
+            self.pid = family.spawn(request["argv"], request["cwd"], request["env"], files, self._mark, terminal)
         except BaseException:
             self._disconnect()
             spool.remove(self.path)
@@ -135,24 +135,25 @@ class Command:
             family.send(left, signal.SIGKILL)
         self.review_at = now + RECHECK_SECONDS
 
-    def _connect(self, terminal: str | None, theirs: list[int]) -> list[tuple[int | str, ...]]:
+    def _connect(self, terminal: str | None, theirs: list[int]) -> list[int]:
+        """Its stdin, stdout and stderr. `theirs` collects what is to be closed once it has started, or failed to."""
         if terminal:
-            opened = (os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0)
-            return [opened, (os.POSIX_SPAWN_DUP2, 0, 1), (os.POSIX_SPAWN_DUP2, 0, 2)]
+            theirs.append(os.open(terminal, os.O_RDWR | os.O_NOCTTY))
+            return theirs * 3
+        if self._unsent or self._reports:
+            end, self._stdin = os.pipe()
+            theirs.append(end)
+            os.set_blocking(self._stdin, False)
+            self._selector.register(self._stdin, EVENT_WRITE, self._feed)
+        else:
+            theirs.append(os.open(os.devnull, os.O_RDONLY))
         for output in self._outputs:
             ours, end = os.pipe()
             theirs.append(end)
             os.set_blocking(ours, False)
             self._pipes[ours] = output
             self._selector.register(ours, EVENT_READ, partial(self._pump, ours))
-        files: list[tuple[int | str, ...]] = [(os.POSIX_SPAWN_DUP2, end, n) for n, end in enumerate(theirs, 1)]
-        if not self._unsent and not self._reports:
-            return [*files, (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
-        end, self._stdin = os.pipe()
-        theirs.append(end)
-        os.set_blocking(self._stdin, False)
-        self._selector.register(self._stdin, EVENT_WRITE, self._feed)
-        return [*files, (os.POSIX_SPAWN_DUP2, end, 0)]
+        return theirs
 
     def _feed(self, _: int) -> None:
         if self._stdin is None:

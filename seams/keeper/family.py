@@ -5,20 +5,22 @@ Linux that is the limit on file locks, which the kernel does not enforce and whi
 process title. Elsewhere it is a variable.
 """
 
+import fcntl
 import os
 import re
 import resource
 import signal
+import subprocess
 import sys
+import termios
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 
 LINUX = sys.platform == "linux"
 RLIMIT_LOCKS = 10
 PR_SET_CHILD_SUBREAPER = 36
 VARIABLE = "SEAMS_FAMILY"
-
-_DEFAULT_SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 
 def adopt_orphans() -> None:
@@ -39,18 +41,37 @@ def new_mark() -> int:
     return int.from_bytes(os.urandom(7))
 
 
-def spawn(argv: list[str], cwd: str, env: dict[str, str], files: list[tuple[int | str, ...]], mark: int) -> int:
-    """`posix_spawn` can set neither a folder nor a limit, so the keeper, which has one thread, lends its own."""
+def reset_signals() -> None:
+    """A program would inherit what the keeper ignores or blocks, as under `nohup`, but it inherits no handler."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for each in signal.valid_signals():
+        if signal.getsignal(each) is signal.SIG_IGN:
+            signal.signal(each, lambda *_: None)
+
+
+def spawn(argv: list[str], cwd: str, env: dict[str, str], files: list[int], mark: int, terminal: bool) -> int:
+    """In a session of its own, which `os.posix_spawn` cannot give it in a Python built for old systems, as conda's is.
+
+    The keeper, which has one thread, lends it its own folder and limit.
+    """
     os.chdir(cwd)
     try:
         if LINUX:
             _carry(mark)
         else:
             env = {**env, VARIABLE: str(mark)}
-        program = _find(argv[0], env)
-        return os.posix_spawn(
-            program, argv, env, file_actions=files, setsid=True, setsigdef=_DEFAULT_SIGNALS, setsigmask=()
+        process = subprocess.Popen(
+            argv,
+            executable=_find(argv[0], env),
+            env=env,
+            stdin=files[0],
+            stdout=files[1],
+            stderr=files[2],
+            start_new_session=True,
+            preexec_fn=partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0) if terminal else None,
         )
+        process.returncode = 0  # or `subprocess` would reap it, and the keeper would never learn how it ended
+        return process.pid
     finally:
         os.chdir("/")
         if LINUX:
@@ -117,8 +138,6 @@ def _proc_table() -> Iterator[tuple[int, int, int, int | None]]:
 
 
 def _ps_table() -> Iterator[tuple[int, int, int, int | None]]:
-    import subprocess
-
     listing = subprocess.run(["/bin/ps", "-axEww", "-o", "pid=,ppid=,pgid=,state=,command="], capture_output=True)
     for row in re.finditer(rb"^ *(\d+) +(\d+) +(\d+) +[^Z ](.*)", listing.stdout, re.MULTILINE):
         carried = re.search(rb" %b=(\d+)" % VARIABLE.encode(), row[4])

@@ -28,6 +28,7 @@ def main(folder: str) -> None:
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     family.adopt_orphans()
+    family.reset_signals()
     with suppress(FileNotFoundError):
         os.unlink(SOCKET)
     listener = socket.socket(socket.AF_UNIX)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 
 import psutil
 import pytest
@@ -129,6 +130,14 @@ async def test_a_daemon_does_not_outlive_its_command_and_other_commands_are_spar
         await ctx[Subprocess].start(bash(str(other)))
         process = await ctx[Subprocess].start(bash(f"(setsid env -i {daemon} >/dev/null 2>&1 &)"))
         assert (await process.wait(), daemon.running(), other.running()) == (Outcome(0), 0, 1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGPIPE])
+async def test_a_command_does_not_ignore_the_signals_that_its_worker_does(home, request, number):
+    request.addfinalizer(partial(signal.signal, number, signal.signal(number, signal.SIG_IGN)))
+    async with shell_tree(home, []) as ctx:
+        process = await ctx[Subprocess].start(bash(f"kill -{number:d} $$"))
+        assert await process.wait() == Outcome(signal=number)
 
 
 @pytest.mark.parametrize(("setting", "value"), [("output_cap", 200_000), ("disk_floor", 2**60)])
