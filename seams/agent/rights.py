@@ -46,16 +46,17 @@ def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> ShellRigh
 
 
 def broken_plugins(agent: Agent) -> list[str]:
-    """Why the agent takes no work: it would do so without a plugin that keeps it in check, or that might."""
+    """Why the agent takes no work: it would do so without a plugin that keeps it in check, or one of its own."""
     found = []
     for each in agent.ctx.kernel.mounted:
-        if each.status is Status.FAILED and each.row.plugin.guard is not False:
+        guard, own = each.row.plugin.guard, agent.ctx in each.parent.scopes
+        if each.status is Status.FAILED and (own if guard is None else guard):
             trouble = f"failed: {(each.error or '').rstrip('.')}"
-        elif each.status is Status.PENDING and each.row.plugin.guard:
+        elif each.status is Status.PENDING and guard:
             trouble = f"waits for a provider of {', '.join(each.missing)}"
         else:
             continue
-        if agent.ctx in each.parent.scopes or each.parent.scopes[-1] in agent.ctx.scopes:
+        if own or each.parent.scopes[-1] in agent.ctx.scopes:
             remedy = "Mend it, or give its row `guard: false` if agents may work without it."
             found.append(f"the agent's plugin '{each.row.id}' {trouble}. {remedy}")
     return found

@@ -1,5 +1,7 @@
 """Finding a plugin by built-in name, file, entry point or module."""
 
+import linecache
+import re
 import sys
 import traceback
 from hashlib import sha256
@@ -26,6 +28,10 @@ class UnknownPlugin(SeamsError):
 class BrokenPlugin(SeamsError):
     """The plugin exists, and cannot be imported here."""
 
+    def __init__(self, message: str, guard: bool | None = None) -> None:
+        super().__init__(message)
+        self.guard = guard
+
 
 class Finder:
     def __init__(self) -> None:
@@ -37,13 +43,13 @@ class Finder:
         except UnknownPlugin:
             raise
         except (Exception, SystemExit) as error:
-            raise BrokenPlugin(_explain(error)) from error
+            raise BrokenPlugin(_explain(error), _says_it_guards(error) or None) from error
         if isinstance(found, Plugin):
             return found
         if isinstance(found, ModuleType) and hasattr(found, "apply"):
             return _spelled_out(found, name)
         if isinstance(found, ModuleType) and (tools := tools_in(found)):
-            return Plugin(name, lambda ctx, _: ctx[Tools].register(ctx, *tools), (Tools,), guard=False)
+            return Plugin(name, lambda ctx, _: ctx[Tools].register(ctx, *tools), (Tools,))
         raise UnknownPlugin(f"'{name}' is not a plugin: it has neither an apply(ctx, config) nor a @tool function.")
 
     def _import(self, name: str, folder: Path) -> object:
@@ -80,13 +86,20 @@ class Finder:
 
 
 def _spelled_out(module: ModuleType, name: str) -> Plugin:
-    inject = getattr(module, "inject", ())
+    inject, guard = getattr(module, "inject", ()), getattr(module, "guard", None)
     if not (isinstance(inject, list | tuple) and all(hasattr(each, "service_name") for each in inject)):
-        raise BrokenPlugin("Its `inject` must be a list of service definitions, such as [Tools].")
+        raise BrokenPlugin("Its `inject` must be a list of service definitions, such as [Tools].", guard)
     plugin = Plugin.of(module, name)
     if not hasattr(plugin.config, "model_validate"):
-        raise BrokenPlugin("Its `Config` must be a pydantic model.")
+        raise BrokenPlugin("Its `Config` must be a pydantic model.", guard)
     return plugin
+
+
+def _says_it_guards(error: BaseException) -> bool:
+    """Read from the source of the modules whose import broke off."""
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+    files += [error.filename] if isinstance(error, SyntaxError) and error.filename else []
+    return any(re.match(r"guard\b[^=]*= *True\b", line) for file in files for line in linecache.getlines(file))
 
 
 def _explain(error: BaseException) -> str:

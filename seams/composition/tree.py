@@ -9,7 +9,6 @@ from pathlib import Path
 from types import MappingProxyType
 
 from seams import yamlfile
-from seams.composition.builtin import BUILTIN
 from seams.composition.finder import BrokenPlugin, Finder, UnknownPlugin
 from seams.composition.rows import Header, Role, expand, keys_in, merge, shown, suggest
 from seams.host import Host
@@ -87,7 +86,7 @@ class _Resolver:
                 raise node.error(f"there is no service '{name}' to isolate.{suggest(name, known)}")
         return Composition(entries, frozenset(self._keys))
 
-    def _entry(self, node: Node, nested: bool = False) -> Entry:
+    def _entry(self, node: Node) -> Entry:
         fields: dict[str, Node] = dict(node.value)
         config = fields.pop("config", replace(node, value={}))
         header = expand(replace(node, value=fields), self._environ).validate(Header)
@@ -112,11 +111,11 @@ class _Resolver:
             raise fields["plugin"].error(str(error)) from None
         except BrokenPlugin as error:
             self._all_imported = False
-            return Entry(facts, Row(header.id, _guarding(_failing(header.plugin, error), header, nested)))
+            return Entry(facts, Row(header.id, _guarding(_failing(header.plugin, error), header)))
 
         children: tuple[Entry, ...] = ()
         if plugin.scoped and "plugins" in config.value:
-            children = tuple(self._entry(row, nested=True) for row in merge([config.value["plugins"]]))
+            children = tuple(self._entry(row) for row in merge([config.value["plugins"]]))
             config = replace(config, value={key: each for key, each in config.value.items() if key != "plugins"})
             del facts.config["plugins"]
         isolate = (header.isolate,) if isinstance(header.isolate, str) else header.isolate
@@ -127,24 +126,19 @@ class _Resolver:
             plugin.config, f"the config of '{header.id}'", None if "extra" in plugin.config.model_config else "forbid"
         )
         rows = tuple(child.row for child in children if child.row)
-        plugin = _guarding(plugin, header, nested)
+        plugin = _guarding(plugin, header)
         return Entry(facts, Row(header.id, plugin, checked, priority, isolate, rows, folder), children)
 
 
-def _guarding(plugin: Plugin, header: Header, nested: bool) -> Plugin:
-    """The row decides. Failing that, an agent needs all of its own plugins, and a built-in guard declares itself."""
-    if header.guard is not None:
-        return replace(plugin, guard=header.guard)
-    if nested:
-        return replace(plugin, guard=plugin.guard or None)
-    return replace(plugin, guard=bool(plugin.guard)) if header.plugin in BUILTIN else plugin
+def _guarding(plugin: Plugin, header: Header) -> Plugin:
+    return plugin if header.guard is None else replace(plugin, guard=header.guard)
 
 
 def _failing(name: str, error: BrokenPlugin) -> Plugin:
     def apply(ctx: Context, config: object) -> None:
         raise error
 
-    return Plugin(name, apply)
+    return Plugin(name, apply, guard=error.guard)
 
 
 def _service_names(base: type[Service]) -> Iterator[str]:

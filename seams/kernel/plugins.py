@@ -35,7 +35,7 @@ class Plugin:
     guard: bool | None = None
     """Whether it keeps agents in check. If so, those in its scope take no work while it is pending or has failed.
 
-    None means that it might, so they take none while it has failed.
+    With None, its failure stops only an agent that has it among its own plugins.
     """
 
     @classmethod

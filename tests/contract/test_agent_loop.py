@@ -1,18 +1,21 @@
 """What reaches a turn at the very moment of a commit. The loop runs in this process, so the moment is exact."""
 
+import asyncio
+
 import pytest
 from support.composed import composed
 from support.desk import ME
 from support.model import ScriptedModel, call
 
 from seams import tool
+from seams.agent.definition import LOGGED
 from seams.agent.loop import Loop
 from seams.ledger import Ledger
 from seams.ledger.tables import events
 from seams.ledger.transitions import submitting
 from seams.records.options import NewTurn, TurnSpec
 from seams.tools.decorator import tool_of
-from seams.tools.definition import BEFORE, Tools
+from seams.tools.definition import BEFORE, ToolCall, Tools
 from seams.volume import Volume
 
 pytestmark = pytest.mark.anyio
@@ -78,3 +81,22 @@ async def test_an_answer_is_in_the_log_before_a_policy_is_asked_about_it(desk, m
     model.script("Go", call("work"), "Done")
     await Loop(ctx, *desk.take()).run()
     assert (seen, desk.state(turn)) == (["assistant-message"], "succeeded")
+
+
+async def test_a_plugins_order_to_halt_holds_when_the_turn_is_resumed(desk, model, ctx, turn):
+    @tool
+    async def halt(call: ToolCall) -> str:
+        """End the turn."""
+        call.turn.halt = "Enough"
+        return "Halted"
+
+    ctx[Tools].register(ctx, tool_of(halt))
+    model.script("Go", call("halt"), "Went on")
+    first = Loop(ctx, *desk.take())
+    stepping = asyncio.create_task(first.run())
+    LOGGED.on(ctx, lambda both: both[1].type == "tool-result" and stepping.cancel())
+    await asyncio.wait([stepping])
+    await first.hand_back()
+    assert desk.state(turn) == "queued"
+    await Loop(ctx, *desk.take()).run()
+    assert (desk.state(turn), len(model.requests())) == ("failed denied", 1)

@@ -111,13 +111,15 @@ async def test_each_row_has_its_status_and_a_broken_one_stops_no_other(folder):
     assert facts["greet"].priority > facts["llm"].priority
 
 
-async def test_agents_take_no_work_without_a_plugin_that_may_be_a_policy(folder):
+async def test_agents_take_no_work_without_a_guard_and_go_on_without_any_other_plugin(folder):
     raising = "def apply(ctx, config): 1 / 0"
     waiting = "from seams.storage.definition import Storage\ninject = [Storage]"
     modules = {
-        "unimportable": "import not_installed_anywhere",
-        "raises": raising,
-        "harmless": f"guard = False\n{raising}",
+        "unimportable": "import not_installed_anywhere\nguard = True",
+        "mistyped": "guard: bool = True\ndef apply(ctx, config)",
+        "raises": f"guard = True\n{raising}",
+        "harmless": raising,
+        "absent-tool": "import not_installed_anywhere",
         "waits": f"{waiting}\n{raising}",
         "must-not-wait": f"guard = True\n{waiting}\n{raising}",
     }
@@ -135,11 +137,11 @@ async def test_agents_take_no_work_without_a_plugin_that_may_be_a_policy(folder)
     ]
     async with composed(folder, rows, base=["agents", "default", "databases"]) as (ctx, facts):
         told = {name: broken_plugins(ctx[Agents].get(name)) for name in ("default", "a", "b")}
-    assert {facts[id].status for id in ("harmless", "excused", "down")} == {"failed"}
-    everywhere = ["unimportable", "raises", "must-not-wait", "hooks", "needed"]
+    assert {facts[id].status for id in ("harmless", "absent-tool", "excused", "down")} == {"failed"}
+    everywhere = ["unimportable", "mistyped", "raises", "must-not-wait", "hooks", "needed"]
     stopping = {name: [each.split("'")[2] for each in objections] for name, objections in told.items()}
     assert stopping == {"default": everywhere, "a": [*everywhere, "own"], "b": everywhere}
-    causes = ["not_installed_anywhere", "ZeroDivisionError", "storage", "absent.json", "absent.db"]
+    causes = ["not_installed_anywhere", "SyntaxError", "ZeroDivisionError", "storage", "absent.json", "absent.db"]
     assert all(cause in objection for cause, objection in zip(causes, told["default"], strict=True))
 
 
