@@ -8,12 +8,10 @@ from typing import Any, Literal
 
 from seams.kernel import Config
 from seams.kernel.paths import Located
-from seams.records.base import FilePath, Name
+from seams.records.base import SHORTEST_KEY, FilePath, Name
 from seams.yamlfile import Node
 
 HIDDEN = "***"
-SHORTEST_KEY = 8
-"""A shorter one, such as the "none" or "ollama" that local servers are given, is no secret but a common word."""
 
 Role = Literal["worker", "api"]
 """Which processes mount a row. The others neither import its plugin nor read its config."""

@@ -16,7 +16,7 @@ from httpx_sse import EventSource
 
 from seams.llm import failures
 from seams.llm.definition import ErrorCode, LlmError
-from seams.records.base import storable
+from seams.records.base import SHORTEST_KEY, storable
 from seams.records.durations import format_duration
 
 MAX_EVENT_BYTES = 16 << 20
@@ -161,8 +161,8 @@ class Endpoint:
     def _explained(self, code: ErrorCode, what: str, body: str, remedy: str = "") -> LlmError:
         if code is ErrorCode.AUTH:
             remedy = f" {'Check' if self.key else 'Set'} {self.remedies.key}."
-        # A short key, such as the "none" or "ollama" that local servers are given, is no secret but a common word.
-        said = failures.words(body.replace(self.key, "***") if self.key and len(self.key) >= 8 else body).rstrip(".")
+        masked = body.replace(self.key, "***") if self.key and len(self.key) >= SHORTEST_KEY else body
+        said = failures.words(masked).rstrip(".")
         return self._error(code, f"{what}: {said}.{remedy}" if said else f"{what}.{remedy}")
 
     def _broken(self, error: httpx.HTTPError) -> LlmError:

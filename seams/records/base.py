@@ -7,6 +7,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from seams.errors import InvalidInput, explain
 
+SHORTEST_KEY = 8
+"""A shorter API key, such as the "none" or "ollama" that local servers are given, is no secret but a common word."""
+
 T = TypeVar("T")
 
 

@@ -156,7 +156,11 @@ async def test_the_keys_in_rows_are_masked_and_other_values_are_not(folder):
     }
     rows = [{"id": "a", "plugin": "agent", "config": {"plugins": [{"id": "b", "plugin": "./full.py"}]}}]
     rows[0]["config"]["plugins"][0]["config"] = {"more": more}
-    async with composed(folder, rows, base=["secrets"], environ={"KEY": "from-a-variable\n"}) as (ctx, _):
+    environ = {"KEY": "from-a-variable\n"}
+    async with composed(folder, rows, base=["secrets"], environ=environ, model_key="none") as (
+        ctx,
+        _,
+    ):
         assert ctx[Secrets].masked() == [b"123456789", b"from-a-variable", b"in-a-header", b"in-another", b"in-the-url"]
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from seams.host import Host
 from seams.kernel import Context
+from seams.records.base import SHORTEST_KEY
 from seams.secrets.definition import Secrets
 from seams.settings import Settings
 
@@ -20,7 +21,8 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 class LocalSecrets(Secrets):
     def __init__(self, settings: Settings, keys: Collection[str] = ()) -> None:
-        self._keys = (*keys, settings.model_key, settings.token)
+        model_key = settings.model_key if len(settings.model_key or "") >= SHORTEST_KEY else None
+        self._keys = (*keys, model_key, settings.token)
         self._folder, self._token = str(settings.home.secrets), str(settings.home.path / "token")
         self._variables = {
             name.removeprefix(PREFIX): _trim(value)
