@@ -21,6 +21,11 @@ def parse_url(text: str) -> URL:
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise InvalidInput(f"SEAMS_LEDGER_URL must name a SQLite file or a PostgreSQL database. {_FORMS}")
+    if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+        raise InvalidInput(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the ledger needs 3.35 or newer. "
+            "Use another Python, or set SEAMS_LEDGER_URL to a PostgreSQL database."
+        )
     if not Path(url.database or "").parent.is_dir():
         raise InvalidInput(f"SEAMS_LEDGER_URL: the folder of {url.database} does not exist. Make it, or name another.")
     return url

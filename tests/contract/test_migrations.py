@@ -48,3 +48,9 @@ def test_a_ledger_that_cannot_be_used_is_named_without_its_password(tmp_path):
         with pytest.raises(Unavailable, match="SEAMS_LEDGER_URL") as raised:
             migrate(url)
         assert "s3cret" not in str(raised.value)
+
+
+def test_a_sqlite_that_is_too_old_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InvalidInput, match=r"needs 3\.35"):
+        Ledger(f"sqlite:///{tmp_path / 'ledger.db'}")
