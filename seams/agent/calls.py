@@ -27,6 +27,7 @@ from seams.records.ids import ApprovalId, new_id
 from seams.records.runs import Reason
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
+from seams.tasks import shielded
 from seams.tools import executor
 from seams.tools.definition import Ask, Deny, Park, Tool, ToolCall, ToolError, ToolResult, asks_if_unconfined
 
@@ -218,7 +219,7 @@ class Calls:
         fault_point("tool-ran")
         recording = asyncio.create_task(self._record(call, result))
         try:
-            await asyncio.shield(recording)
+            await shielded(recording)
         except asyncio.CancelledError:
             await recording  # the tool has had its effect, so its result must not be lost
 

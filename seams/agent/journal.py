@@ -12,6 +12,7 @@ from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
 from seams.records.history import History, calls_in
 from seams.records.runs import Reason, Result, State
+from seams.tasks import shielded
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class Journal:
 
         task = asyncio.create_task(in_turn())
         try:
-            return await asyncio.shield(task)
+            return await shielded(task)
         except asyncio.CancelledError:
             await asyncio.gather(task, return_exceptions=True)
             raise

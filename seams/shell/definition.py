@@ -25,6 +25,7 @@ from seams.kernel import Context, Disposer, Service
 from seams.records.options import SandboxMode
 from seams.records.runs import Stream
 from seams.subprocess.definition import Chunk, Lifetime, Outcome, Process, ProcessError
+from seams.tasks import shielded
 
 __all__ = [
     "Chunk",
@@ -142,7 +143,7 @@ class Shell(ABC):
         process = await self.start(spec)
         draining = asyncio.create_task(drain())
         try:
-            outcome = await asyncio.shield(draining)
+            outcome = await shielded(draining)
         except BaseException:
             await process.kill()
             await asyncio.gather(draining, return_exceptions=True)

@@ -22,6 +22,7 @@ from seams.shell.definition import Shell, World
 from seams.spill.capture import Capture
 from seams.spill.definition import SpillStore
 from seams.spill.reader import Reader
+from seams.tasks import shielded
 from seams.tools.definition import Folders
 
 PATIENCE = 10
@@ -37,7 +38,7 @@ async def _to_its_end(feed: Callable[[bytes], None], piece: bytes) -> None:
     """A cancelled caller closes the file that the thread writes, so it must not go on before the thread has ended."""
     feeding = asyncio.ensure_future(asyncio.to_thread(feed, piece))
     try:
-        await asyncio.shield(feeding)
+        await shielded(feeding)
     finally:
         await asyncio.wait([feeding])
 

@@ -15,6 +15,7 @@ from seams.kernel import Context
 from seams.records.runs import Stream
 from seams.subprocess.definition import Chunk, Lifetime, Outcome, Process, ProcessError, ProcessSpec, Subprocess
 from seams.subprocess.providers.keeper_link import Link, connect
+from seams.tasks import shielded
 
 inject = (Host,)
 
@@ -176,7 +177,7 @@ class KeeperClient(Subprocess):
     async def ask(self, request: Message) -> Message:
         """Every request is safe to repeat, so one that a dying keeper left unanswered goes to the next."""
         for _ in range(3):
-            link = self._link or await asyncio.shield(self._connect_soon())
+            link = self._link or await shielded(self._connect_soon())
             with suppress(ConnectionError):
                 return await link.ask(request)
             await asyncio.wait([link.closed])
@@ -217,7 +218,6 @@ class KeeperClient(Subprocess):
             raise ProcessError("The worker is shutting down, and starts no more commands.")
         if self._connecting is None or self._connecting.done():
             self._connecting = asyncio.create_task(self._connect())
-            self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._connecting
 
     async def _connect(self) -> Link:
