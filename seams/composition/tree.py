@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 
@@ -47,8 +48,14 @@ class Composition:
 def load(settings: Settings, patches: Sequence[Path] = (), role: Role = "worker") -> Composition:
     """The base, changed by the composition file and then by each patch. Raises `InvalidInput`, with file and line."""
     own = [settings.composition] if settings.config or settings.composition.exists() else []
-    files = [yamlfile.read(path.expanduser().absolute()) for path in [BASE, *own, *patches]]
-    return _Resolver(settings.environ, role).resolve(files)
+    files = [yamlfile.read(path.expanduser().absolute()) for path in [*own, *patches]]
+    return _Resolver(settings.environ, role).resolve([read_base(), *files])
+
+
+@cache
+def read_base() -> Node:
+    """Once, since it takes a fifth of the time to start a role that is forked from the supervisor."""
+    return yamlfile.read(BASE)
 
 
 @asynccontextmanager

@@ -92,6 +92,15 @@ class CommandLine:
 class ForkedCommandLine(CommandLine):
     """For tests that call many commands, and are not about how one starts."""
 
+    def up(self):
+        """Start the service, without the imports that `up --detach` does afresh. Returns what it said."""
+        log = self.folder.parent / "up.log"
+        log.touch()
+        process = fork_seams(["up", "--port", "0"], self.environ, [os.devnull, log, log], self.folder)
+        until(lambda: "That link signs in" in log.read_text() or not process.is_alive(), timeout=90)
+        assert process.is_alive(), log.read_text()
+        return log.read_text()
+
     def _run(self, arguments, input, cwd, environ):
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]

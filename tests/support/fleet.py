@@ -75,6 +75,7 @@ class Fleet:
     def __init__(self, folder, ledger_url, broker_url, model=None, composition="", **environ):
         fork_server()
         self.folder, self.roles, self.port = Path(folder), [], free_port()
+        self.model = model
         self.url = f"http://127.0.0.1:{self.port}"
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "seams.yml").write_text(composition or "[]")
@@ -90,8 +91,11 @@ class Fleet:
             **({"SEAMS_MODEL": "scripted", "SEAMS_MODEL_URL": model.url} if model else {}),
             **environ,
         }
+        # There is no TLS, and loading the authorities takes as long as many requests.
         headers = {"Authorization": f"Bearer {TOKEN}"}
-        self.http = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False)
+        self.http = httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False, verify=False
+        )
 
     def __enter__(self):
         return self

@@ -1,12 +1,20 @@
 """The `seams` command, forked from a process that has done the imports. That saves it a second or two."""
 
+import json
 import multiprocessing
 import os
+import shlex
+import socket
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from functools import cache
 from multiprocessing import forkserver
+from multiprocessing.connection import Connection
 from pathlib import Path
+from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 
@@ -29,13 +37,41 @@ def _become(arguments, environ, files, cwd):
     os.environ.update(environ)
     time.tzset()
     for descriptor, file in enumerate(files):
-        os.dup2(os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT if descriptor else os.O_RDONLY), descriptor)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT if descriptor else os.O_RDONLY
+        os.dup2(file.fileno() if isinstance(file, Connection) else os.open(file, flags), descriptor)
     sys.argv, sys.stdin = ["seams", *arguments], open(0, closefd=False)  # noqa: SIM115
+    sys.stdout, sys.stderr = (open(each, "w", 1, closefd=False) for each in (1, 2))  # noqa: SIM115
     main()
 
 
 def fork_seams(arguments, environ, files, cwd="."):
-    """`files` are for stdin, stdout and stderr."""
+    """`files` are for stdin, stdout and stderr: paths, or descriptors in a `Connection`."""
     process = fork_server().Process(target=_become, args=(arguments, environ, files, cwd))
     process.start()
     return process
+
+
+class _Forwarded(StreamRequestHandler):
+    def handle(self):
+        files = [Connection(each) for each in socket.recv_fds(self.request, 1, 3)[1]]
+        arguments, environ, cwd = json.loads(self.rfile.readline())
+        process = fork_seams(arguments, environ, files, cwd)
+        for file in files:
+            file.close()
+        process.join(90)
+        process.kill()
+        self.wfile.write(str(process.exitcode).encode())
+
+
+@contextmanager
+def forking_program(path):
+    """While this lasts, `path` is a program that does what `seams` does, but passes on no signal."""
+    with TemporaryDirectory(dir="/tmp") as folder, ThreadingUnixStreamServer(f"{folder}/socket", _Forwarded) as server:
+        forwarder = [sys.executable, "-I", "-S", str(Path(__file__).with_name("forwarder.py")), server.server_address]
+        path.write_text(f'#!/bin/sh\nexec {shlex.join(forwarder)} "$@"\n')
+        path.chmod(0o755)
+        threading.Thread(target=server.serve_forever, args=[0.1]).start()
+        try:
+            yield path
+        finally:
+            server.shutdown()

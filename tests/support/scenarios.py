@@ -101,7 +101,7 @@ def own_fleet(case, ledger_url=None, start=True, **environ):
     model, folder = case.fleet.model, case.folder / "fleet"
     ledger_url = ledger_url or f"sqlite:///{folder / 'ledger.db'}"
     with Redis() as broker, Fleet(folder, ledger_url, broker.url, model, LEAN, **environ) as fleet:
-        case.fleet, fleet.model, fleet.broker = fleet, model, broker
+        case.fleet, fleet.broker = fleet, broker
         if start:
             fleet.scheduler()
             fleet.api()

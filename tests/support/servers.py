@@ -1,5 +1,6 @@
 """Real servers on loopback. Each keeps its port and its data across `restart`, and is a context manager."""
 
+import atexit
 import json
 import os
 import pwd
@@ -11,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -150,6 +152,7 @@ class EmbeddedBroker(_SpeaksRedis):
 
 class Postgres(Server):
     stop_signal = signal.SIGQUIT
+    _template, _lock = None, threading.Lock()
 
     def __init__(self):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
@@ -161,8 +164,18 @@ class Postgres(Server):
             nobody = pwd.getpwnam("nobody")
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
             self.options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        create = [self.programs / "initdb", "-D", "data", "-U", "seams", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        with Postgres._lock:
+            Postgres._template = Postgres._template or self._make_template()
+        subprocess.run(["cp", "-Rp", Postgres._template, "data"], cwd=self.folder, check=True, **self.options)
+
+    def _make_template(self):
+        """A copy takes a tenth of the time that initdb does."""
+        folder = tempfile.mkdtemp(prefix="seams-test-", dir="/tmp")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        os.chown(folder, self.folder.stat().st_uid, -1)
+        create = [self.programs / "initdb", "-D", folder, "-U", "seams", "-A", "trust", "-E", "UTF8", "--no-sync"]
         subprocess.run(create, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.options)
+        return folder
 
     def command(self):
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=500"]

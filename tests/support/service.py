@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support.fleet import Fleet
+from support.model import ScriptedModel
 from support.servers import EmbeddedBroker, Redis
 
 on_both_ledgers = pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -23,3 +24,11 @@ def service(request, folder, **options):
         fleet.api()
         yield fleet
         assert "Traceback" not in fleet.logs(), fleet.logs()
+
+
+@contextmanager
+def with_one_worker(request, tmp_path_factory, **options):
+    """A `service` with a worker, and a scripted model as its `model`."""
+    with ScriptedModel() as model, service(request, tmp_path_factory.mktemp("fleet"), model=model, **options) as fleet:
+        fleet.worker()
+        yield fleet

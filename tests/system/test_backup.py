@@ -26,7 +26,7 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
             client.run("seq 20000", name="load").wait()
 
     with ForkedCommandLine(tmp_path / "old") as old, ForkedCommandLine(tmp_path / "new") as new:
-        said = old("up", "--detach", "--workers", 1, "--port", 0).stdout
+        said = old.up()
         assert f"The console: {old.service()['url']}/#" in said and " workspaces" in old("status").stdout
         (old.home / "secrets").mkdir(exist_ok=True)
         (old.home / "secrets" / "DEPLOY").write_text("hunter2hunter2")
@@ -49,7 +49,7 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
         assert "Nothing was restored" in new("restore", cut, code=1).stderr
         assert os.listdir(new.home) == []
         new("restore", file)
-        new("up", "--detach", "--workers", 1, "--port", 0)
+        new.up()
         with Client(new.service()["url"], (old.home / "token").read_text()) as client:
             ended = client.runs(name="load", state="succeeded", limit=None).items
             assert len(ended) > 1 and not client.runs(name="too-late").items

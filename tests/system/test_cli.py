@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import closing
+from itertools import islice
 
 import pytest
 from support.command_line import ForkedCommandLine
@@ -11,6 +13,7 @@ from support.model import ScriptedModel, call
 from support.waiting import until
 
 from seams import AsyncClient, Client, errors
+from seams.client.transport import finish
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +27,7 @@ def seams(tmp_path_factory, model):
     with ForkedCommandLine(tmp_path_factory.mktemp("cli")) as command_line:
         command_line("config", "set", "model=scripted", f"model-url={model.url}", "sandbox=full-access")
         (command_line.home / "seams.yml").write_text("- {id: careful, plugin: agent, config: {approve: [bash]}}\n")
-        command_line("up", "--detach", "--port", "0")
+        command_line.up()
         yield command_line
 
 
@@ -244,6 +247,19 @@ def test_status_doctor_and_config_show(seams, model):
     model.script("", "No tool for me.")
     report = seams("doctor", code=None).stdout.splitlines()
     assert {"service", "ledger", "spill"} <= {line.split()[1] for line in report if line.startswith("ok")}
+
+
+def test_a_log_of_megabytes_comes_whole_through_short_pages_and_in_a_stream(client, model):
+    model.script("At length", "." * 2_200_000, "." * 2_200_000)
+    session = client.ask("At length").wait().session_id
+    client.ask("Again", session_id=session).wait()
+    every = list(range(1, client.session(session).seq + 1))
+    first = finish(client.connection.call("GET", f"/sessions/{session}/events"))
+    assert first["cursor"] and len(json.dumps(first)) < 4 << 20
+    assert [len(run.answer) for run in client.runs(session_id=session).items] == [2_200_000] * 2
+    assert [event.seq for event in client.events(session)] == every
+    with closing(client.watch(session)) as stream:
+        assert [event.seq for event in islice(stream, len(every))] == every
 
 
 def test_a_wrong_token_is_refused(seams):

@@ -19,7 +19,6 @@ PRINTED = "".join(f"{number}\n" for number in range(1, 10_001)).encode()
 def fleet(tmp_path_factory, postgres):
     folder, ledger = tmp_path_factory.mktemp("crashes"), postgres.new_database()
     with Redis() as redis, ScriptedModel() as model, Fleet(folder, ledger, redis.url, model, LEAN) as fleet:
-        fleet.model = model
         fleet.scheduler()
         fleet.api()
         yield fleet

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from support.command_line import CommandLine
+from support.command_line import CommandLine, ForkedCommandLine
 from support.servers import free_port
 from support.waiting import until
 
@@ -23,11 +23,12 @@ def roles(seams):
 
 
 @pytest.fixture
-def seams(tmp_path):
-    with CommandLine(tmp_path) as command_line:
+def seams(request, tmp_path):
+    with getattr(request, "param", ForkedCommandLine)(tmp_path) as command_line:
         yield command_line
 
 
+@pytest.mark.parametrize("seams", [CommandLine], indirect=True)
 def test_two_first_commands_on_a_machine_with_no_redis_share_one_service_that_heals(seams, tmp_path):
     programs = tmp_path / "bin"
     programs.mkdir()

@@ -8,13 +8,11 @@ import threading
 from pathlib import Path
 
 import pytest
-from support.fleet import TOKEN, Fleet
+from support.fleet import Fleet
 from support.model import Reply, ScriptedModel, call
 from support.scenarios import BRIEF, LEAN
 from support.servers import Redis, program
 from support.waiting import until
-
-from seams import Client
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ROWS = LEAN + "- {id: model, config: {prices: {input: 1000, output: 2000}}}"
@@ -25,19 +23,13 @@ def fleet(tmp_path_factory, postgres):
     """Only `pusher` has the token, and only `thinker` has a model."""
     folder, ledger = tmp_path_factory.mktemp("examples"), postgres.new_database()
     with Redis() as redis, ScriptedModel() as model, Fleet(folder, ledger, redis.url, model, ROWS) as fleet:
-        fleet.model, fleet.broker = model, redis
+        fleet.broker = redis
         fleet.scheduler(**BRIEF)
         fleet.pusher = fleet.worker("pusher", wait=False, SEAMS_MODEL="", SEAMS_SECRET_PUSH_TOKEN="push-s3cr")
         thinker = fleet.worker("thinker", "--turn-slots", 2, wait=False)
         fleet.api(), fleet.await_worker(fleet.pusher), fleet.await_worker(thinker)
         yield fleet
         assert "Traceback" not in fleet.logs(), fleet.logs()
-
-
-@pytest.fixture
-def client(fleet):
-    with Client(fleet.url, TOKEN) as client:
-        yield client
 
 
 def test_the_nightly_maintenance_pushes_only_once_a_person_has_approved(fleet, client, tmp_path):

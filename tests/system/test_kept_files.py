@@ -7,24 +7,15 @@ from hashlib import sha256
 import pytest
 from support.command_line import ForkedCommandLine
 from support.fleet import TOKEN
-from support.service import service
+from support.service import with_one_worker
 
-from seams import Client
 from seams.errors import InvalidInput
 
 
 @pytest.fixture(scope="module")
 def fleet(request, tmp_path_factory):
-    rows = "- {id: pwsh-local, disabled: true}"
-    with service(request, tmp_path_factory.mktemp("files"), composition=rows, SEAMS_OUTPUT_CAP="30MB") as fleet:
-        fleet.worker()
+    with with_one_worker(request, tmp_path_factory, SEAMS_OUTPUT_CAP="30MB") as fleet:
         yield fleet
-
-
-@pytest.fixture
-def client(fleet):
-    with Client(fleet.url, TOKEN) as client:
-        yield client
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import click
 import pytest
 from seams.cli.main import seams as root
 from support.command_line import CommandLine
+from support.forks import forking_program
 from support.model import ScriptedModel
 from support.surfaces import commands
 
@@ -36,6 +37,12 @@ def seams(tmp_path_factory):
         yield seams
 
 
+@pytest.fixture(scope="module")
+def quick(tmp_path_factory):
+    with forking_program(tmp_path_factory.mktemp("bin") / "seams") as program:
+        yield program
+
+
 def run(seams, program, **environ):
     done = subprocess.run(
         program, cwd=seams.folder, env=seams.environ | environ, stdin=subprocess.DEVNULL, capture_output=True, text=True
@@ -44,11 +51,13 @@ def run(seams, program, **environ):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
-def test_the_commands_of_a_page_run(seams, page):
+def test_the_commands_of_a_page_run(seams, quick, page):
     script, remote = "".join(blocks(page, "sh")), {}
     if "$SEAMS_URL" in script:
         remote = {"SEAMS_URL": seams.service()["url"], "SEAMS_TOKEN": (seams.home / "token").read_text().strip()}
-    run(seams, ["bash", "-eux", "-c", script], **remote)
+    # The README gets the installed program. For the rest, each start is spared its imports.
+    path = seams.environ["PATH"] if page == "README.md" else f"{quick.parent}:{seams.environ['PATH']}"
+    run(seams, ["bash", "-eux", "-c", script], PATH=path, **remote)
 
 
 @pytest.mark.parametrize("page", ["README.md", "python.md"])

@@ -8,17 +8,15 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from support.fleet import TOKEN
-from support.model import ScriptedModel
-from support.service import service
+from support.service import with_one_worker
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture(scope="module")
 def fleet(request, tmp_path_factory):
-    with ScriptedModel() as model, service(request, tmp_path_factory.mktemp("fleet"), model=model) as fleet:
-        model.script("Greet", "Hello.", "Hello again.")
-        fleet.worker()
+    with with_one_worker(request, tmp_path_factory) as fleet:
+        fleet.model.script("Greet", "Hello.", "Hello again.")
         yield fleet
 
 

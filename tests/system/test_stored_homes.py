@@ -22,7 +22,7 @@ def test_a_stored_home_opens_and_its_parked_work_is_finished(name, tmp_path):
         ForkedCommandLine(tmp_path, SEAMS_MODEL="scripted", SEAMS_MODEL_URL=model.url) as seams,
     ):
         model.respond("pelican", lambda request: f"Wrote {request.tool_results[-1].strip()}.")
-        seams("up", "--detach")
+        seams.up()
         with Client(seams.service()["url"], (seams.home / "token").read_text().strip()) as client:
             runs = {run.name: run for run in client.runs(limit=None).items}
 

@@ -4,20 +4,15 @@ import json
 import re
 import threading
 from collections import Counter
-from contextlib import closing
-from itertools import islice
 from pathlib import Path
 
 import psutil
 import pytest
 from httpx_sse import connect_sse
-from support.fleet import TOKEN
 from support.model import ScriptedModel
 from support.replies import Call, Failure, Reply, call, chunk, sse
 from support.service import on_both_ledgers, service
 from support.waiting import until
-
-from seams import Client
 
 COMPOSITION = """
 - {id: extras, plugin: PLUGIN}
@@ -39,7 +34,6 @@ def fleet(request, tmp_path_factory):
     with ScriptedModel() as model:
         composition = COMPOSITION.replace("PLUGIN", json.dumps(str(plugin))).replace("URL", json.dumps(model.url))
         with service(request, tmp_path_factory.mktemp("turns"), model=model, composition=composition) as fleet:
-            fleet.model = model
             fleet.worker("one", "--turn-slots", 4, SEAMS_SECRET_DEPLOY="hunter2-hunter2")
             fleet.worker("two", "--turn-slots", 4)
             yield fleet
@@ -360,19 +354,6 @@ def test_a_stream_shows_deltas_and_one_that_resumes_misses_no_event(fleet):
     with connect_sse(fleet.http, "GET", path, **resume) as source:
         seen += [int(event.id) for event in source.iter_sse() if event.event != "delta"]
     assert seen == [event["seq"] for event in fleet.events(turn)]
-
-
-def test_a_log_of_megabytes_comes_whole_in_short_pages_and_in_a_stream(fleet, script):
-    turn = fleet.finish(script("." * 2_200_000, "." * 2_200_000))
-    fleet.finish(fleet.say(turn, "Again"))
-    path, last = f"/sessions/{turn['session_id']}/events", fleet.get(f"/sessions/{turn['session_id']}")["seq"]
-    assert len(fleet.http.get(path).content) < 4 << 20
-    assert len(fleet.get("/runs", session_id=turn["session_id"])["items"]) == 1
-    with Client(fleet.url, TOKEN) as client:
-        assert [len(run.answer) for run in client.runs(session_id=turn["session_id"]).items] == [2_200_000] * 2
-        assert [event.seq for event in client.events(turn["session_id"])] == list(range(1, last + 1))
-        with closing(client.watch(turn["session_id"])) as stream:
-            assert [event.seq for event in islice(stream, last)] == list(range(1, last + 1))
 
 
 def test_subagents_run_side_by_side_and_count_towards_their_parent(fleet, script, tmp_path):

@@ -4,31 +4,20 @@ import threading
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
-from support.fleet import TOKEN
-from support.model import ScriptedModel, call
+from support.model import call
 from support.receiver import Receiver
 from support.scenarios import LEAN
-from support.service import service
+from support.service import with_one_worker
 from support.waiting import until
 
-from seams import Client
 from seams.errors import InvalidInput
 
 
 @pytest.fixture(scope="module", params=["postgres"])
 def fleet(request, tmp_path_factory):
     rows = LEAN + "- {id: careful, plugin: agent, config: {approve: [bash]}}"
-    options = {"composition": rows, "SEAMS_WEBHOOK_HOSTS": "127.0.0.1"}
-    with ScriptedModel() as model, service(request, tmp_path_factory.mktemp("hooks"), model=model, **options) as fleet:
-        fleet.model = model
-        fleet.worker()
+    with with_one_worker(request, tmp_path_factory, composition=rows, SEAMS_WEBHOOK_HOSTS="127.0.0.1") as fleet:
         yield fleet
-
-
-@pytest.fixture
-def client(fleet):
-    with Client(fleet.url, TOKEN) as client:
-        yield client
 
 
 @pytest.fixture

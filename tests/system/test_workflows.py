@@ -11,7 +11,7 @@ from support.scenarios import LEAN
 from support.service import on_both_ledgers, service
 from support.waiting import until
 
-from seams import AsyncClient, Client
+from seams import AsyncClient
 from seams.errors import Conflict, InvalidInput, NotFound
 
 HOSTILE = "$(touch pwned); `id` '\" {{ item }} é\nsecond line"
@@ -21,16 +21,9 @@ HOSTILE = "$(touch pwned); `id` '\" {{ item }} é\nsecond line"
 def fleet(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("workflows")
     with ScriptedModel() as model, service(request, folder, model=model, composition=LEAN) as fleet:
-        fleet.model = model
         for worker in [fleet.worker(name, "--label", f"on={name}", wait=False) for name in ("one", "two")]:
             fleet.await_worker(worker)
         yield fleet
-
-
-@pytest.fixture
-def client(fleet):
-    with Client(fleet.url, TOKEN) as client:
-        yield client
 
 
 def states(client, run):
