@@ -30,9 +30,8 @@ class TestBubblewrap(SandboxConformance):
 
     async def test_links_in_a_repository_are_followed_only_within_what_could_be_written(self, run, top):
         need_nested_sandboxes()
-        (top / "scripts").mkdir()
         (top / ".git").mkdir()
-        (top / ".git/hooks").symlink_to("../scripts")
+        (top / ".git/hooks").symlink_to("../not/yet/hooks")
         (top / ".git/config").symlink_to("../share/home/token")
-        result = await run("cat .git/config; touch scripts/pre-commit", cwd=top)
+        result = await run("cat .git/config; touch not/yet/hooks/pre-commit", cwd=top)
         assert (result.stdout, result.outcome) == (b"", Outcome(1, denied=True))

@@ -48,6 +48,8 @@ def fork_seams(arguments, environ, files, cwd="."):
     """`files` are for stdin, stdout and stderr: paths, or descriptors in a `Connection`."""
     process = fork_server().Process(target=_become, args=(arguments, environ, files, cwd))
     process.start()
+    # Or each later start would poll it, and of two threads that poll at once, one takes its exit code to be 255.
+    multiprocessing.process._children.discard(process)
     return process
 
 

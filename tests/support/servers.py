@@ -14,6 +14,7 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
@@ -29,10 +30,18 @@ def program(name, *folders):
     return shutil.which(name, path=path) or pytest.skip(f"{name} is not installed")
 
 
+def _own_ports():
+    share, shares = os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:], os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)
+    ports = range(15_000 + int(share), 32_000, int(shares))
+    return cycle(random.SystemRandom().sample(ports, len(ports)))
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    """Below the kernel's own range, so that no outgoing connection takes it while its server restarts."""
-    for _ in range(1000):
-        port = random.SystemRandom().randrange(15_000, 32_000)
+    """No other test of this run is given it, nor does an outgoing connection take it while its server is down."""
+    for port in islice(_PORTS, 1000):
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
@@ -207,9 +216,7 @@ class S3(Server):
         self.program = program("weed")
         super().__init__()
         parts = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
-        self.ports = {}
-        for part in parts:
-            self.ports[part] = until(lambda: (port := free_port()) not in self.ports.values() and port)
+        self.ports = {part: free_port() for part in parts}
         self.bucket = "seams"
         self.url = f"s3://{self.bucket}/spills"
         self.environ = {

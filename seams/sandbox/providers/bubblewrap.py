@@ -94,7 +94,7 @@ class Bubblewrap(Sandbox):
 def _protecting(paths: list[Path], workspace: Path) -> list[str]:
     """The folders above them become mount points too, so that they cannot be renamed and replaced."""
     above = {folder for path in paths for folder in path.parents if workspace in folder.parents}
-    words = [word for folder in sorted(above) for word in ("--bind", str(folder), str(folder))]
+    words = [word for folder in sorted(above) for word in ("--bind-try", str(folder), str(folder))]
     for path in map(str, paths):
         absent = path.endswith("/hooks") and not os.path.exists(path)
         words += ["--tmpfs", path, "--remount-ro", path] if absent else ["--ro-bind-try", path, path]
