@@ -6,12 +6,14 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 
 
 @contextmanager
 def chromium():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # The first has the same engine, and draws no windows and toolbars: half the processor time.
+    if not (path := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
         pytest.skip("chromium is not on the PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
