@@ -54,7 +54,7 @@ def load(settings: Settings, patches: Sequence[Path] = (), role: Role = "worker"
 
 @cache
 def read_base() -> Node:
-    """Once, since it takes a fifth of the time to start a role that is forked from the supervisor."""
+    """Parsed once, also for the processes that are forked afterwards."""
     return yamlfile.read(BASE)
 
 
