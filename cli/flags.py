@@ -28,6 +28,8 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     found = {name: value for name, value in options.items() if value not in (None, (), [], {})}
+    if options.get("output_schema") == {}:  # which asks for any JSON
+        found["output_schema"] = {}
     webhook = {name: found.pop(f"webhook_{name}") for name in ("url", "on", "format") if f"webhook_{name}" in found}
     return found | ({"webhook": webhook} if webhook else {})
 
@@ -39,6 +41,8 @@ def pairs(ctx: click.Context, parameter: click.Parameter, values: Sequence[str])
 
 
 def _variables(ctx: click.Context, parameter: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    if unset := [each for each in values if "=" not in each and each not in os.environ]:
+        raise click.BadParameter(f"{unset[0]!r} is not set here. Set it, or write NAME=VALUE.")
     return pairs(ctx, parameter, [f"{each}={os.environ[each]}" if each in os.environ else each for each in values])
 
 

@@ -170,7 +170,7 @@ def download(run_id: str, folder: str) -> None:
 @click.command(epilog=examples("seams spill spill://f4k... --lines 500:520", "seams spill spill://f4k... --grep ERROR"))
 @click.option("--bytes", metavar="A:B", help="From byte A, counted from 0, up to but not including B.")
 @click.option("--lines", metavar="A:B", help="From line A, counted from 1, to line B.")
-@click.option("--grep", metavar="PATTERN", help="The lines that match a regular expression.")
+@click.option("--grep", metavar="PATTERN", help="The lines that match a regular expression, within --lines.")
 @click.argument("locator")
 def spill(locator: str, **part: str | None) -> None:
     """Read stored output, or a part of it."""

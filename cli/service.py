@@ -116,7 +116,7 @@ def doctor(patches: tuple[str, ...]) -> None:
     """Check the service, and all that a worker here needs."""
     settings = Settings.load()
     settings.home.create()
-    findings = [_service_finding(settings)]
+    findings = _service_findings(settings)
     known = [PREFIX + name.upper() for name in Settings.model_fields]
     for name in settings.home.saved_settings():
         if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}SECRET_") and name not in known:
@@ -131,15 +131,22 @@ def doctor(patches: tuple[str, ...]) -> None:
     sys.exit(0 if all(ok for _, ok, _ in findings) else 1)
 
 
-def _service_finding(settings: Settings) -> tuple[str, bool, str]:
+def _service_findings(settings: Settings) -> list[tuple[str, bool, str]]:
     service = None if settings.url else local.find(settings.home)
     if not (url := settings.url or (service and service.url)):
-        return "service", True, "not running; the first command that submits work starts it"
+        return [("service", True, "not running; the first command that submits work starts it")]
     try:
         with Client(url, patience=0) as client:
-            found = client.status()
+            found, workers = client.status(), client.workers().items
     except SeamsError as error:
-        return "service", False, str(error)
+        return [("service", False, str(error))]
     parts = f"{terminal.count(found.workers, 'worker')} and {terminal.count(found.schedulers, 'scheduler')}"
     broker = "" if found.broker_reachable else "; it cannot reach its broker"
-    return "service", bool(found.workers and found.schedulers and not broker), f"{url}, with {parts}{broker}"
+    findings = [("service", bool(found.workers and found.schedulers and not broker), f"{url}, with {parts}{broker}")]
+    # The other checks read the files as they are now. A running worker has them as they were at its start.
+    for worker in workers:
+        for plugin in worker.plugins:
+            if plugin.status == "failed":
+                told = f"the plugin {plugin.id} failed at its start. Mend that, and restart the worker. {plugin.reason}"
+                findings.append((f"worker {worker.name}", False, told))
+    return findings

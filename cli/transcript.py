@@ -14,6 +14,12 @@ from seams.records.runs import State
 from . import terminal
 
 
+def _call(fact: facts.ToolStarted | facts.ApprovalRequested) -> str:
+    alone = [*fact.arguments.values()] if len(fact.arguments) == 1 else []
+    what = alone[0] if alone and isinstance(alone[0], str) else json.dumps(fact.arguments, ensure_ascii=False)
+    return f"{fact.tool}: {terminal.one_line(what)}"
+
+
 class Transcript:
     """Writes events as they come. At a terminal, answers appear as they stream.
 
@@ -65,17 +71,13 @@ class Transcript:
             case facts.ModelInterrupted():
                 self.line("(interrupted)" if self._draft else f"{fact.text} (interrupted)")
             case facts.ToolStarted():
-                alone = [*fact.arguments.values()] if len(fact.arguments) == 1 else []
-                what = (
-                    alone[0] if alone and isinstance(alone[0], str) else json.dumps(fact.arguments, ensure_ascii=False)
-                )
-                self.line(f"* {fact.tool}: {terminal.one_line(what)}")
+                self.line(f"* {_call(fact)}")
             case facts.ToolParked():
                 self.line(f"  waiting ({fact.reason})" if fact.reason else "  waiting")
             case facts.ToolFinished():
                 self.line(f"  {terminal.one_line(fact.text, 110)}", "red" if fact.is_error else "bright_black")
             case facts.ApprovalRequested() if not self._progress:
-                self.line(f"? {fact.approval_id}: {fact.prompt}", "yellow")
+                self.line(f"? {fact.approval_id}: {fact.prompt}\n  {_call(fact)}", "yellow")
             case facts.ApprovalDecided():
                 verdict = f"  {'allowed' if fact.allowed else 'denied'} by {fact.by}"
                 self.line(f"{verdict}: {fact.reason}" if fact.reason else verdict)

@@ -50,6 +50,8 @@ class Unavailable(SeamsError):
 
 _Place = tuple[str | int, ...]
 _GENERIC = re.compile(r"(list|dict|tuple|set|literal|function-\w+)\[.*\]")
+NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
+_A_NAME = "it may have only letters, digits and _, and after the first also . and -"
 _MAPPING = "this must be a mapping, of names and their values"
 _PLAINLY = {"extra_forbidden": "unknown field", "dict_type": _MAPPING, "model_type": _MAPPING}
 
@@ -70,6 +72,7 @@ def explain_problems(found: Sequence[Mapping[str, Any]]) -> str:
     said: dict[_Place, list[str]] = {}
     for place, problem in zip(places, found, strict=False):
         what = _PLAINLY.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+        what = _A_NAME if what.endswith(f"'{NAME_PATTERN}'") else what
         if place[:-1] not in entered:
             said.setdefault(tuple(part for at, part in enumerate(place) if place[:at] not in unions), []).append(what)
     problems = []

@@ -89,6 +89,8 @@ def _shells(facts: WorkerFacts) -> Iterator[Finding]:
     for shell in facts.providers:
         # Few machines have PowerShell, and only work that asks for it is the worse for that.
         detail = f"not in use: {shell.unavailable}" if shell.unavailable else f"runs {shell.shell}"
+        if shell.unavailable and shell.name == "bash-sandbox":
+            detail += " Until then, agents need approval for each command."
         yield f"shell {shell.name}", not shell.unavailable or shell.shell != "bash", detail
 
 

@@ -3,7 +3,8 @@
 export const number = (value) => value.toLocaleString("en");
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const dollars = (cost) => `$${cost.toFixed(cost && cost < 0.1 ? 4 : 2)}`;
+/** Nothing is counted for a model without prices, so zero may mean unknown. */
+export const dollars = (cost) => (cost ? `$${cost.toFixed(cost < 0.1 ? 4 : 2)}` : "–");
 export const shortId = (id) => id.slice(0, 12);
 
 export function bytes(size) {

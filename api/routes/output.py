@@ -93,12 +93,12 @@ async def get_output(
 async def get_spill(
     id: str, service: Service, lines: Word = None, grep: Word = None, range: Annotated[str | None, Header()] = None
 ) -> Response:
-    """All of it, a `Range` of bytes, `lines=A:B` (from 1, both ends included), or the lines that match `grep`."""
-    if sum(map(bool, (lines, grep, range))) > 1:
-        raise InvalidInput("Give only one of a Range header, lines and grep.")
+    """All of it, a `Range` of bytes, `lines=A:B` (from 1, with B), or those of the lines that match `grep`."""
+    if range and (lines or grep):
+        raise InvalidInput("Give a Range header alone, without lines or grep.")
     spill = await service.spill.open(id)
     if grep:
-        return Response(await spill.grep(grep), 200, _HEADERS, BYTES)
+        return Response(await spill.grep(grep, *line_range(lines or "1:")), 200, _HEADERS, BYTES)
     if lines:
         return await _begun(spill.lines(*line_range(lines)))
     if not range:

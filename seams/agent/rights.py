@@ -57,7 +57,7 @@ def broken_plugins(agent: Agent) -> list[str]:
         else:
             continue
         if own or each.parent.scopes[-1] in agent.ctx.scopes:
-            remedy = "Mend it, or give its row `guard: false` if agents may work without it."
+            remedy = "Mend it, or give its row `guard: false` if agents may work without it, and restart the worker."
             found.append(f"the agent's plugin '{each.row.id}' {trouble}. {remedy}")
     return found
 

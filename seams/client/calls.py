@@ -29,7 +29,7 @@ class Calls:
     async def _record(self, kind: type[R], method: str, path: str, body: dict[str, Any] | None = None) -> R:
         return kind.model_validate(await self.connection.call(method, path, body))
 
-    async def _page(self, kind: type[R], path: str, limit: int | None, cursor: str | None, **query: Any) -> Page[R]:
+    async def _page(self, kind: type[R], path: str, limit: int | None, cursor: str | None, /, **query: Any) -> Page[R]:
         """Up to `limit` items, or all of them, from as many of the API's pages as that takes."""
         items: list[R] = []
         while size := MAX_PAGE if limit is None else min(MAX_PAGE, limit - len(items)):

@@ -116,6 +116,8 @@ class Connection:
 
         It then stands for the body under the key, so that the same call from another shell is the same request.
         """
+        if key == "":
+            raise InvalidInput("The key is empty. Give one, or leave it out.")
         sent = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
         headers = {"Idempotency-Key": sent}
         if key and asked is not None:

@@ -77,6 +77,8 @@ def _with_target(api: Connection, fields: Fields) -> dict[str, Any]:
         own["workflow"] = {"name": own["workflow"], "inputs": options.pop("inputs")}
     if "run" in options and "ask" in options:
         raise InvalidInput("Give a command to run or a prompt to ask, not both.")
+    if "run" in options and (others := (options.keys() & ScheduledTurn.model_fields) - JobSpec.model_fields.keys()):
+        raise InvalidInput(f"{', '.join(sorted(others))}: only for a prompt to ask, not for a command.")
     if "run" in options:
         options["command"] = options.pop("run")
         own["job"] = body(JobSpec, api.placed(options, local.callers_path()))
@@ -94,8 +96,8 @@ def spill(locator: str, span: str | None, lines: str | None, grep: str | None) -
     """The path, query and headers of a read."""
     if not (match := re.fullmatch(r"(?:spill://)?([\w-]+)", locator.strip(), re.ASCII)):
         raise InvalidInput(f"{locator!r:.80} is not a locator. One looks like spill://ID, and `seams show RUN` has it.")
-    if sum(part is not None for part in (span, lines, grep)) > 1:
-        raise InvalidInput("Give only one of bytes, lines and grep.")
+    if span is not None and (lines, grep) != (None, None):
+        raise InvalidInput("Give bytes alone, without lines or grep.")
     headers = {}
     if span is not None:
         ends = re.fullmatch(r"([0-9]{0,18}):([0-9]{0,18})", span.strip())

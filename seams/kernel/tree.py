@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import traceback
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
@@ -57,7 +58,7 @@ class Mounted:
             explained = isinstance(error, SeamsError)
             log.warning("The plugin '%s' failed: %s", row.id, error, exc_info=not explained)
             await self.unload()
-            self.status, self.error = Status.FAILED, str(error) if explained else f"{type(error).__name__}: {error}"
+            self.status, self.error = Status.FAILED, str(error) if explained else _located(error)
             return
         self.status = Status.ACTIVE
         for child in row.children:
@@ -123,3 +124,9 @@ class Kernel:
         for mounted in reversed(self.mounted.copy()):
             if any(mounted.parent.slot(need) in slots for need in mounted.row.plugin.inject):
                 await mounted.unload()
+
+
+def _located(error: Exception) -> str:
+    """With the line of `apply` that it came through."""
+    _, *frames = traceback.extract_tb(error.__traceback__)
+    return f"{type(error).__name__}: {error}" + (f" (at {frames[0].filename}:{frames[0].lineno})" if frames else "")

@@ -143,7 +143,7 @@ class CancelRun(Offer):
 
 
 class ReadSpill(Offer):
-    """Read part of a large output of which you have a preview. Give one of bytes, lines and grep."""
+    """Read part of a large output of which you have a preview. Give bytes, or lines, grep or both."""
 
     reads = True
     locator: str

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from seams.errors import InvalidInput, explain
+from seams.errors import NAME_PATTERN, InvalidInput, explain
 
 SHORTEST_KEY = 8
 """A shorter API key, such as the "none" or "ollama" that local servers are given, is no secret but a common word."""
@@ -52,7 +52,7 @@ def storable(text: str) -> str:
 
 
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(without_nul)]
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)]
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN, max_length=100)]
 FilePath = Annotated[str, StringConstraints(min_length=1, max_length=4096), AfterValidator(without_nul)]
 HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$")]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]

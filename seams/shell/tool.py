@@ -58,7 +58,8 @@ def _tool(language: str) -> Tool:
     def fit(turn: Turn) -> Tool:
         shell = turn.ctx[Shells].route(turn.ctx, replace(turn.command_needs, shell=language))
         confined = shell.facts.sandbox_mode is not None and not turn.unconfined
-        return replace(tool, arguments=ConfinedArguments) if confined else tool
+        sandboxed = f"{description} It runs in a sandbox, where .git/config and .git/hooks are read-only."
+        return replace(tool, description=sandboxed, arguments=ConfinedArguments) if confined else tool
 
     tool = Tool(
         language, description, Arguments, run, ToolResult, fit=fit, asks=_asks, keyed=_in_background, counts_as="bash"

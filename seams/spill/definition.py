@@ -66,8 +66,8 @@ class SpillReader(ABC):
         """Lines count from 1, and both ends are included."""
 
     @abstractmethod
-    async def grep(self, pattern: str) -> bytes:
-        """The lines that match a regular expression, each after its number. It says so where a limit cut it short."""
+    async def grep(self, pattern: str, first: int = 1, last: int | None = None) -> bytes:
+        """Those of the lines that match a regular expression, each after its number. It says where it stopped short."""
 
 
 class Spill(Service, ABC, name="spill"):

@@ -13,12 +13,12 @@ SHOWN = 1000
 
 
 class Grep:
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, first_line: int = 1) -> None:
         self._pattern = compile_pattern(pattern, regex.MULTILINE)
         self._deadline = time.monotonic() + MAX_SECONDS
         self._found: dict[int, str] = {}
         self._rest = b""
-        self._line = 1
+        self._line = first_line
         self._stopped: str | None = None
 
     def feed(self, data: bytes) -> bool:
@@ -49,13 +49,16 @@ class Grep:
                 # Searching the whole text is quick, but a match in it may run over a line's end.
                 if inside := self._find(line := text[start:end], 0):
                     if len(self._found) == MAX_MATCHES:
-                        self._stopped = f"Only the first {MAX_MATCHES} matches are shown. Narrow the pattern."
+                        self._stopped = self._stop(f"at {MAX_MATCHES} matches", "Narrow")
                         return
                     self._found.setdefault(self._line, _around(line, inside.start()))
                 self._line, position = self._line + (end < len(text)), end + 1
             self._line += text.count("\n", position)
         except TimeoutError:
-            self._stopped = f"The search stopped at line {self._line}, after {MAX_SECONDS:g} s. Simplify the pattern."
+            self._stopped = self._stop(f"after {MAX_SECONDS:g} s", "Simplify")
+
+    def _stop(self, when: str, remedy: str) -> str:
+        return f"The search stopped {when}. {remedy} the pattern, or search on in the lines {self._line}:"
 
     def _find(self, text: str, position: int) -> regex.Match[str] | None:
         if (left := self._deadline - time.monotonic()) <= 0:

@@ -53,9 +53,9 @@ class Reader(SpillReader):
             if (seen := seen + ends) >= (last or float("inf")):
                 return
 
-    async def grep(self, pattern: str) -> bytes:
-        search = Grep(pattern)
-        async for piece in self.read():
+    async def grep(self, pattern: str, first: int = 1, last: int | None = None) -> bytes:
+        search = Grep(pattern, first)
+        async for piece in self.lines(first, last) if first > 1 or last else self.read():
             if not await asyncio.to_thread(search.feed, piece):
                 break
         return await asyncio.to_thread(search.finish)

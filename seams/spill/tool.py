@@ -39,12 +39,12 @@ async def spill_read(
     lines: Annotated[str | None, Field(description="A:B, from 1, both included")] = None,
     grep: Annotated[str | None, Field(description="A regular expression; matching lines come numbered")] = None,
 ) -> str:
-    """Read part of a large output of which you were shown a preview. Give one of bytes, lines and grep."""
-    if sum(map(bool, (bytes, lines, grep))) > 1:
-        raise ToolError("Give only one of bytes, lines and grep.")
+    """Read part of a large output of which you were shown a preview. Give bytes, or lines, grep or both."""
+    if bytes and (lines or grep):
+        raise ToolError("Give bytes alone, without lines or grep.")
     spill, found = await call.turn.ctx[Spill].open(locator, call.turn.session_id), bytearray()
     if grep:
-        found += await spill.grep(grep)
+        found += await spill.grep(grep, *line_range(lines or "1:"))
     else:
         async for piece in spill.lines(*line_range(lines)) if lines else spill.read(*byte_range(bytes or ":")):
             if len(found := found + piece[: ROOM + 1]) > ROOM:

@@ -144,6 +144,50 @@ def test_a_key_is_for_what_was_typed_whatever_the_shell(seams, client, tmp_path,
     (client.delete_schedule if words[0] == "schedule" else client.cancel)(made)
 
 
+def test_every_filter_of_a_listing_narrows_it(seams, client):
+    (seams.folder / "two.yml").write_text("steps: {a: {run: echo sought}, b: {run: 'false'}}")
+    flow = seams.id("workflow", "start", "-d", "two.yml")
+    client.wait(flow)
+
+    def listed(*flags):
+        return [run["name"] for run in seams.json("ls", "--parent", flow, *flags)["items"]]
+
+    assert [listed("--state", "failed"), listed("--search", "sought"), listed("--reason", "exit")] == [
+        ["b"],
+        ["a"],
+        ["b"],
+    ]
+    assert [sorted(listed("--kind", "job")), listed("--kind", "turn"), listed("--name", "a")] == [["a", "b"], [], ["a"]]
+    cursor = seams.json("ls", "--parent", flow, "-n", "1")["cursor"]
+    assert listed("--cursor", cursor) == listed()[1:]
+
+
+ANY_RUN = "--sandbox read-only --no-network --start-timeout 1m --webhook http://127.0.0.1:9/ --webhook-on failed"
+ANY_RUN += " --webhook-format slack"
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "expected"),
+    [
+        (
+            "job",
+            "--shell pwsh --provider far --retry-on lost true",
+            {"shell": "pwsh", "provider": "far", "retry_on": ["lost"]},
+        ),
+        ("turn", "--check true --output-schema {} --ask Hi", {"check": "true", "output_schema": {}}),
+    ],
+)
+def test_the_rarer_flags_reach_the_service(seams, client, kind, flags, expected):
+    timing = "--every 1d --until 2090-01-01 --count 3 --overlap queue --catch-up none"
+    made = seams.id("schedule", "add", *f"{timing} {ANY_RUN} {flags}".split())
+    shown = seams.json("schedule", "edit", made, "--clear", "until")
+    client.delete_schedule(made)
+    assert (shown["until"], shown["count"], shown["overlap"], shown["catch_up"]) == (None, 3, "queue", "none")
+    expected = expected | {"sandbox": "read-only", "network": False, "start_timeout": 60}
+    assert {name: shown[kind].get(name) for name in expected} == expected
+    assert (shown[kind]["webhook"]["on"], shown[kind]["webhook"]["format"]) == (["failed"], "slack")
+
+
 def test_a_stored_secret_reaches_a_job_and_is_masked(seams):
     seams("secret", "set", "DEPLOY", input="hunter2-hunter2\n")
     printed = seams("run", "--secret", "DEPLOY", "--", 'echo "${#DEPLOY} $DEPLOY"').stdout

@@ -94,6 +94,9 @@ def test_large_output_is_paged_without_a_gap_and_searched(console, fleet):
     console.press("Later")
     console.shows(re.compile(rf"^{last + 1}\n"), ".terminal")
 
+    console.page.get_by_role("searchbox").fill("^1.*0$")
+    console.press("Search on", "link")
+    console.shows(re.compile(r"^\s*18890"), ".lines")
     console.page.get_by_role("searchbox").fill("^1234567$")
     console.press("1234567", "link")
     console.shows("1234568", ".lines")

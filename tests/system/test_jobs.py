@@ -90,6 +90,7 @@ def test_a_spill_is_read_by_bytes_lines_and_pattern(fleet):
     assert spill(fleet, stdout, lines="1500000:1500002").content == b"1500000\n1500001\n1500002\n"
     assert spill(fleet, stdout, lines="2000000:").content == b"2000000\n"
     assert spill(fleet, stdout, grep="^123456[12]$").text == "1234561:1234561\n1234562:1234562\n"
+    assert spill(fleet, stdout, grep="^123456.$", lines="1234568:1300000").text == "1234568:1234568\n1234569:1234569\n"
     part = spill(fleet, stdout, {"Range": "bytes=8388600-8388620"})
     assert (part.status_code, part.content) == (206, whole[8388600:8388621])
     assert spill(fleet, stdout, {"Range": "bytes=-3"}).content == b"00\n"

@@ -101,7 +101,7 @@ async def test_each_row_has_its_status_and_a_broken_one_stops_no_other(folder):
         assert list(ctx[Tools].visible(ctx)) == ["greet"]
     assert "module 'not_installed_anywhere'" in facts["needy"].reason
     assert "wrong.py:2: ZeroDivisionError" in facts["wrong"].reason
-    assert (facts["raises"].status, facts["raises"].reason) == ("failed", "OSError: no luck")
+    assert (facts["raises"].status, facts["raises"].reason) == ("failed", f"OSError: no luck (at {folder}/full.py:13)")
     assert (facts["model"].status, "seams config set" in facts["model"].reason) == ("disabled", True)
     assert (facts["database-tools"].status, facts["database-tools"].reason) == (
         "pending",

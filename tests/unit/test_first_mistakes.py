@@ -64,7 +64,7 @@ def test_steps_of_the_wrong_shape_are_refused_in_the_files_own_terms(home, text)
         ({"env": {"str": 1}}, "env.str: Input should be a valid string"),
         (
             {"labels": {"a b": "c"}},
-            "labels: the name 'a b': String should match pattern '^[A-Za-z0-9_][A-Za-z0-9_.-]*$'",
+            "labels: the name 'a b': it may have only letters, digits and _, and after the first also . and -",
         ),
     ],
 )

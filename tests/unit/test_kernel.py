@@ -70,7 +70,7 @@ async def test_a_plugin_that_raises_is_rolled_back_and_harms_no_other(kernel):
 
     mounted = await mount(kernel, row("bad", broken), row("user", inject=(Clock,)), provider(Alarm))
     assert [each.status for each in mounted] == [Status.FAILED, Status.PENDING, Status.ACTIVE]
-    assert (mounted[0].error, kernel.root.get(Clock)) == ("KeyError: 'oops'", None)
+    assert (mounted[0].error.partition(" (at ")[0], kernel.root.get(Clock)) == ("KeyError: 'oops'", None)
 
 
 async def test_a_second_provider_fails_and_names_the_first(kernel):

@@ -87,7 +87,8 @@ def test_grep_finds_what_a_search_of_each_line_finds(pattern, pieces):
 
 
 def test_grep_is_bounded_in_time_matches_and_line_length(monkeypatch):
-    assert search("y", b"y\n" * 5000).endswith("1000:y\n[Only the first 1000 matches are shown. Narrow the pattern.]\n")
+    stopped = "1000:y\n[The search stopped at 1000 matches. Narrow the pattern, or search on in the lines 1001:]\n"
+    assert search("y", b"y\n" * 5000).endswith(stopped)
     found = search("needle", b"x" * 3_000_000, b"needle\n")
     assert (len(found) < 1100, "needle" in found) == (True, True)
     with pytest.raises(InvalidInput, match="too large"):

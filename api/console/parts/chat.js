@@ -73,7 +73,7 @@ const End = ({ state, reason, error, run, turn }) => html`
   ${error && html`<p class="notice bad">${error}</p>`}
   <a class="end" href=${link("runs", run)}>
     <${State} state=${state} reason=${reason} />
-    ${turn && html`<span>${took(turn)} · ${tokens(turn.usage)} · ${dollars(turn.usage.cost)}</span>`}
+    ${turn && html`<span>${took(turn)} · ${tokens(turn.usage)}${turn.usage.cost > 0 && ` · ${dollars(turn.usage.cost)}`}</span>`}
   </a>
 `;
 

@@ -61,9 +61,9 @@ function Windowed({ source, at }) {
   `;
 }
 
-function Found({ spill, grep, line }) {
+function Found({ spill, grep, line, from }) {
   const first = Math.max(1, line - AROUND);
-  const path = withQuery(`/spills/${spill}`, line ? { lines: `${first}:${line + AROUND}` } : { grep });
+  const path = withQuery(`/spills/${spill}`, line ? { lines: `${first}:${line + AROUND}` } : { grep, lines: `${from}:` });
   const [query, setQuery] = useState({});
   useTask(
     (signal) =>
@@ -73,6 +73,7 @@ function Found({ spill, grep, line }) {
       ),
     [path],
   );
+  const goOn = !line && /^\[The search stopped .* (\d+):\]$/.exec(query.data?.at(-1) ?? "")?.[1];
   function row(text, index) {
     const [, number, rest] = line ? [null, first + index, text] : (/^(\d+):([^]*)/.exec(text) ?? [null, null, text]);
     return html`<div class=${number === line ? "marked" : ""}>
@@ -83,22 +84,24 @@ function Found({ spill, grep, line }) {
   return html`
     ${line > 0 && grep && html`<p class="seek"><a href=${changed({ line: null })}>Back to the matches</a></p>`}
     <${Loaded} query=${query}>${(lines) => html`<div class="terminal lines" tabindex="0">${lines.map(row)}</div>`}<//>
+    ${goOn > from && html`<p class="seek"><a href=${changed({ from: goOn })}>Search on</a></p>`}
   `;
 }
 
-/** `query` is the view's: `at` is a byte or "end", and `grep` and `line` search the spill. */
-export function Log({ source, spill, query: { at, grep, line }, name, children }) {
+/** `query` is the view's: `at` is a byte or "end", `grep` searches the spill `from` a line, and `line` shows one. */
+export function Log({ source, spill, query: { at, grep, line, from }, name, children }) {
   const download = source.spill ? downloadUrl(`/spills/${spill}`) : downloadUrl(source.path, source.query);
   const offset = /^\d+$/.test(at) && Number(at) < source.size ? Number(at) : null;
   return html`<section class="card log">
     <header>
       <div class="row wrap grow">${children}</div>
-      ${spill && html`<${Search} name="grep" value=${grep} label="Find lines by pattern" resets=${{ line: null }} />`}
+      ${spill && html`<${Search} name="grep" value=${grep} label="Find lines by pattern" resets=${{ line: null, from: null }} />`}
       ${source.size > 0 && html`<a class="button" href=${download} download=${name}>Download</a>`}
     </header>
     ${
       spill && (grep || line)
-        ? html`<${Found} key=${`${grep} ${line}`} spill=${spill} grep=${grep} line=${Number(line) || 0} />`
+        ? html`<${Found} key=${`${grep} ${line} ${from}`} spill=${spill} grep=${grep} line=${Number(line) || 0}
+            from=${Number(from) || 1} />`
         : html`<${Windowed} key=${name} source=${source} at=${offset} />`
     }
   </section>`;

@@ -25,7 +25,7 @@ import { changed, go, link } from "../router.js";
 import { Slot } from "../slots.js";
 import { html, useState } from "../ui.js";
 
-const ANOTHER_LOG = { at: null, grep: null, line: null };
+const ANOTHER_LOG = { at: null, grep: null, line: null, from: null };
 const RETRIABLE = ["job", "turn", "workflow"];
 
 function Controls({ run }) {
