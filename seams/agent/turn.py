@@ -66,8 +66,5 @@ class AgentTurn(Turn):
         return [*self.preset.config.approve, *self.bounds.get("approve", ())]
 
     def tools(self) -> dict[str, Tool]:
-        return {
-            name: tool
-            for name, tool in self.offered().items()
-            if matches(name, self.preset.config.tools) and name in self.bounds.get("tools", [name])
-        }
+        patterns = self.preset.config.tools
+        return self.offered(lambda name: matches(name, patterns) and name in self.bounds.get("tools", [name]))

@@ -10,14 +10,14 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Boolean, Connection, Dialect, Insert, Select, Table, TextClause, Update, text
+from sqlalchemy import Boolean, Connection, Dialect, Insert, Select, Table, TextClause, TextualSelect, Update, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql.dml import Delete
 
 from seams.ledger.schema import Document
 
-Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete | TextClause
+Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete | TextClause | TextualSelect
 Upsert = postgresql.Insert | sqlite.Insert
 Values = Mapping[str, Any]
 

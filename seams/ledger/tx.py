@@ -36,6 +36,8 @@ class Tx:
     due: deque[str] = field(default_factory=deque)
     """Runs with a wait that this transaction has made due."""
     counts: list[Count] = field(default_factory=list)
+    served: dict[str, bool] = field(default_factory=dict)
+    """Whether a route has a worker, which the submits that share a commit need ask only once."""
 
     @property
     def connection(self) -> Connection:

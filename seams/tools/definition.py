@@ -94,12 +94,12 @@ class Turn(ABC):
     def command_needs(self) -> ShellNeeds:
         return replace(self.needs, sandbox=SandboxMode.FULL_ACCESS, network=None) if self.unconfined else self.needs
 
-    def offered(self) -> dict[str, "Tool"]:
-        """Each tool in its scope that suits it, in the form that it is offered."""
+    def offered(self, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, "Tool"]:
+        """Each wanted tool in its scope that suits it, in the form that it is offered."""
         offered = {}
         for name, tool in self.ctx[Tools].visible(self.ctx).items():
             with suppress(SeamsError):  # it needs a service or a shell that this agent does not have
-                if fitted := tool.fit(self) if tool.fit else tool:
+                if wanted(name) and (fitted := tool.fit(self) if tool.fit else tool):
                     offered[name] = fitted
         return offered
 

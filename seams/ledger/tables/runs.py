@@ -138,7 +138,7 @@ _RANK = Compiled(
     .limit(1)
 )
 # Hops from route to route through the index, so that it costs the same with a million runs queued.
-_QUEUED_ROUTES = text("""
+_HOPS = text("""
     WITH RECURSIVE found(route) AS (
         SELECT min(route) FROM runs WHERE state = 'queued'
         UNION ALL
@@ -147,6 +147,18 @@ _QUEUED_ROUTES = text("""
     )
     SELECT route FROM found WHERE route IS NOT NULL
 """)
+_QUEUED_ROUTES = Compiled(_HOPS.columns(runs.c.route))
+_ABANDONED = (
+    select(runs.c.id, runs.c.epoch)
+    .where(in_state(State.RUNNING), runs.c.holder.is_not(None), ~exists().where(workers.c.id == runs.c.worker_id))
+    .limit(bindparam("count"))
+)
+_ALL_ABANDONED = Compiled(_ABANDONED)
+_HELD = Compiled(
+    select(*runs.c["id", "kind", "state", "epoch", "attempt", "worker_id", "cancelled_by"]).where(
+        runs.c.holder == bindparam("holder")
+    )
+)
 
 
 def add(tx: Tx, *new: RunRow) -> None:
@@ -214,20 +226,18 @@ def rank_of_best(tx: Tx, route: str) -> tuple[int, float] | None:
 
 
 def queued_routes(tx: Tx) -> list[str]:
-    return list(tx(_QUEUED_ROUTES).scalars())
+    return [row.route for row in tx(_QUEUED_ROUTES)]
 
 
 def held(tx: Tx, holder: str) -> Sequence[Row[*tuple[Any, ...]]]:
-    columns = runs.c["id", "kind", "state", "epoch", "attempt", "worker_id", "cancelled_by"]
-    return tx(select(*columns).where(runs.c.holder == holder)).all()
+    return tx(_HELD, {"holder": holder})
 
 
 def abandoned(tx: Tx, limit: int, holder: str | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
     """Running under a worker that is gone."""
-    query = select(runs.c.id, runs.c.epoch).where(in_state(State.RUNNING), runs.c.holder.is_not(None))
     if holder:
-        query = query.where(runs.c.holder == holder)
-    return tx(query.where(~exists().where(workers.c.id == runs.c.worker_id)).limit(limit)).all()
+        return tx(_ABANDONED.where(runs.c.holder == holder), {"count": limit}).all()
+    return tx(_ALL_ABANDONED, {"count": limit})
 
 
 def open_children(tx: Tx, parent_id: str, limit: int, *where: ColumnElement[bool]) -> Sequence[RunId]:

@@ -25,6 +25,9 @@ def _adding(dialect: str) -> Upsert:
 
 _ADD = Compiled(_adding)
 _CLEAR = Compiled(delete(waits).where(waits.c.run_id == bindparam("run")))
+_NEXT_KEY = Compiled(
+    select(func.min(waits.c.key)).where(waits.c.kind == bindparam("kind"), waits.c.key > bindparam("after"))
+)
 
 
 def add(tx: Tx, run: RunRow, *new: Wait, ahead: bool = False) -> None:
@@ -129,5 +132,5 @@ def count(tx: Tx, kind: WaitKind, key: str) -> int:
 
 
 def next_key(tx: Tx, kind: WaitKind, after: str) -> str | None:
-    key: str | None = tx(select(func.min(waits.c.key)).where(waits.c.kind == kind, waits.c.key > after)).scalar()
+    key: str | None = tx(_NEXT_KEY, {"kind": kind, "after": after}).scalar()
     return key

@@ -15,6 +15,13 @@ _SERVING = Compiled(
     .where(~exists().where(declines.c.worker_id == workers.c.id, declines.c.route == bindparam("route")))
     .limit(1)
 )
+# What an idle service runs every second or two.
+_RENEW = Compiled(update(workers).where(workers.c.id == bindparam("worker")))
+_DRAINING = Compiled(select(workers.c.draining).where(workers.c.id == bindparam("worker")))
+_EXPIRED = Compiled(select(workers.c.id).where(workers.c.expires_at < bindparam("now")).limit(1))
+_OUTDATED = Compiled(
+    delete(schedulers).where((schedulers.c.id == bindparam("scheduler")) | (schedulers.c.expires_at < bindparam("now")))
+)
 
 
 def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bool, facts: dict[str, Any]) -> None:
@@ -31,12 +38,12 @@ def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bo
 
 
 def renew(tx: Tx, id: str, expires_at: float) -> None:
-    tx(update(workers).where(workers.c.id == id).values(expires_at=expires_at))
+    tx(_RENEW, {"worker": id, "expires_at": expires_at})
 
 
 def is_draining(tx: Tx, id: str) -> bool | None:
     """None if the worker has not joined, or has been given up."""
-    draining: bool | None = tx(select(workers.c.draining).where(workers.c.id == id)).scalar()
+    draining: bool | None = tx(_DRAINING, {"worker": id}).scalar()
     return draining
 
 
@@ -64,7 +71,7 @@ def remove_expired(tx: Tx) -> Sequence[str]:
 
 
 def any_expired(tx: Tx) -> bool:
-    return bool(tx(select(exists().where(workers.c.expires_at < tx.now))).scalar())
+    return bool(tx(_EXPIRED, {"now": tx.now}))
 
 
 def live(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:
@@ -90,7 +97,9 @@ def declined(tx: Tx, route: str) -> dict[str, list[str]]:
 def served(tx: Tx, routes: set[str]) -> set[str]:
     """Those of the routes that some live worker may claim. One that has not answered yet counts."""
     if len(routes) <= 1:
-        return {route for route in routes if tx(_SERVING, {"route": route, "now": tx.now})}
+        for route in routes - tx.served.keys():
+            tx.served[route] = bool(tx(_SERVING, {"route": route, "now": tx.now}))
+        return {route for route in routes if tx.served[route]}
     query = (
         select(workers.c.id, declines.c.route)
         .outerjoin(declines, (declines.c.worker_id == workers.c.id) & declines.c.route.in_(routes))
@@ -102,7 +111,7 @@ def served(tx: Tx, routes: set[str]) -> set[str]:
 
 
 def renew_scheduler(tx: Tx, id: str, expires_at: float) -> None:
-    tx(delete(schedulers).where((schedulers.c.id == id) | (schedulers.c.expires_at < tx.now)))
+    tx(_OUTDATED, {"scheduler": id, "now": tx.now})
     tx.add(schedulers, id=id, expires_at=expires_at)
 
 
