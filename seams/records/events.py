@@ -58,7 +58,7 @@ class ModelInterrupted(Fact):
 
 
 class ApprovalRequested(Fact):
-    """For a call, or after an answer without calls, for one run of the turn's `check`."""
+    """For a call, or after an answer without calls, for the turn's `check` of that answer."""
 
     type = "approval-requested"
     approval_id: ApprovalId
