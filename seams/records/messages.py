@@ -7,6 +7,9 @@ from pydantic import Field
 
 from seams.records.base import Record
 
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+"""What every provider that takes images takes."""
+
 
 class _Block(Record):
     extra: dict[str, Any] = {}
@@ -41,9 +44,22 @@ class Finish(StrEnum):
     REFUSAL = "refusal"
 
 
+class Image(Record):
+    """A picture in the spill store. The log holds this reference, and never the bytes."""
+
+    locator: str
+    media_type: str
+    """One of `IMAGE_TYPES`."""
+    name: str = ""
+    """What people call it, such as its file's name."""
+    data: bytes | None = Field(default=None, exclude=True, repr=False)
+    """Loaded for a request. Without them, an adapter tells the model that the image was left out."""
+
+
 class UserMessage(Record):
     role: Literal["user"] = "user"
     text: str
+    images: list[Image] = []
 
 
 class AssistantMessage(Record):
@@ -64,6 +80,7 @@ class ToolMessage(Record):
     call_id: str
     text: str
     is_error: bool = False
+    images: list[Image] = []
 
 
 Message = UserMessage | AssistantMessage | ToolMessage
