@@ -6,7 +6,7 @@ const KINDS = {
   single: (entries) => entries.slice(0, 1),
   list: (entries) => entries,
   keyed: (entries, key) => entries.filter((entry) => entry.key === key).slice(0, 1),
-  chain: (entries, _, props) => [entries.find((entry) => entry.when?.(props) ?? true)].filter(Boolean),
+  chain: (entries, _, props) => [entries.find((entry) => !entry.when || entry.when(props))].filter(Boolean),
 };
 
 const SLOTS = {

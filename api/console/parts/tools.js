@@ -38,7 +38,7 @@ for (const [key, view] of Object.entries(CALLS)) addBuiltin("tool.call", { key, 
 
 const Printed = ({ result }) =>
   html`<pre class="terminal preview" tabindex="0"><span>${coloured(result.text)}</span></pre>`;
-const startedJob = ({ result }) => /^Started the job (run_\w+)\./.exec(result.text)?.[1];
+const startedJob = ({ args, result }) => args.background && /^Started the job (run_\w+)\./.exec(result.text)?.[1];
 
 addBuiltin("tool.result", {
   when: ({ result }) => result.locators.length > 0,
@@ -54,7 +54,10 @@ addBuiltin("tool.result", {
 });
 addBuiltin("tool.result", {
   when: startedJob,
-  view: (props) => html`<p>Started the job <${Ref} page="runs" id=${startedJob(props)} /> in the background.</p>`,
+  view: (props) => html`
+    <${Printed} result=${props.result} />
+    <p>The job <${Ref} page="runs" id=${startedJob(props)} /> has its output.</p>
+  `,
 });
 addBuiltin("tool.result", {
   when: ({ tool, result }) => tool === "subagent" && !result.is_error,
