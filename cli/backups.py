@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from seams.client import local
+from seams.durable import DRAFT, replacing, sync_folder
 from seams.errors import Conflict, InvalidInput, SeamsError
 from seams.home import Home
 from seams.settings import Settings
@@ -21,8 +22,7 @@ from . import archive, terminal
 from .terminal import examples
 
 _LEDGER = "ledger.db"
-_DRAFT = ".seams-draft-"
-_PASSING = ("*.lock", "*.sock", "sockets", "service.json*", "heartbeat", "logs", "workers", "lost+found", f"{_DRAFT}*")
+_PASSING = ("*.lock", "*.sock", "sockets", "service.json*", "heartbeat", "logs", "workers", "lost+found", f"{DRAFT}*")
 """What belongs to the processes that ran in a home, and means nothing without them."""
 
 
@@ -57,16 +57,12 @@ def backup(file: Path) -> None:
         raise Conflict(f"{file} exists. Choose another name, or delete it first.")
     if not file.parent.is_dir():
         raise InvalidInput(f"There is no folder {file.parent}. Make it first.")
-    with TemporaryDirectory(prefix=_DRAFT, dir=file.parent) as folder:
+    with TemporaryDirectory(prefix=DRAFT, dir=file.parent) as folder:
         # The ledger first: it names a segment only once that is stored, so all that it names is there to be copied.
         _snapshot(ledger, copy := Path(folder, _LEDGER))
         rest = {name: home.path / name for name in _lasting(home) if not name.startswith(_LEDGER)}
-        with (draft := Path(folder, "backup")).open("wb") as into:
-            draft.chmod(0o600)
+        with replacing(file) as into:
             unread = list(archive.pack(into, {_LEDGER: copy} | rest))
-            into.flush()
-            os.fsync(into.fileno())
-        draft.rename(file)
     terminal.say(f"Saved {home.path} to {file}, {terminal.size(file.stat().st_size)}.")
     for name, elsewhere in (("SEAMS_SPILL_URL", settings.spill_url), ("SEAMS_CONFIG", settings.config)):
         if elsewhere and not Path(elsewhere).is_relative_to(home.path):
@@ -85,14 +81,15 @@ def restore(file: Path) -> None:
         raise Conflict(f"A service is running in {home.path}. Stop it with `seams down`, and move that folder away.")
     if found := _lasting(home.create()):
         raise Conflict(f"{home.path} is not empty: it has {found[0]}. Move it away, or set SEAMS_HOME to a new folder.")
-    with TemporaryDirectory(prefix=_DRAFT, dir=home.path) as folder:
+    with TemporaryDirectory(prefix=DRAFT, dir=home.path) as folder:
         try:
             archive.unpack(file, Path(folder))
         except InvalidInput:
             raise
         except (tarfile.TarError, BadGzipFile, EOFError, zlib.error, ValueError) as error:
             raise InvalidInput(f"{file} is damaged, or is not a backup: {error}. Nothing was restored.") from None
+        os.sync()
         for name in _lasting(Home(Path(folder))):
             Path(folder, name).rename(home.path / name)
-    os.sync()
+    sync_folder(home.path)
     terminal.say(f"Restored {home.path}. `seams up` starts it, with the work that was open at the time of the backup.")

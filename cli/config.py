@@ -13,6 +13,7 @@ import click
 from dotenv import set_key, unset_key
 from pydantic import ValidationError
 
+from seams import durable
 from seams.client import local
 from seams.errors import InvalidInput, SeamsError, explain
 from seams.home import Home
@@ -127,7 +128,8 @@ def _write(home: Home, before: bytes, changes: dict[str, str]) -> None:
                     unset_key(draft, name)
         except UnicodeError:
             raise InvalidInput(f"{home.env_file} or a value is not UTF-8 text. Save it as UTF-8.") from None
-        draft.replace(home.env_file.resolve())
+        with durable.replacing(home.env_file.resolve()) as file:
+            file.write(draft.read_bytes())
 
 
 @config.command(epilog=examples("seams config show", "seams config show --patch gpu.yml --json"))

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
+from seams import durable
 from seams.errors import Conflict, InvalidInput, TooLarge
 from seams.records.files import MAX_FILES, PIECE, Entry
 
@@ -105,11 +106,10 @@ class Folder:
     @contextmanager
     def writing(self, path: str, mode: int = 0o644, modified: float | None = None) -> Iterator[Callable[[bytes], int]]:
         """The file appears whole, or not at all."""
-        new = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _PLAIN
-        with self._replacing(path) as (parent, draft), open(os.open(draft, new, 0o600, dir_fd=parent), "wb") as file:
+        with self._beside(path, make=True) as (parent, name), durable.replacing(name, dir_fd=parent) as file:
             yield file.write
             file.flush()
-            written = file.fileno() if _BY_DESCRIPTOR else draft
+            written = file.fileno() if _BY_DESCRIPTOR else file.name
             os.chmod(written, mode)
             if modified is not None:
                 os.utime(written, (modified, modified))
@@ -139,7 +139,7 @@ class Folder:
         held = memoryview(b"")
         for entry in entries:
             if entry.target:
-                with self._replacing(entry.path) as (parent, draft):
+                with self._beside(entry.path, make=True) as (parent, name), durable.drafted(name, parent) as draft:
                     os.symlink(entry.target, draft, dir_fd=parent)
             elif entry.type == "folder":
                 with self._beside(entry.path, make=True) as (parent, name), suppress(FileExistsError):
@@ -151,19 +151,6 @@ class Folder:
                         held = held or memoryview((yield) or b"")
                         written = write(held[:left])  # type: ignore[arg-type]
                         held, left = held[written:], left - written
-
-    @contextmanager
-    def _replacing(self, path: str) -> Iterator[tuple[int | None, str]]:
-        """A name to make it under. A rename replaces a link that is in the way, where a write would follow it."""
-        with self._beside(path, make=True) as (parent, name):
-            draft = os.path.join(os.path.dirname(name), f".seams-{os.urandom(8).hex()}")
-            try:
-                yield parent, draft
-                os.replace(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-            except BaseException:
-                with suppress(OSError):
-                    os.unlink(draft, dir_fd=parent)
-                raise
 
     @contextmanager
     def _beside(self, path: str, make: bool = False) -> Iterator[tuple[int | None, str]]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from seams.durable import sync_folder
 from seams.errors import InvalidInput, SeamsError
 
 
@@ -21,6 +22,7 @@ def keep_first(path: Path, candidate: str) -> str:
                 os.link(draft.name, path)
             except FileExistsError:
                 return path.read_text().strip()
+        sync_folder(path.parent)
     return path.read_text().strip()
 
 

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from seams import durable
 from seams.errors import InvalidInput, SeamsError
 from seams.home import Home
 
@@ -25,9 +26,8 @@ class LocalService:
     url: str
 
     def announce(self, home: Home) -> None:
-        draft = home.path / "service.json.new"
-        draft.write_text(json.dumps(asdict(self)))
-        draft.replace(home.path / "service.json")
+        with durable.replacing(home.path / "service.json") as draft:
+            draft.write(json.dumps(asdict(self)).encode())
 
 
 def withdraw(home: Home) -> None:

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from time import monotonic
 from typing import BinaryIO, TypeVar
 
+from seams import durable
 from seams.files import globs, text
 from seams.files.definition import MAX_EDIT_BYTES, Access, Excerpt, FileError, Files, Found, Grep, Hit, Search
 from seams.files.providers.confined import Disk, Entry
@@ -112,19 +113,12 @@ def _write(disk: Disk, path: str, content: str) -> None:
 def _store(entry: Entry, data: bytes) -> None:
     if entry.status and not os.access(entry.name, os.W_OK, dir_fd=entry.folder):
         raise FileError(f"{entry.path} is write-protected. Change its permissions first.")
-    draft = f".seams-{os.urandom(8).hex()}"
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=entry.folder)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            if entry.status:
-                with suppress(PermissionError):
-                    os.fchown(descriptor, entry.status.st_uid, entry.status.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(entry.status.st_mode) & 0o777)
-            file.write(data)
-        os.replace(draft, entry.name, src_dir_fd=entry.folder, dst_dir_fd=entry.folder)
-    except BaseException:
-        os.unlink(draft, dir_fd=entry.folder)
-        raise
+    with durable.replacing(entry.name, 0o666, entry.folder) as file:
+        if entry.status:
+            with suppress(PermissionError):
+                os.fchown(file.fileno(), entry.status.st_uid, entry.status.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(entry.status.st_mode) & 0o777)
+        file.write(data)
 
 
 def _hits(

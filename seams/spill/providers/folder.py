@@ -3,11 +3,11 @@
 import asyncio
 import os
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from seams import durable
 from seams.errors import NotFound, Unavailable
 from seams.spill.definition import SpillStore
 
@@ -47,23 +47,11 @@ class FolderStore(SpillStore):
         new = not path.parent.is_dir()
         self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fchmod(descriptor, 0o640)
-                os.fsync(descriptor)
-            os.replace(draft, path)
-        except OSError:
-            Path(draft).unlink(missing_ok=True)
-            raise
-        for folder in [path.parent, *([self._path] if new else [])]:
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        with durable.replacing(path) as file:
+            file.write(data)
+            os.fchmod(file.fileno(), 0o640)
+        if new:
+            durable.sync_folder(self._path)
 
     async def _do(self, work: Callable[[], T]) -> T:
         try:

@@ -1,0 +1,53 @@
+"""Putting a file in place so that a loss of power leaves the old one or the new, and never an empty one.
+
+A rename can reach the disk before the bytes that it names. So the draft is synced first, and its folder afterwards.
+"""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+DRAFT = ".seams-draft-"
+
+
+@contextmanager
+def replacing(path: str | Path, mode: int = 0o600, dir_fd: int | None = None) -> Iterator[BinaryIO]:
+    """A draft beside `path`, which takes its place if the block ends without an error. A link there is not followed."""
+    with drafted(path, dir_fd) as draft, open(draft, "xb", opener=partial(os.open, mode=mode, dir_fd=dir_fd)) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def drafted(path: str | Path, dir_fd: int | None = None) -> Iterator[str]:
+    """A name under which to make what takes the place of `path`, for a thing with no bytes to sync, such as a link."""
+    folder = os.path.dirname(path)
+    draft = os.path.join(folder, f"{DRAFT}{os.urandom(8).hex()}")
+    try:
+        yield draft
+        os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft, dir_fd=dir_fd)
+        raise
+    sync_folder(folder or ".", dir_fd)
+
+
+def sync_folder(path: str | Path, dir_fd: int | None = None) -> None:
+    """Make the names that have come to it, or gone from it, last."""
+    try:
+        folder = os.open(path, os.O_RDONLY, dir_fd=dir_fd)
+    except PermissionError:  # Windows opens no folder, and elsewhere one may be writable but not readable.
+        return
+    try:
+        os.fsync(folder)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # from a file system that syncs no folders
+            raise
+    finally:
+        os.close(folder)
