@@ -74,6 +74,11 @@ def _target(each: Schedule) -> str:
     return f"ask: {each.turn['text']}" if each.turn else command if isinstance(command, str) else shlex.join(command)
 
 
+def _warn(warnings: list[str]) -> None:
+    for each in warnings:
+        terminal.note(f"Warning: {each}")
+
+
 def _outlook(each: Schedule) -> str:
     if each.state == "paused" or not each.next:
         return f"{each.id} is paused." if each.state == "paused" else f"{each.id} has no more runs to come."
@@ -104,6 +109,7 @@ def add(command: tuple[str, ...], json: bool, key: str | None, **fields: Any) ->
     """Add a schedule, and print its id."""
     typed = _typed(fields, command)
     added = finish(requests.add_schedule(connecting.connection(), typed, key, _instants(typed)))
+    _warn(added.warnings)
     if json:
         terminal.as_json(added)
         return
@@ -123,6 +129,7 @@ def edit(name_or_id: str, command: tuple[str, ...], clear: tuple[str, ...], json
     A new command or prompt replaces the old one, together with all the options of its runs.
     """
     edited = connecting.client().edit_schedule(name_or_id, **_understood(fields, command) | dict.fromkeys(clear))
+    _warn(edited.warnings)
     if json:
         terminal.as_json(edited)
         return
@@ -138,6 +145,7 @@ def preview(json: bool, after: str | None, **fields: Any) -> None:
     """Print when a timing would run, and add nothing."""
     zone = zone_of(fields["tz"])
     coming = connecting.client().preview(**_understood(fields), after=after and parse_time(after, zone.key))
+    _warn(coming.warnings)
     if json:
         terminal.as_json(coming)
         return
@@ -165,6 +173,7 @@ def show(name_or_id: str, json: bool) -> None:
     """Show a schedule and its latest runs."""
     client = connecting.client()
     found = client.get_schedule(name_or_id)
+    _warn(found.warnings)
     if json:
         terminal.as_json(found)
         return

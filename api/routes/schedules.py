@@ -13,6 +13,7 @@ from seams.ledger.transitions import schedules as transitions
 from seams.ledger.views import runs, schedules
 from seams.records.base import Page
 from seams.records.calendar import Calendar, instant, zone_name
+from seams.records.cron import cron_warnings
 from seams.records.runs import Run
 from seams.records.schedules import Backfill, Coming, Preview, Schedule, ScheduleSpec
 from seams.records.webhooks import named_in
@@ -38,8 +39,8 @@ def preview_schedule(preview: Preview, service: Service) -> Coming:
     """When a timing would fire. Nothing is stored."""
     after = instant(preview.after, zone_name(preview.tz)) if preview.after else service.ledger.now()
     calendar = Calendar.of(preview, after)
-    coming = islice(calendar.after(after), preview.count)
-    return Coming(next=[datetime.fromtimestamp(each, ZoneInfo(calendar.tz)) for each in coming])
+    coming = (datetime.fromtimestamp(each, ZoneInfo(calendar.tz)) for each in calendar.after(after))
+    return Coming(next=list(islice(coming, preview.count)), warnings=cron_warnings(preview.cron))
 
 
 @router.get("/{id}")

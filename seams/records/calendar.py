@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from seams.errors import InvalidInput
+from seams.records.cron import five_fields, plainly_spelled
 from seams.records.schedules import CatchUp, Timing
 
 SHORTEST_INTERVAL = 1.0
@@ -23,17 +24,6 @@ _LAST_INSTANT = datetime(LAST_YEAR + 1, 1, 2, tzinfo=UTC).timestamp()
 
 _LEAD = 3 * 3600
 """Longer than any change of the clocks."""
-
-_MACROS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
-_CRON_HELP = "Write five fields (minute hour day month weekday), like '30 2 * * MON-FRI', or a word like @daily."
 
 
 @cache
@@ -61,15 +51,6 @@ def _first_reached(wall: datetime, zone: ZoneInfo) -> float:
     return next((each for each in minutes if datetime.fromtimestamp(each, zone).utcoffset() == offset), late)
 
 
-def _cron_line(cron: str) -> str:
-    fields = _MACROS.get(cron.strip().lower(), cron).upper().split()
-    if len(fields) != 5:
-        raise InvalidInput(f"cron: {cron!r} is not a cron line. {_CRON_HELP}")
-    # cronsim reads SUN as 0 also where it ends a range, as in FRI-SUN.
-    fields[4] = ",".join(each if each == "SUN-SUN" else each.replace("-SUN", "-7") for each in fields[4].split(","))
-    return " ".join(fields)
-
-
 def _showing(walls: Iterable[datetime], zone: ZoneInfo, fold: int) -> Iterator[float]:
     """When the clocks show each of these times, for the first or for the second time."""
     for wall in walls:
@@ -82,7 +63,7 @@ def _by_cron(cron: str, zone: ZoneInfo, time: float, direction: int) -> Iterator
     """In order, with repeats. cronsim is given no zone: it can loop for ever where clocks change off the hour."""
     changing = len({datetime.fromtimestamp(time + shift, zone).utcoffset() for shift in (-_LEAD, _LEAD)}) > 1
     start = datetime.fromtimestamp(time - direction * (_LEAD if changing else 1), zone).replace(tzinfo=None, fold=0)
-    line = CronSim(_cron_line(cron), start, reverse=direction < 0)
+    line = CronSim(" ".join(five_fields(cron)), start, reverse=direction < 0)
     walls = takewhile(lambda wall: wall.year <= LAST_YEAR, line)
     if len(line.hours) < 24:
         return (_first_reached(wall, zone) for wall in walls)
@@ -105,14 +86,12 @@ class Calendar:
         tz = zone_name(timing.tz)
         until = instant(timing.until, tz) if timing.until else None
         if timing.cron:
-            calendar = cls(cron=timing.cron, tz=tz, until=until)
+            cron = plainly_spelled(timing.cron)
             try:
-                next(CronSim(_cron_line(timing.cron), datetime.fromtimestamp(now, UTC)))
-            except CronSimError as error:
-                raise InvalidInput(f"cron: {timing.cron!r} can never fire: {error}. {_CRON_HELP}") from None
-            except StopIteration:
-                raise InvalidInput(f"cron: {timing.cron!r} never fires. Check its day, month and weekday.") from None
-            return calendar
+                next(CronSim(" ".join(five_fields(cron)), datetime.fromtimestamp(now, UTC)))
+            except (CronSimError, StopIteration):
+                raise InvalidInput(f"cron: {timing.cron!r} can never fire. Check its day, month and weekday.") from None
+            return cls(cron=cron, tz=tz, until=until)
         if timing.every:
             if timing.every.total_seconds() < SHORTEST_INTERVAL:
                 raise InvalidInput(f"every: the shortest interval is {SHORTEST_INTERVAL:g}s.")

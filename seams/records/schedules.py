@@ -104,6 +104,8 @@ class Preview(Timing):
 
 class Coming(Record):
     next: list[AwareDatetime]
+    warnings: list[str] = []
+    """Where the cron line will not do what it seems to say."""
 
 
 class Backfill(Request):
@@ -132,6 +134,8 @@ class Schedule(Record):
     workflow: dict[str, Any] | None = None
     next: list[AwareDatetime]
     """The coming instants."""
+    warnings: list[str] = []
+    """Where its cron line will not do what it seems to say."""
     fired: int = 0
     last_run_id: RunId | None = None
     owner_id: SessionId | None = None

@@ -38,7 +38,8 @@ def _described(schedule: Schedule) -> str:
 
 async def _create(call: ToolCall, creation: Creation) -> str:
     timing = creation.model_dump(by_alias=True, exclude_none=True, exclude={"prompt"})
-    return f"Scheduled {_described(await call.turn.ctx[Schedules].create(call, timing, creation.prompt))}"
+    made = await call.turn.ctx[Schedules].create(call, timing, creation.prompt)
+    return "\n".join([f"Scheduled {_described(made)}", *(f"Warning: {each}" for each in made.warnings)])
 
 
 @tool(repeatable=True, parallel=True)

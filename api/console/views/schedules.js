@@ -73,6 +73,7 @@ function Details({ schedule, cursor }) {
     <${Heading} title=${nameOf(schedule)} above=${crumbs} beside=${html`<${State} state=${schedule.state} />`}>
       ${may("submit") && html`<${Controls} schedule=${schedule} />`}
     <//>
+    ${schedule.warnings?.map((each) => html`<p class="notice">${each}</p>`)}
     <div class="halves">
       <${Card} title="What it runs">
         <div class="pad stack">

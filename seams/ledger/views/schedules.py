@@ -10,6 +10,7 @@ from seams.ledger.tables.schedules import ScheduleRow
 from seams.ledger.tx import Tx
 from seams.records.base import Page
 from seams.records.calendar import Calendar
+from seams.records.cron import cron_warnings
 from seams.records.options import shown
 from seams.records.schedules import TARGETS, Schedule, ScheduleSpec
 
@@ -24,7 +25,8 @@ def present(row: ScheduleRow) -> Schedule:
     return Schedule(
         **{name: getattr(row, name) for name in ("id", "name", "fired", "last_run_id", "owner_id", "created_at")},
         created_by=row.created_by,
-        **row.calendar | {"at": None if calendar.every else calendar.at},
+        **row.calendar | {"at": None if calendar.every else calendar.at, "cron": spec.cron},
+        warnings=cron_warnings(spec.cron),
         **spec.model_dump(mode="json", include={"overlap", "catch_up", "jitter", "count"}),
         **targets,
         state="paused" if row.paused else "active" if row.next_at else "ended",
