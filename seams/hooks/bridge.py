@@ -12,10 +12,11 @@ from seams import kernel
 from seams.agent import rights
 from seams.agent.definition import CLOSING, OPENING, Agents, Closing, Opening, Refused
 from seams.hooks.answers import Answer, answer_of
+from seams.hooks.conditions import may_hold
 from seams.hooks.dialect import Dialect
 from seams.hooks.file import Handler, read_hooks
 from seams.kernel import Context, Next
-from seams.tools.definition import AFTER, BEFORE, Allow, Ask, Deny, Ruling, ToolCall, ToolResult, Turn
+from seams.tools.definition import AFTER, BEFORE, Ask, Deny, Ruling, ToolCall, ToolResult, Turn
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,9 @@ class Bridge:
         if note := _joined([each.context for each in answers]):
             self._notes = dict(list(self._notes.items())[-MAX_NOTES:]) | {call.key: note}
         ruling, prompt = await next(call), _joined([each.ask for each in answers])
-        return Ask(ruling.call, prompt) if prompt and isinstance(ruling, Allow) else ruling
+        if not prompt or isinstance(ruling, Deny):
+            return ruling
+        return Ask(ruling.call, _joined([prompt, ruling.prompt if isinstance(ruling, Ask) else None]))
 
     async def _after(
         self, both: tuple[ToolCall, ToolResult], next: Next[tuple[ToolCall, ToolResult], ToolResult]
@@ -102,7 +105,7 @@ class Bridge:
         handlers = {
             (each.command, *(each.args or ())): each
             for each in matching
-            if each.applies(names, fields.get("tool_input", {}))
+            if not each.condition or may_hold(each.condition, names, fields.get("tool_input", {}))
         }
         if not handlers:
             return []
@@ -132,7 +135,7 @@ class Bridge:
         spec = await turn.command(handler.command if handler.args is None else tuple(argv))
         stdin, timeout = json.dumps(fields).encode(), timedelta(seconds=handler.timeout)
         result = await turn.shell().run(replace(spec, env={**spec.env, **variables}, stdin=stdin, timeout=timeout))
-        if (answer := answer_of(result)) is None:
+        if (answer := answer_of(result, self._dialect.json_outlasts_failure)) is None:
             how = "timed out" if result.outcome.timed_out else f"exited with {result.outcome.exit_code}"
             log.warning("The %s hook `%s` %s, in %s", fields["hook_event_name"], handler.command, how, turn.run_id)
         return answer or Answer()

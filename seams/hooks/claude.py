@@ -1,5 +1,6 @@
 """The plugin `hooks-claude`, for the `hooks` of a Claude Code settings file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ class ClaudeCode(Dialect):
         "subagent": ("Agent", "Task"),
         "skill": ("Skill",),
     }
+    json_outlasts_failure = True
 
     def environment(self, project: Path) -> dict[str, str]:
         return {"CLAUDE_PROJECT_DIR": str(project)}
@@ -46,7 +48,7 @@ class ClaudeCode(Dialect):
     def tool_input(self, call: ToolCall, cwd: Path) -> dict[str, Any]:
         theirs = {_THEIRS.get(call.name, {}).get(name, name): value for name, value in call.arguments.items()}
         if call.name in ("read", "write", "edit"):
-            theirs["file_path"] = str(cwd / theirs["file_path"])
+            theirs["file_path"] = os.path.normpath(cwd / os.path.expanduser(theirs["file_path"]))
         if call.name in ("bash", "pwsh") and theirs.get("timeout"):
             theirs["timeout"] = round(parse_duration(theirs["timeout"]).total_seconds() * 1000)
         return theirs

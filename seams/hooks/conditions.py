@@ -17,6 +17,7 @@ _WRAPPERS = re.compile(
     r"npx|bunx|uvx|uv|poetry|pipenv|conda|bundle|direnv|mise|noglob|\d*[<>]+"
 )
 """What runs some of its arguments as a command."""
+_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)")
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|\S)+""")
 
 
@@ -45,8 +46,10 @@ def _may_run(pattern: str, line: str) -> bool:
     line = re.sub(r"`([^`]*)`", r"$(\1)", line.replace("\\\n", ""))
     if "$" in line and " " in pattern.removesuffix("*").strip():
         return True  # the pattern names arguments, and any of them may come from an expansion
+    # A substitution is a command of its own, and a word of the one around it.
+    parts = ";".join([_SUBSTITUTION.sub("$_", line), *_SUBSTITUTION.findall(line)])
     # Split without regard to quotes, which finds too many commands rather than too few.
-    commands = (each for part in re.split(r"[;&|\n()`]+", line) for each in _commands(part))
+    commands = (each for part in re.split(r"[;&|\n()`]+", parts) for each in _commands(part))
     # `git push *` also stands for `git push` alone.
     return _fits(line, pattern) or any(
         each is None or _fits(each, pattern) or _fits(f"{each} ", pattern) for each in commands

@@ -13,6 +13,8 @@ class Dialect:
     """For each of our tools, the name that a hook is told, then the others that its matcher may use."""
     after_failures = False
     """Whether PostToolUse also follows a call that failed."""
+    json_outlasts_failure = False
+    """Whether what a hook prints as JSON counts whatever its exit code."""
 
     def environment(self, project: Path) -> dict[str, str]:
         return {}

@@ -5,9 +5,7 @@ import logging
 import re
 import tomllib
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
@@ -28,21 +26,6 @@ class Handler(BaseModel):
     background: bool = Field(default=False, alias="async")
     condition: str | None = Field(default=None, alias="if")
     """Like `Bash(git push *)`."""
-
-    def applies(self, names: Sequence[str], tool_input: dict[str, Any]) -> bool:
-        if not self.condition:
-            return True
-        tool, _, pattern = self.condition.removesuffix(")").partition("(")
-        if tool not in names or not pattern:
-            return tool in names
-        if path := tool_input.get("file_path"):
-            return fnmatchcase(path, "*" + pattern.lstrip("./").replace("**/", "*"))
-        # Each command of a line counts, and `git push *` also stands for `git push` alone.
-        commands = [
-            re.sub(r"^(\w+=\S* +)*", "", each.strip())
-            for each in re.split(r"[;&|\n()`]+", tool_input.get("command", ""))
-        ]
-        return any(fnmatchcase(each + end, pattern.replace(":*", " *")) for each in commands for end in ("", " "))
 
 
 class Group(BaseModel):
