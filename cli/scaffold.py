@@ -18,7 +18,7 @@ from .terminal import examples
 
 
 @click.command(epilog=examples("seams new tool greet", "seams new shell my-shell"))
-@click.argument("kind", type=click.Choice(["tool", "shell", "llm", "seam"], case_sensitive=False))
+@click.argument("kind", type=click.Choice(["tool", "shell", "llm", "seam", "policy"], case_sensitive=False))
 @click.argument("name")
 def new(kind: str, name: str) -> None:
     """Write a working plugin and its test, in the current folder."""

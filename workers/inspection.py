@@ -82,6 +82,8 @@ def _plugins(plugins: Sequence[PluginFacts]) -> Iterator[Finding]:
             yield f"plugin {plugin.id}", False, plugin.reason or ""
         elif plugin.status == "pending":
             yield f"plugin {plugin.id}", True, f"not in use: {plugin.reason}"
+        elif plugin.status == "active" and plugin.reason:
+            yield f"plugin {plugin.id}", True, f"warning: {plugin.reason}"
         yield from _plugins(plugin.children)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -14,13 +15,21 @@ from seams.composition.finder import BrokenPlugin, Finder, UnknownPlugin
 from seams.composition.rows import Header, Role, expand, keys_in, merge, shown, suggest
 from seams.host import Host
 from seams.kernel import Context, Kernel, Plugin, Row, Service, Status
+from seams.kernel.tree import Mounted
 from seams.records.fleet import PluginFacts
 from seams.settings import Settings
+from seams.tools.definition import BEFORE
 from seams.yamlfile import Node
+
+log = logging.getLogger(__name__)
 
 BASE = Path(__file__).with_name("base.yml")
 BUILTIN_PRIORITY = -1000
 """Added to the priorities of the base, so that its rows rank below a user's."""
+FAILS_OPEN = (
+    "it rules on tool calls but is no guard, so agents may work unchecked whenever it does not load. "
+    "Set `guard = True` in its module, or give its row `guard: false` if that is intended."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,8 @@ async def boot(
             kernel.root.provide(definition, service)
         composition.mount(kernel.root)
         await kernel.settle()
+        for mounted in filter(lambda each: _fails_open(each, kernel), kernel.mounted):
+            log.warning("The plugin '%s': %s", mounted.row.id, FAILS_OPEN)
         yield kernel
 
 
@@ -154,6 +165,12 @@ def _service_names(base: type[Service]) -> Iterator[str]:
         yield from _service_names(definition)
 
 
+def _fails_open(mounted: Mounted, kernel: Kernel) -> bool:
+    """Whether it is a policy that has not said if agents need it. A plugin's contexts all have its position."""
+    listening = (owner.rank[1] for owner, _ in kernel.listeners.get(BEFORE, ()))
+    return mounted.row.plugin.guard is None and mounted.position in listening
+
+
 def _describe(entry: Entry, kernel: Kernel) -> PluginFacts:
     mounted = next((each for each in kernel.mounted if each.row is entry.row), None)
     status: str
@@ -164,6 +181,6 @@ def _describe(entry: Entry, kernel: Kernel) -> PluginFacts:
     elif mounted.status is Status.PENDING:
         status, reason = "pending", f"waits for a provider of {', '.join(mounted.missing)}"
     else:
-        status, reason = mounted.status.value, mounted.error
+        status, reason = mounted.status.value, FAILS_OPEN if _fails_open(mounted, kernel) else mounted.error
     children = [_describe(child, kernel) for child in entry.children]
     return entry.facts.model_copy(update={"status": status, "reason": reason, "children": children})

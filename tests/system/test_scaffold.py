@@ -11,8 +11,9 @@ from seams.composition.trial import trial
 
 def test_each_kind_of_new_plugin_passes_its_own_test(tmp_path):
     seams = ForkedCommandLine(tmp_path)
-    for kind in ("tool", "shell", "llm", "seam"):
+    for kind in ("tool", "shell", "llm", "seam", "policy"):
         assert f"my_{kind}.py" in seams("new", kind, f"my-{kind}").stdout
+    assert "\nguard = True" in (seams.folder / "my_policy.py").read_text()
     assert "overwritten" in seams("new", "llm", "my_tool", code=1).stderr
     assert "another name" in seams("new", "tool", "json", code=1).stderr
     command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "anyio"]
