@@ -1,6 +1,7 @@
 """One MCP server: connected at start, and again by the first call after it has died."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,7 +12,7 @@ import mcp_types as types
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
-from seams.mcp import bounds
+from seams.mcp import bounds, replies
 from seams.mcp.transport import Link, ServerConfig
 from seams.records.durations import format_duration
 from seams.tools.definition import ToolError
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 MAX_TOOLS = 1000
 MAX_PAGES = 200
+_UNREAD = "The call may have taken effect."
 
 OnTools = Callable[[list[types.Tool]], Awaitable[None]]
 
@@ -29,6 +31,7 @@ class _Connection:
 
     def __init__(self, config: ServerConfig, on_tools: OnTools) -> None:
         self.client: Client | None = None
+        self.instructions: str | None = None
         self.ended = False
         self.settled = asyncio.Event()
         self._config = config
@@ -65,10 +68,13 @@ class _Connection:
         try:
             with self._scope:
                 async with (
-                    Client(self._link.open(), message_handler=self._notice, cache=None) as client,
+                    Client(
+                        self._link.open(), message_handler=self._notice, cache=None, middleware=[replies.mend]
+                    ) as client,
                     anyio.create_task_group() as group,
                 ):
                     await self._on_tools(await _list_tools(client))
+                    self.instructions = client.instructions
                     self._scope.deadline, self._cause, self.client = float("inf"), "the connection closed", client
                     self.settled.set()
                     group.start_soon(self._subscribe, client)
@@ -89,7 +95,7 @@ class _Connection:
             try:
                 with anyio.fail_after(self._config.start_timeout.total_seconds()):
                     await self._on_tools(await _list_tools(client))
-            except (MCPError, ToolError, TimeoutError) as error:
+            except (MCPError, ToolError, TimeoutError, ValueError) as error:
                 log.warning("An MCP server changed its tools, and did not list them: %r", error)
 
     async def _notice(self, message: object) -> None:
@@ -128,6 +134,8 @@ class Server:
         self._connection: _Connection | None = None
         self._lock = asyncio.Lock()
         self._closed = False
+        self.instructions: str | None = None
+        """What the server has to say to a model about its tools."""
 
     async def connect(self) -> tuple[_Connection, Client]:
         async with self._lock:
@@ -141,6 +149,7 @@ class Server:
         if connection.client is None:
             what, keys = ("cannot be reached", "url and headers") if self._config.url else ("did not start", "command")
             raise ToolError(f"{self._name} {what} ({connection.cause}). Check the {keys} in its row's config.")
+        self.instructions = connection.instructions
         return connection, connection.client
 
     async def call(self, tool: str, arguments: dict[str, Any], again: bool = True) -> types.CallToolResult:
@@ -163,11 +172,14 @@ class Server:
             raise ToolError(f"{self._name} went away during the call ({connection.cause}). {remedy}") from None
         except MCPError as error:
             self._check_size(str(error))
-            raise ToolError(f"{self._name} refused the call: {error}") from None
+            if error.code == types.PARSE_ERROR:
+                raise ToolError(f"{self._name} sent a reply that cannot be read ({error}). {_UNREAD}") from None
+            details = "" if error.data in (None, "") else f" {json.dumps(error.data, ensure_ascii=False)}"
+            raise ToolError(f"{self._name} refused the call: {error}{details}") from None
 
     def _check_size(self, failure: str) -> None:
         if bounds.was_passed(failure):
-            remedy = "The call may have taken effect. Ask for less at a time."
+            remedy = f"{_UNREAD} Ask for less at a time."
             raise ToolError(f"{self._name} sent {bounds.TOO_LARGE}, which was not read. {remedy}") from None
 
     async def close(self) -> None:

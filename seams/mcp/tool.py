@@ -1,6 +1,5 @@
 """The `mcp` plugin: offers the tools of one server."""
 
-import json
 import logging
 import re
 from collections import Counter
@@ -9,17 +8,20 @@ from typing import Any
 
 import mcp_types as types
 
-from seams.kernel import Context, Disposer
+from seams.agent.definition import Agents, Prompts
+from seams.agent.rights import matches
+from seams.errors import SeamsError
+from seams.kernel import Context, Disposer, Plugin, Row
 from seams.mcp.connection import Server
+from seams.mcp.replies import FAULT
+from seams.mcp.results import result_of
 from seams.mcp.transport import ServerConfig
-from seams.records.schemas import check_schema
-from seams.tools.definition import Tool, ToolCall, ToolError, ToolResult, Tools
+from seams.tools.definition import Tool, ToolCall, ToolError, ToolResult, Tools, Turn
 
 log = logging.getLogger(__name__)
 
 MAX_NAME = 64
 MAX_DESCRIPTION = 8000
-MAX_SCHEMA = 100_000
 
 inject = (Tools,)
 Config = ServerConfig
@@ -36,40 +38,32 @@ def tool_names(server: str, tools: list[str]) -> dict[str, str]:
     return names
 
 
-def text_of(result: types.CallToolResult) -> str:
-    parts = []
-    for content in result.content:
-        shown = content.resource if isinstance(content, types.EmbeddedResource) else content
-        if isinstance(shown, types.TextContent | types.TextResourceContents):
-            parts.append(shown.text)
-        elif isinstance(shown, types.ResourceLink):
-            parts.append(f"[resource {shown.name}: {shown.uri}]")
-        else:
-            parts.append(f"[{shown.mime_type or 'binary'} content, which cannot be shown]")
-    if result.structured_content is not None and not any(each.type == "text" for each in result.content):
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return "\n".join(parts)
+def _cut(text: str) -> str:
+    return text if len(text) <= MAX_DESCRIPTION else f"{text[:MAX_DESCRIPTION]}\n[The rest was cut.]"
 
 
 def _adopt(server: Server, name: str, listed: types.Tool) -> Tool:
     async def run(call: ToolCall, arguments: dict[str, Any]) -> ToolResult:
-        result = await server.call(listed.name, arguments)
-        return ToolResult(text_of(result), result.is_error)
+        return result_of(await server.call(listed.name, arguments))
 
-    # A schema that a model's provider refuses would fail every request, and with it every other tool.
-    schema = {"type": "object", "properties": {}} | listed.input_schema
-    check_schema(schema)
-    if len(json.dumps(schema)) > MAX_SCHEMA:
-        raise ValueError(f"its schema is over {MAX_SCHEMA:,} characters")
+    if fault := (listed.meta or {}).get(FAULT):
+        raise ValueError(fault)
     hints = listed.annotations or types.ToolAnnotations()
-    harmless = bool(hints.read_only_hint)
-    description = (listed.description or listed.title or listed.name)[:MAX_DESCRIPTION]
-    return Tool(name, description, schema, run, parallel=harmless, repeatable=harmless or bool(hints.idempotent_hint))
+    harmless, description = bool(hints.read_only_hint), _cut(listed.description or listed.title or listed.name)
+    repeatable = harmless or bool(hints.idempotent_hint)
+    tool = Tool(name, description, listed.input_schema, run, parallel=harmless, repeatable=repeatable)
+    try:
+        tool.parameters  # noqa: B018 (so that it fails here, if it does, and not in each request)
+    except (TypeError, AttributeError, RecursionError):
+        raise ValueError("its schema has a $ref to something that is no schema") from None
+    return tool
 
 
 async def apply(ctx: Context, config: ServerConfig) -> None:
     name = config.name or ctx.id
     registered: list[Disposer] = []
+    names: list[str] = []
+    faults: list[str] = []
 
     async def offer(listed: list[types.Tool]) -> None:
         tools = {tool.name: tool for tool in listed}
@@ -77,13 +71,26 @@ async def apply(ctx: Context, config: ServerConfig) -> None:
             raise ToolError(f"it has no tool {unknown[0]!r}, which `tools` names; it has {', '.join(tools)}")
         while registered:
             await registered.pop()()
+        names[:], faults[:] = [], []
         for tool, offered in tool_names(name, list(tools)).items():
             if config.tools is None or tool in config.tools:
+                names.append(offered)
                 try:
                     registered.append(ctx[Tools].add(ctx, offered, _adopt(server, offered, tools[tool])))
-                except ValueError as error:
+                except (ValueError, SeamsError) as error:
+                    faults.append(f"Its tool {tool} cannot be used: {error}")
                     log.warning("The tool %r of the MCP server '%s' is left out: %s", tool, name, error)
+
+    async def section(turn: Turn) -> str | None:
+        """For the agents that may use one of its tools."""
+        agent, told = turn.ctx[Agents].get(turn.agent), "\n".join(filter(None, [server.instructions, *faults]))
+        wanted = agent and any(matches(each, agent.config.tools) for each in names)
+        return f"About the MCP server '{name}':\n{_cut(told)}" if told and wanted else None
+
+    def add_section(ctx: Context, config: object) -> None:
+        ctx[Prompts].add(ctx, f"mcp-{ctx.id}", section)
 
     server = Server(name, config, offer)
     ctx.effect(server.close)
     await server.connect()
+    ctx.mount(Row(ctx.id, Plugin("mcp-section", add_section, (Prompts, Agents)), priority=-ctx.rank[0]))

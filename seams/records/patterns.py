@@ -17,6 +17,18 @@ def compile_pattern(pattern: str, flags: int = 0) -> regex.Pattern[str]:
         raise InvalidInput(f"The pattern is not a regular expression: {error}.") from None
 
 
+def from_javascript(pattern: str) -> str:
+    """The same in the spelling of `regex`, which reads `\\p{L}` and `(?<name>…)` as they are."""
+
+    def respelled(token: regex.Match[str]) -> str:
+        if token["code"] or token["control"]:
+            return f"\\U{int(token['code'], 16) if token['code'] else ord(token['control']) % 32:08x}"
+        return f"(?P={token['name']})" if token["name"] else {"[^]": r"[\s\S]"}.get(token[0], token[0])
+
+    escapes = r"u\{(?<code>[0-9a-fA-F]{1,6})\}|c(?<control>[A-Za-z])|k<(?<name>\w+)>|."
+    return regex.sub(rf"\\(?:{escapes})|\[\^\](?![^\[]*\])", respelled, pattern)
+
+
 def _unrolled_size(pattern: str) -> int:
     """The compiler unrolls `{n}`, and no timeout covers it."""
     groups, last = [1], 1

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,12 @@ from pydantic_core import to_json
 from seams.errors import SeamsError
 from seams.kernel import Context, Registry, Service, Waterfall
 from seams.records.ids import RunId, SessionId
+from seams.records.images import ImageFile
 from seams.records.options import SandboxMode
 from seams.records.runs import Reason
 from seams.records.waits import Wait
 from seams.shell.definition import Shell, ShellNeeds, Shells, ShellSpec
+from seams.tools.parameters import form_of_model, offered_form
 
 
 class ToolError(SeamsError):
@@ -135,6 +138,8 @@ class ToolResult:
     is_error: bool = False
     locators: tuple[str, ...] = ()
     """The spills that `text` points to."""
+    images: tuple[ImageFile, ...] = ()
+    """For the model to see, along with the text."""
 
 
 def asks_if_unconfined(call: ToolCall) -> str | None:
@@ -168,6 +173,11 @@ class Tool:
     """Whether this call, of a tool that is not repeatable as such, has all its effects keyed by `ToolCall.key`."""
     counts_as: str | None = None
     """A tool whose work it can also do. An agent that needs approval for that one needs it for this one too."""
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The schema of its arguments, as models are offered it."""
+        return offered_form(self.arguments) if isinstance(self.arguments, dict) else form_of_model(self.arguments)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from seams.errors import SeamsError, explain
 from seams.records.base import storable
@@ -27,6 +26,7 @@ from seams.tools.definition import (
     ToolError,
     ToolResult,
 )
+from seams.tools.parameters import under_own_names
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +34,7 @@ MAX_ARGUMENTS = 2 * 2**20
 
 
 def schema_of(tool: Tool) -> ToolSchema:
-    parameters = tool.arguments if isinstance(tool.arguments, dict) else _json_schema(tool.arguments)
-    return ToolSchema(name=tool.name, description=tool.description, parameters=parameters)
-
-
-@lru_cache(maxsize=1024)
-def _json_schema(model: type[BaseModel]) -> dict[str, Any]:
-    schema = model.model_json_schema()
-    # Titles only repeat the names, in every request.
-    for each in (schema, *schema.get("properties", {}).values()):
-        each.pop("title", None)
-    return schema
+    return ToolSchema(name=tool.name, description=tool.description, parameters=tool.parameters)
 
 
 def parse_arguments(raw: str) -> dict[str, Any]:
@@ -67,6 +57,7 @@ def find_tool(tools: Mapping[str, Tool], name: str) -> Tool:
 
 def validated(tool: Tool, arguments: dict[str, Any]) -> Any:
     if isinstance(tool.arguments, dict):
+        arguments = under_own_names(tool.arguments, arguments)
         if wrong := mismatch(tool.arguments, arguments):
             raise ToolError(f"Bad arguments: {wrong}")
         return arguments
