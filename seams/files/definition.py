@@ -14,6 +14,7 @@ from pathlib import Path
 
 from seams.errors import SeamsError
 from seams.kernel import Service
+from seams.records.images import ImageFile
 from seams.sandbox.definition import Confinement
 from seams.shell.definition import World
 
@@ -33,6 +34,10 @@ class Denied(FileError):
     """The confinement refuses it."""
 
 
+class NotText(FileError):
+    """The file is binary. It may be an image."""
+
+
 @dataclass(frozen=True)
 class Access:
     confinement: Confinement
@@ -46,13 +51,15 @@ class Excerpt:
     """The number of the first line, from 1."""
     lines: list[str]
     more: bool
+    remarks: tuple[str, ...] = ()
+    """Where the lines differ from what the file holds."""
 
 
 @dataclass(frozen=True)
 class Search:
     path: str = "."
     glob: str = "**"
-    """Without a slash it matches names at any depth."""
+    """Without a slash it matches names at any depth. After a `!`, all that it does not match."""
     include_ignored: bool = False
     """Also what `.gitignore` files exclude."""
     limit: int = MAX_RESULTS
@@ -81,6 +88,8 @@ class Found:
     hits: list[Hit]
     stopped: str | None = None
     """Why the search ended early."""
+    remarks: tuple[str, ...] = ()
+    """What it could not look at."""
 
 
 class Files(Service, ABC, name="files"):
@@ -89,9 +98,13 @@ class Files(Service, ABC, name="files"):
     @abstractmethod
     async def read(self, access: Access, path: str, first: int = 1, count: int = 2000) -> Excerpt: ...
 
+    async def image(self, access: Access, path: str) -> ImageFile | None:
+        """The image in a file for which `read` raised `NotText`. None if it holds none."""
+        return None
+
     @abstractmethod
-    async def write(self, access: Access, path: str, text: str) -> None:
-        """Makes the folders above it too."""
+    async def write(self, access: Access, path: str, text: str) -> str | None:
+        """Makes the folders above it too. Returns a remark if the file is now not just what the caller may think."""
 
     @abstractmethod
     async def edit(self, access: Access, path: str, old: str, new: str, every: bool = False) -> int:

@@ -11,31 +11,42 @@ MAX_ALTERNATIVES = 256
 
 
 class Glob:
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, typed: bool = False) -> None:
+        """In one that is `typed` for a search, brackets also stand for themselves, as in `app/[id]/page.tsx`."""
         parts = [part for part in pattern.split("/") if part not in ("", ".")]
         self._parts = parts if "/" in pattern else ["**", *parts]
+        self._fits = _fits_as_typed if typed and ("[" in pattern or "\\" in pattern) else fnmatchcase
 
     def matches(self, path: Sequence[str]) -> bool:
-        if self._parts and path and not fnmatchcase(path[-1], self._parts[-1]):
+        if self._parts and path and not self._fits(path[-1], self._parts[-1]):
             return False
         reached = {0}
         for index, part in enumerate(self._parts):
             if part == "**":  # At the end it means what is inside, so at least one name.
                 reached = set(range(min(reached) + (index == len(self._parts) - 1), len(path) + 1))
             else:
-                reached = {at + 1 for at in reached if at < len(path) and fnmatchcase(path[at], part)}
+                reached = {at + 1 for at in reached if at < len(path) and self._fits(path[at], part)}
             if not reached:
                 return False
         return len(path) in reached
 
     def may_match_within(self, folder: Sequence[str]) -> bool:
         for name, part in zip(folder, self._parts, strict=False):
-            if part == "**" or not fnmatchcase(name, part):
+            if part == "**" or not self._fits(name, part):
                 return part == "**"
         return len(folder) < len(self._parts)
 
 
-def expand(pattern: str) -> list[Glob]:
+def _for_fnmatch(pattern: str) -> str:
+    """It knows neither a backslash nor `[^…]`."""
+    return re.sub(r"\\(.)|\[\^", lambda it: f"[{it[1]}]" if it[1] in ("*", "?", "[") else it[1] or "[!", pattern)
+
+
+def _fits_as_typed(name: str, part: str) -> bool:
+    return fnmatchcase(name, _for_fnmatch(part)) or fnmatchcase(name, part.replace("[", "[[]"))
+
+
+def expand(pattern: str, typed: bool = False) -> list[Glob]:
     pending = [pattern]
     plain: list[Glob] = []
     while pending:
@@ -44,7 +55,7 @@ def expand(pattern: str) -> list[Glob]:
         if braces := re.search(r"\{([^{},]*,[^{}]*)\}", each := pending.pop()):
             pending += [each[: braces.start()] + choice + each[braces.end() :] for choice in braces[1].split(",")]
         else:
-            plain.append(Glob(each))
+            plain.append(Glob(each, typed))
     return plain
 
 
@@ -60,9 +71,7 @@ class Rule:
 
 def rules(lines: Iterable[str], depth: int) -> list[Rule]:
     return [
-        Rule(
-            depth, Glob(re.sub(r"\\(.)", r"[\1]", line.removeprefix("!").rstrip("/"))), line[0] == "!", line[-1] == "/"
-        )
+        Rule(depth, Glob(_for_fnmatch(line.removeprefix("!").rstrip("/"))), line[0] == "!", line[-1] == "/")
         for line in map(str.rstrip, lines)
         if line and not line.startswith("#")
     ]

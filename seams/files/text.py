@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import BinaryIO
 
@@ -17,18 +17,39 @@ LONGEST_LINE = 1 << 20
 MATCH_SECONDS = 1.0
 SHOWN_OF_A_MATCH = 400
 SNIFF_BYTES = 8192
+CONVERT = "Use a command that knows its encoding, such as iconv."
 
 
 def is_binary(start: bytes) -> bool:
     return b"\0" in start[:SNIFF_BYTES]
 
 
-def lines(file: BinaryIO) -> Iterator[str]:
-    while line := file.readline(LONGEST_LINE):
-        rest = line
-        while len(rest) == LONGEST_LINE and not rest.endswith(b"\n"):
-            rest = file.readline(LONGEST_LINE)
-        yield line.removeprefix(BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r").decode(errors="replace")
+def is_utf_8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+class Lines:
+    """A file's lines from where it stands, with a record of how those so far differ from its bytes."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.cut = self.undecodable = False
+
+    def __iter__(self) -> Iterator[str]:
+        mark = b"" if self._file.tell() else BOM_UTF8
+        while line := self._file.readline(LONGEST_LINE):
+            rest = line
+            while len(rest) == LONGEST_LINE and not rest.endswith(b"\n"):
+                rest, self.cut = self._file.readline(LONGEST_LINE), True
+            text = line.removeprefix(mark).removesuffix(b"\n").removesuffix(b"\r").decode(errors="replace")
+            if "\ufffd" in text and rest is line and not is_utf_8(line):
+                self.undecodable = True
+            mark = b""
+            yield text
 
 
 def excerpt(file: BinaryIO, first: int, count: int) -> Excerpt:
@@ -39,13 +60,19 @@ def excerpt(file: BinaryIO, first: int, count: int) -> Excerpt:
         skip -= min(ends, skip)
     taken: list[str] = []
     room = MAX_EXCERPT_BYTES
-    for line in lines(file):
+    lines, more = Lines(file), False
+    for line in lines:
         shown = line if len(line) <= MAX_SHOWN_LINE else f"{line[:MAX_SHOWN_LINE]} [the line goes on]"
         room -= len(shown.encode()) + len(str(first + count)) + 2
-        if len(taken) == count or room < 0:
-            return Excerpt(first, taken, more=True)
+        if more := len(taken) == count or room < 0:
+            break
         taken.append(shown)
-    return Excerpt(first, taken, more=False)
+    remarks = [
+        f"The file is not UTF-8, and \ufffd stands for bytes that are no character. {CONVERT}"
+    ] * lines.undecodable
+    if any("\r" in line for line in taken):
+        remarks.append("The file has carriage returns without a line feed. They do not count as line ends.")
+    return Excerpt(first, taken, more, tuple(remarks))
 
 
 def encode_like(text: str, sample: bytes) -> bytes:
@@ -58,6 +85,8 @@ def replace(data: bytes, old: str, new: str, every: bool) -> tuple[bytes, int]:
     """A line end in `old` matches either kind. Bytes outside the matches stay as they are, valid UTF-8 or not."""
     if not old:
         raise FileError("The text to replace is empty. To make a file, use write.")
+    if not (old + new).isascii() and not is_utf_8(data):
+        raise FileError(f"The file is not UTF-8, so only ASCII can be edited in it. Nothing was changed. {CONVERT}")
     parts = old.replace("\r\n", "\n").encode().split(b"\n")
     pattern = regex.compile(rb"(?:\r\n|(?<!\r)\n)".join(map(regex.escape, parts)), cache_pattern=False)
     try:
@@ -69,14 +98,30 @@ def replace(data: bytes, old: str, new: str, every: bool) -> tuple[bytes, int]:
             raise FileError(
                 f"The text to replace occurs more than once (lines {where}). Include more around it, or replace all."
             )
-        line_end = data.find(b"\n", found[0].start())
-        replacement = encode_like(new, data[max(0, line_end - 1) : line_end + 1] if line_end >= 0 else data)
-        template = replacement.replace(b"\\", b"\\\\")
-        if every and len(replacement) * data.count(max(parts, key=len) or b"\n") > 16 * len(data) + LONGEST_LINE:
+        if every and len(new) * data.count(max(parts, key=len) or b"\n") > 16 * len(data) + LONGEST_LINE:
             raise FileError("Replacing all of them would make the file many times larger. Use a command for that.")
-        return pattern.subn(template, data, concurrent=True, timeout=10 * MATCH_SECONDS)
+        changed, count = pattern.subn(_replacer(data, new), data, concurrent=True, timeout=10 * MATCH_SECONDS)
     except TimeoutError:
         raise FileError("Finding the text takes too long in this file. Give a more distinctive text.") from None
+    if changed == data:
+        raise FileError("This edit changes nothing: the new text is the same as the old, and line ends are kept.")
+    return changed, count
+
+
+def _replacer(data: bytes, new: str) -> Callable[[regex.Match[bytes]], bytes]:
+    """Each match gets the line ends of its own line. The last line, if it has none, takes those of the first."""
+    forms = {False: new.encode(), True: encode_like(new, b"\r\n")}
+    end, crlf = -1, False
+
+    def replacement(match: regex.Match[bytes]) -> bytes:
+        nonlocal end, crlf
+        if match.start() > end:
+            end = data.find(b"\n", match.start())
+            crlf = data.endswith(b"\r\n", 0, (end if end >= 0 else data.find(b"\n")) + 1)
+            end = len(data) if end < 0 else end
+        return forms[crlf]
+
+    return replacement
 
 
 def compile_pattern(grep: Grep) -> regex.Pattern[str]:
@@ -86,11 +131,11 @@ def compile_pattern(grep: Grep) -> regex.Pattern[str]:
         raise FileError(str(error)) from None
 
 
-def matches(path: str, file: BinaryIO, pattern: regex.Pattern[str], context: int) -> Iterator[Hit | None]:
+def matches(path: str, lines: Iterable[str], pattern: regex.Pattern[str], context: int) -> Iterator[Hit | None]:
     """None for each line that is not a hit, so that the caller can watch the clock."""
     before: deque[tuple[int, str]] = deque(maxlen=context)
     after = 0
-    for number, line in enumerate(lines(file), 1):
+    for number, line in enumerate(lines, 1):
         try:
             match = pattern.search(line, concurrent=len(line) > 200, timeout=MATCH_SECONDS)
         except TimeoutError:
@@ -104,7 +149,11 @@ def matches(path: str, file: BinaryIO, pattern: regex.Pattern[str], context: int
             after = context
         elif after:
             after -= 1
-            yield Hit(path, number, line[:SHOWN_OF_A_MATCH], matched=False)
+            yield Hit(path, number, _start_of(line), matched=False)
         else:
-            before.append((number, line[:SHOWN_OF_A_MATCH]))
+            before.append((number, _start_of(line)))
             yield None
+
+
+def _start_of(line: str) -> str:
+    return line if len(line) <= SHOWN_OF_A_MATCH else f"{line[:SHOWN_OF_A_MATCH]}…"

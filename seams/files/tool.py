@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from seams.files.definition import MAX_RESULTS, Access, Files, Found, Grep, Search
+from seams.files.definition import MAX_RESULTS, Access, Files, Found, Grep, NotText, Search
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.sandbox.definition import Confinement
 from seams.shell.worlds import in_world_of
 from seams.tools.decorator import tool, tool_of
-from seams.tools.definition import ToolCall, Tools, Turn
+from seams.tools.definition import ToolCall, ToolResult, Tools, Turn
 
 inject = (Tools, Files)
 
@@ -41,7 +41,15 @@ def _listing(found: Found) -> str:
         rows.append(f"{path}{mark}{hit.line}{mark}{hit.text}" if hit.line else path)
     if found.stopped:
         rows.append(f"[Stopped early: {found.stopped}. Narrow the search.]")
-    return "\n".join(rows) or "No matches."
+    return "\n".join([*(rows or ["No matches."]), *(f"[{remark}]" for remark in found.remarks)])
+
+
+def _rooted(path: str, pattern: str) -> tuple[str, str]:
+    """Where to start, and the pattern from there, for one that may itself begin outside `path`."""
+    if not (outside := re.match(r"(/|~/|\.\./)([^*?\[{/]*/)*", pattern)):
+        return path, pattern
+    folder = outside[0]
+    return f"{path}/{folder}" if folder[0] == "." else folder, f"./{pattern.removeprefix(folder) or '*'}"
 
 
 @tool(repeatable=True, parallel=True)
@@ -50,13 +58,22 @@ async def read(
     path: FilePath,
     offset: Annotated[int, Field(ge=1, le=2**53, description="The first line, from 1")] = 1,
     limit: Annotated[int, Field(ge=1, le=2**53, description="How many lines")] = 2000,
-) -> str:
-    """Read a text file. Each line is shown after its number and a tab, which are not part of the file."""
+) -> str | ToolResult:
+    """Read a text file, or look at a PNG, JPEG, GIF or WebP image.
+
+    Each line is shown after its number and a tab, which are not part of the file.
+    """
     files, access = await _reach(call)
-    excerpt = await files.read(access, path, offset, limit)
+    try:
+        excerpt = await files.read(access, path, offset, limit)
+    except NotText:
+        if image := await files.image(access, path):
+            return ToolResult(image.caption, images=(image,))
+        raise
     rows = [f"{number}\t{line}" for number, line in enumerate(excerpt.lines, offset)]
     if excerpt.more:
         rows.append(f"[The file goes on. Read on with offset={offset + len(rows)}.]")
+    rows += [f"[{remark}]" for remark in excerpt.remarks]
     return "\n".join(rows) or ("[The file is empty.]" if offset == 1 else f"[The file ends before line {offset}.]")
 
 
@@ -64,8 +81,8 @@ async def read(
 async def write(call: ToolCall, path: FilePath, content: str) -> str:
     """Create a file, and the folders above it, or replace all of one. To change a part, use edit."""
     files, access = await _reach(call)
-    await files.write(access, path, content)
-    return f"Wrote {path}."
+    remark = await files.write(access, path, content)
+    return f"Wrote {path}. {remark}" if remark else f"Wrote {path}."
 
 
 @tool(asks=_asks)
@@ -82,13 +99,11 @@ async def glob(
 ) -> str:
     """List files and folders below `path` that match a glob, such as `src/**/*.{js,ts}`.
 
-    A pattern without a slash matches at any depth; `./*` lists one folder. What .gitignore excludes is left out.
+    A pattern without a slash matches at any depth; `./*` lists one folder.
+    The folder .git, and what .gitignore excludes, are left out.
     """
     files, access = await _reach(call)
-    if outside := re.match(r"(/|~/|\.\./)([^*?\[{/]*/)*", pattern):
-        folder = outside[0]
-        path, pattern = f"{path}/{folder}" if folder[0] == "." else folder, f"./{pattern.removeprefix(folder) or '*'}"
-    return _listing(await files.glob(access, Search(path, pattern, include_ignored, limit)))
+    return _listing(await files.glob(access, Search(*_rooted(path, pattern), include_ignored, limit)))
 
 
 @tool(repeatable=True, parallel=True)
@@ -96,7 +111,7 @@ async def grep(
     call: ToolCall,
     pattern: str,
     path: FilePath = ".",
-    glob: Annotated[str, Field(description="Search only the files that match, such as *.py")] = "**",
+    glob: Annotated[str, Field(description="Search only the files that match, such as *.py or !*.min.js")] = "**",
     ignore_case: bool = False,
     context: Annotated[int, Field(ge=0, le=20, description="Lines to show around each match")] = 0,
     files_only: bool = False,
@@ -105,10 +120,10 @@ async def grep(
 ) -> str:
     """Find the lines that match a regular expression, in a file or below a folder, as `path:line:text`.
 
-    Binary files, and what .gitignore excludes, are left out.
+    Binary files, the folder .git, and what .gitignore excludes, are left out.
     """
     files, access = await _reach(call)
-    search = Search(path, glob, include_ignored, limit)
+    search = Search(*_rooted(path, glob), include_ignored, limit)
     return _listing(await files.grep(access, search, Grep(pattern, ignore_case, context, files_only)))
 
 

@@ -6,7 +6,7 @@ is opened, even while a command swaps folders for links.
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -30,6 +30,19 @@ class Zone(Enum):
     READABLE = auto()
     PROTECTED = auto()
     HIDDEN = auto()
+
+
+class Gap(Enum):
+    """Why a search did not see all of something, in the words that go before its path."""
+
+    IGNORED = "Excluded by .gitignore, unless include_ignored is set"
+    UNREADABLE = "Could not be read"
+    TOO_DEEP = f"More than {MAX_DEPTH} levels down, and not entered"
+    LINK = "Symlinks, followed only when given as the path"
+    BINARY = "Binary, and not searched"
+    UTF_16 = "UTF-16, and not searched"
+    ENCODING = "Not UTF-8, so characters beyond ASCII are neither matched nor shown"
+    LONG_LINE = f"Searched only in the first {text.LONGEST_LINE >> 20} MiB of a line"
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,9 @@ class Entry:
                 f"{self.path} is {'a folder. List it with glob' if self.is_folder else 'not a plain file'}."
             )
         return os.fdopen(os.open(self.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self.folder), "rb")
+
+
+Skip = Callable[[Gap, Entry], None]
 
 
 class Disk:
@@ -100,22 +116,23 @@ class Disk:
             self._permit(name, entry.zone, write)
             yield entry
 
-    def walk(self, start: Entry, include_ignored: bool) -> Iterator[Entry]:
+    def walk(self, start: Entry, include_ignored: bool, skip: Skip) -> Iterator[Entry]:
         """Everything below a folder, in order of name. Symlinks are listed and not followed."""
         inherited: list[globs.Rule] = []
         for above in reversed(start.path.parents):
             if not include_ignored and above.is_relative_to(self._root):
                 with suppress(OSError, FileError), self.find(str(above / ".gitignore")) as entry:
                     inherited += _rules_in(entry)
-        return self._below(start, None if include_ignored else inherited, MAX_DEPTH)
+        return self._below(start, None if include_ignored else inherited, MAX_DEPTH, skip)
 
-    def _below(self, parent: Entry, rules: list[globs.Rule] | None, depth: int) -> Iterator[Entry]:
+    def _below(self, parent: Entry, rules: list[globs.Rule] | None, depth: int, skip: Skip) -> Iterator[Entry]:
         with ExitStack() as opened:
             try:
                 folder = os.open(parent.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent.folder)
                 opened.callback(os.close, folder)
                 names = sorted(os.listdir(folder))
             except OSError:
+                skip(Gap.UNREADABLE, parent)
                 return
             if rules is not None and ".gitignore" in names:
                 rules = rules + _rules_in(self._entry(folder, parent.path / ".gitignore", parent.zone))
@@ -123,10 +140,14 @@ class Disk:
                 entry = self._entry(folder, parent.path / name, parent.zone)
                 if entry.zone is Zone.HIDDEN or name == ".git":
                     continue
-                if not (rules and globs.is_ignored(entry.path.parts, entry.is_folder, rules)):
+                if rules and globs.is_ignored(entry.path.parts, entry.is_folder, rules):
+                    skip(Gap.IGNORED, entry)
+                else:
                     yield entry
                     if entry.is_folder and depth:
-                        yield from self._below(entry, rules, depth - 1)
+                        yield from self._below(entry, rules, depth - 1, skip)
+                    elif entry.is_folder:
+                        skip(Gap.TOO_DEEP, entry)
 
     def _entry(self, folder: int, path: Path, around: Zone) -> Entry:
         status, zone = None, self._by_path.get(path)
@@ -148,6 +169,6 @@ class Disk:
 def _rules_in(entry: Entry) -> list[globs.Rule]:
     if entry.is_file and entry.zone is not Zone.HIDDEN:
         with suppress(OSError), entry.open() as file:
-            lines = (line[:1000] for line in islice(text.lines(file), MAX_IGNORE_LINES))
+            lines = (line[:1000] for line in islice(text.Lines(file), MAX_IGNORE_LINES))
             return globs.rules(lines, len(entry.path.parent.parts))
     return []
