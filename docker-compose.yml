@@ -54,6 +54,7 @@ services:
     environment:
       <<: *settings
       SEAMS_MODEL: ${SEAMS_MODEL:-}
+      SEAMS_MODEL_PROTOCOL: ${SEAMS_MODEL_PROTOCOL:-}
       SEAMS_MODEL_URL: ${SEAMS_MODEL_URL:-}
       SEAMS_MODEL_KEY: ${SEAMS_MODEL_KEY:-}
       SEAMS_MODEL_CONTEXT: ${SEAMS_MODEL_CONTEXT:-}

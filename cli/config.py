@@ -43,6 +43,7 @@ def config() -> None:
     "set",
     epilog=examples(
         "seams config set model=qwen3 model-url=http://localhost:11434/v1",
+        "seams config set model-protocol=openai-responses    # for a gateway; or openai, or anthropic",
         "seams config set SEAMS_SANDBOX read-only",
         "seams config set model-key=      # unsets it",
     ),

@@ -18,6 +18,13 @@ from seams.records.webhooks import SigningKey
 PREFIX = "SEAMS_"
 
 _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_PROTOCOL_NAMES = {"chat": "openai", "responses": "openai-responses"}
+
+ModelProtocol = Annotated[
+    Literal["openai", "openai-responses", "anthropic"],
+    BeforeValidator(lambda name: _PROTOCOL_NAMES.get(str(name), str(name).removeprefix("llm-"))),
+    _ANY_CASE,
+]
 
 
 def _with_unit(value: object) -> object:
@@ -45,6 +52,8 @@ class Settings(BaseModel):
     model: str | None = None
     model_url: str | None = None
     model_key: str | None = Field(default=None, repr=False)
+    model_protocol: ModelProtocol | None = None
+    """By default, the one that suits the URL."""
     model_context: int | None = Field(default=None, ge=1000)
     sandbox: SandboxMode = SandboxMode.WORKSPACE_WRITE
     lease: Duration = timedelta(seconds=10)

@@ -24,6 +24,7 @@ from seams.llm.definition import (
 )
 from seams.records.base import storable
 from seams.records.events import Compacted, Configured, Delta, ModelAnswered
+from seams.records.history import CHARACTERS_PER_TOKEN
 from seams.records.ids import new_id
 from seams.records.messages import Block, CallBlock, UserMessage
 from seams.records.notices import Channel, Notice
@@ -100,12 +101,15 @@ class Asker:
         """Compacts first if the window is nearly full, and once more if the provider says that it is."""
         self._cap = cap
         history, llm = self._journal.history, self._turn.ctx[Llms].get(self._turn.ctx, configured.provider)
+        if llm:
+            await llm.discover(configured.model)
         window = (llm.facts(configured.model) if llm else ModelFacts()).context
         if history.tokens > window * compaction.THRESHOLD:
             await self._compact(configured, window)
         try:
             answer = await self._request(configured)
         except LlmError as error:
+            window = llm.facts(configured.model).context if llm else window  # the attempt may have shown it
             if error.code is not ErrorCode.CONTEXT_OVERFLOW or not await self._compact(configured, window):
                 raise
             answer = await self._request(configured)
@@ -134,7 +138,8 @@ class Asker:
         history = self._journal.history
         # After an overflow, the window that was configured is evidently larger than the real one.
         room = min(window, history.tokens)
-        older, keep_from = compaction.split(history, room)
+        preamble = LlmRequest(configured.model, [], configured.system, configured.tools).preamble
+        older, keep_from = compaction.split(history, min(room, window - len(preamble) // CHARACTERS_PER_TOKEN))
         for tries in range(1, SUMMARY_TRIES + 1) if older else ():
             text = compaction.transcript(older, max(500, room // 2**tries))
             try:

@@ -40,6 +40,8 @@ UNKNOWN = (
     "Outcome unknown: the worker was lost while this call ran. It may have had all, some or none of its effect. "
     "Check before you do it again."
 )
+CUT = "Your answer broke off at the length limit, so none of its calls was run. Send less at once."
+REFUSED = "Not run: your answer was refused by the model's provider, or was stopped for a reason that is not known."
 
 
 @dataclass
@@ -82,6 +84,10 @@ class Calls:
         return held
 
     async def _admit_batch(self, pending: list[OpenCall], held: Held) -> tuple[list[tuple[Tool, ToolCall]], list[Fact]]:
+        # All in the answer's own commit, so that no worker finds one of them open.
+        if void := [each for each in pending if (each.cut or each.refused) and not each.started]:
+            result = ToolResult(CUT if void[0].cut else REFUSED, is_error=True)
+            return [], [self._finished(each.block.id, each.block.name, result) for each in void]
         tools = self._turn.tools()
         together = list(takewhile(lambda each: each.block.name in tools and tools[each.block.name].parallel, pending))
         ready: list[tuple[Tool, ToolCall]] = []
@@ -140,10 +146,6 @@ class Calls:
         if open.asked:
             await self._await_decision(open.asked, open.decided, facts)
             return replace(call, arguments=open.asked.arguments)
-        if open.cut:
-            raise ToolError(
-                "Your answer broke off at the length limit, so none of its calls was run. Send less at once."
-            )
         failed, times = self._journal.history.failures
         if failed == (block.name, block.arguments) and times >= REFUSE_AFTER:
             raise ToolError(

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Literal
 
 from pydantic import Field
 
@@ -12,6 +11,7 @@ from seams.kernel import Config, Context, Emit, Registry, Serial, Service, Water
 from seams.records.budgets import Budget
 from seams.records.durations import Duration
 from seams.records.events import Configured, Event
+from seams.records.messages import Reasoning
 from seams.records.options import SandboxMode
 from seams.records.sessions import DEFAULT_AGENT
 from seams.tools.definition import Turn
@@ -27,7 +27,7 @@ class AgentConfig(Config):
     """By default, the provider's own."""
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: float | None = None
-    reasoning: Literal["low", "medium", "high"] | None = None
+    reasoning: Reasoning | None = None
     prompt: str | None = None
     """In place of the built-in instructions."""
     sections: list[str] = ["*"]

@@ -13,7 +13,7 @@
 - {id: terminal-tools, plugin: terminal-tools}
 - {id: llm, plugin: llm}
 - {id: llm-retry, plugin: llm-retry}
-- {id: model, plugin: llm-openai}
+- {id: model, plugin: llm-auto}
 - {id: databases, plugin: databases}
 - {id: database-tools, plugin: database-tools}
 - {id: spill-store, plugin: spill-store}

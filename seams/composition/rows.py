@@ -59,7 +59,7 @@ def merge(lists: Iterable[Node]) -> list[Node]:
             id, fields = _checked(row)
             if id in rows:
                 earlier = dict(rows[id].value)
-                if "plugin" in fields and fields["plugin"].value != earlier["plugin"].value:
+                if "plugin" in fields and not _takes_config_of(fields["plugin"].value, earlier["plugin"].value):
                     earlier.pop("config", None)
                 rows[id] = _overlay(replace(rows[id], value=earlier), replace(row, value=fields))
             elif "plugin" in fields:
@@ -67,6 +67,11 @@ def merge(lists: Iterable[Node]) -> list[Node]:
             else:
                 raise row.error(f"no earlier row has the id '{id}'.{suggest(id, rows)} A new row needs a 'plugin'.")
     return list(rows.values())
+
+
+def _takes_config_of(plugin: object, earlier: object) -> bool:
+    """Naming `llm-openai` on the row of the default model only settles its protocol."""
+    return plugin == earlier or (plugin, earlier) == ("llm-openai", "llm-auto")
 
 
 def _checked(row: Node) -> tuple[str, dict[str, Node]]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from seams.llm.definition import BlockDelta, BlockEnd, BlockStart, ErrorCode, Finished, LlmChunk, LlmError, Used
 from seams.records.base import storable
 from seams.records.ids import new_id
-from seams.records.messages import Block, CallBlock, Finish, ReasoningBlock, TextBlock
+from seams.records.messages import Block, CallBlock, Finish, Maker, ReasoningBlock, TextBlock
 from seams.records.schemas import check_depth
 
 MAX_ANSWER = 4_000_000
@@ -34,6 +34,7 @@ class Draft:
 class Assembly:
     def __init__(self, adapter: str) -> None:
         self.drafts: list[Draft] = []
+        self.maker: Maker | None = None
         self._adapter = adapter
         self._ready: list[LlmChunk] = []
         self._size = 0
@@ -86,14 +87,14 @@ class Assembly:
     def _block(self, draft: Draft) -> Block:
         text, extra = "".join(draft.parts), {self._adapter: draft.extra} if draft.extra else {}
         if draft.kind == "text":
-            return TextBlock(text=text, extra=extra)
+            return TextBlock(text=text, extra=extra, maker=self.maker)
         if draft.kind == "reasoning":
-            return ReasoningBlock(text=text, extra=extra)
+            return ReasoningBlock(text=text, extra=extra, maker=self.maker)
         id = draft.id
         if not 0 < len(id) <= MAX_NAME or not id.isprintable() or any(d.id == id for d in self.drafts[: draft.index]):
             id = new_id("call")
         name = storable(draft.name[:MAX_NAME]).replace("\0", "")
-        return CallBlock(id=id, name=name, arguments=text, extra=extra)
+        return CallBlock(id=id, name=name, arguments=text, extra=extra, maker=self.maker)
 
 
 def tokens(count: object) -> int:

@@ -6,21 +6,35 @@ An adapter turns a neutral request into a stream of chunks, and promises:
 - A call's arguments stay a raw JSON string from end to end.
 - `Used` comes before `Finished`, which is last. A stream that breaks off raises, and never finishes.
 - An option that the provider cannot honour raises `LlmError`, as does every other failure, with a neutral code.
-- One call is one attempt. Retries are a listener of `GENERATE`.
+- One call is one attempt. Retries are a listener of `GENERATE`. A refused request may be amended and sent again.
+- An answer that was refused, or whose calls end for a reason that is not known, finishes with `REFUSAL`.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import StrEnum
 from typing import Any, Literal
 
 from seams.errors import SeamsError
 from seams.kernel import Context, Registry, Service, Waterfall
-from seams.records.messages import AssistantMessage, Block, Finish, Message, ToolSchema
+from seams.records.history import CHARACTERS_PER_TOKEN, size_of
+from seams.records.messages import (
+    TAKES_NO_IMAGES,
+    AssistantMessage,
+    Block,
+    Finish,
+    Message,
+    Reasoning,
+    ToolSchema,
+    without_images,
+)
 from seams.records.runs import Usage
+
+CACHE_WRITE_FACTOR = 1.25
 
 
 class ErrorCode(StrEnum):
@@ -44,6 +58,10 @@ class LlmError(SeamsError):
         super().__init__(message)
         self.code = code
         self.retry_after = retry_after
+        self.should_retry: bool | None = None
+        """The server's own word on it, which counts for more than the code."""
+        self.body = ""
+        """All that the server said."""
 
 
 class RetryLater(Exception):
@@ -65,7 +83,13 @@ class LlmRequest:
     tool_choice: Literal["auto", "none", "required"] = "auto"
     max_tokens: int | None = None
     temperature: float | None = None
-    reasoning: Literal["low", "medium", "high"] | None = None
+    reasoning: Reasoning | None = None
+
+    @property
+    def preamble(self) -> str:
+        """What the model reads beside the messages."""
+        tools = (f"{tool.name} {tool.description} {json.dumps(tool.parameters)}" for tool in self.tools)
+        return "\n".join([self.system, *tools])
 
 
 @dataclass(frozen=True)
@@ -92,6 +116,8 @@ class Used:
     usage: Usage
     cache_writes: int = 0
     """How many of the input tokens were written to the provider's cache, which may cost more."""
+    cost: float | None = None
+    """What the provider says that it charged, in US dollars."""
 
 
 @dataclass(frozen=True)
@@ -111,13 +137,24 @@ class ModelFacts:
     output_price: float | None = None
     cached_price: float | None = None
     cache_write_price: float | None = None
+    """By default, a quarter more than the input's."""
+    images: bool = False
+    """Whether it is sent images. If not, it is sent a note in the place of each."""
+    tiers: tuple[tuple[int, "ModelFacts"], ...] = ()
+    """The prices of a request whose prompt has more than so many tokens, in rising order."""
+    context_source: str = ""
+    """For people: how the window is known."""
+    context_remedy: str = ""
+    """For people: how to widen it."""
 
     def cost(self, usage: Usage, cache_writes: int = 0) -> float:
+        if passed := [prices for start, prices in self.tiers if usage.input_tokens > start]:
+            return passed[-1].cost(usage, cache_writes)
         input_price = self.input_price or 0
         cached_price = input_price if self.cached_price is None else self.cached_price
         prompt = (usage.input_tokens - usage.cached_tokens) * input_price + usage.cached_tokens * cached_price
-        if self.cache_write_price is not None:
-            prompt += cache_writes * (self.cache_write_price - input_price)
+        write_price = input_price * CACHE_WRITE_FACTOR if self.cache_write_price is None else self.cache_write_price
+        prompt += cache_writes * (write_price - input_price)
         return (prompt + usage.output_tokens * (self.output_price or 0)) / 1e6
 
 
@@ -129,6 +166,10 @@ class Llm(ABC):
 
     def facts(self, model: str) -> ModelFacts:
         return ModelFacts()
+
+    async def discover(self, model: str) -> None:
+        """Bring `facts` up to date, if that takes asking a server. It comes before each request, and never raises."""
+        return
 
 
 @dataclass(frozen=True)
@@ -166,22 +207,29 @@ class Llms(Registry[Llm], Service, name="llm"):
             llm, request = self.get(ctx, generation.provider), generation.request
             if llm is None:
                 raise LlmError(ErrorCode.UNSUPPORTED, f"No model provider is named '{generation.provider}'.")
+            await llm.discover(request.model)
             _require_prices(llm, generation)
-            blocks, usage = [], Usage()
+            blocks, used = [], Used(Usage())
+            if not llm.facts(request.model).images:
+                request = replace(request, messages=[without_images(m, TAKES_NO_IMAGES) for m in request.messages])
             async with aclosing(llm.stream(request)) as chunks:
                 async for chunk in chunks:
                     generation.on_chunk(chunk)
                     if isinstance(chunk, BlockEnd):
                         blocks.append(chunk.block)
                     elif isinstance(chunk, Used):
-                        cost = llm.facts(request.model).cost(chunk.usage, chunk.cache_writes)
-                        usage = chunk.usage.model_copy(update={"cost": cost})
+                        used = chunk
                     elif isinstance(chunk, Finished):
-                        return _not_empty(Answer(AssistantMessage(blocks=blocks), chunk.reason, usage, request.model))
+                        message = AssistantMessage(blocks=blocks)
+                        usage = _counted(used.usage, request, message)
+                        cost = used.cost or llm.facts(request.model).cost(usage, used.cache_writes)
+                        usage = usage.model_copy(update={"cost": cost})
+                        return _not_empty(Answer(message, chunk.reason, usage, request.model))
             raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")
 
         # Also before the listeners, or a fallback would stand in for good and hide the mistake.
-        if wanted := self.get(ctx, generation.provider):
+        if generation.cap and (wanted := self.get(ctx, generation.provider)):
+            await wanted.discover(generation.request.model)
             _require_prices(wanted, generation)
         return await GENERATE(ctx, generation, attempt)
 
@@ -196,6 +244,16 @@ def _require_prices(llm: Llm, generation: Generation) -> None:
             f"the provider '{generation.provider}', like {{input: 3, output: 15}} in US dollars for a million tokens, "
             "or 0 for a free model. Or bound tokens instead.",
         )
+
+
+def _counted(usage: Usage, request: LlmRequest, answer: AssistantMessage) -> Usage:
+    """With an estimate for what the server did not count, since that would escape every cap."""
+    missing: dict[str, int] = {}
+    if not usage.input_tokens:
+        missing["input_tokens"] = len(request.preamble) // CHARACTERS_PER_TOKEN + sum(map(size_of, request.messages))
+    if not usage.output_tokens and answer.blocks:
+        missing["output_tokens"] = size_of(answer)
+    return usage.model_copy(update={**missing, "estimated": True}) if missing else usage
 
 
 def _not_empty(answer: Answer) -> Answer:

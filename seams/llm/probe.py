@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from seams.kernel import Context
-from seams.llm.definition import BlockEnd, Llm, LlmError, LlmRequest, Llms
+from seams.llm.definition import BlockEnd, Llm, LlmError, LlmRequest, Llms, ModelFacts
 from seams.llm.remote import DEFAULT_PROVIDER, NO_MODEL, replayable
 from seams.records.durations import format_duration
 from seams.records.messages import AssistantMessage, ToolMessage, ToolSchema, UserMessage
 
 TIMEOUT = timedelta(minutes=2)
+SMALL_WINDOW = 16_000
+"""The default agent's instructions and tools take a quarter of this, and one tool's result may take as much again."""
+USELESS_WINDOW = 8_000
 
 WEATHER = ToolSchema(
     name="get_weather",
@@ -38,6 +41,22 @@ async def probe(ctx: Context, provider: str = DEFAULT_PROVIDER, model: str | Non
         return Probe(False, NO_MODEL if provider == DEFAULT_PROVIDER else f"No model provider is named '{provider}'.")
     if not (model := model or llm.default_model):
         return Probe(False, f"The provider '{provider}' has no model. Set one in the config of its row.")
+    tried = await _try(llm, model)
+    if not tried.answers:
+        return tried
+    await llm.discover(model)
+    facts = llm.facts(model)
+    return Probe(tried.ok and facts.context >= USELESS_WINDOW, f"{tried.detail} {_window(facts)}", True)
+
+
+def _window(facts: ModelFacts) -> str:
+    said = f"Its window is {', '.join(filter(None, [f'{facts.context:,} tokens', facts.context_source]))}."
+    if facts.context >= SMALL_WINDOW:
+        return said
+    return f"{said} That is too small for most of an agent's work. {facts.context_remedy}".strip()
+
+
+async def _try(llm: Llm, model: str) -> Probe:
     request, began, first = LlmRequest(model, [QUESTION], tools=[WEATHER]), time.monotonic(), None
     try:
         async with asyncio.timeout(TIMEOUT.total_seconds()):

@@ -36,7 +36,8 @@ def next_delay(config: Config, error: LlmError, failures: int, known: bool) -> t
         allowed = min(allowed, config.broken_attempts)
     elif error.code is ErrorCode.UNREACHABLE and not known:
         allowed = min(allowed, config.first_contact_attempts)
-    if not error.code.transient or failures >= allowed:
+    passing = error.code.transient if error.should_retry is None else error.should_retry
+    if not passing or error.code in (ErrorCode.QUOTA, ErrorCode.CONTEXT_OVERFLOW) or failures >= allowed:
         return None
     if error.retry_after:
         return error.retry_after

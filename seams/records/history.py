@@ -33,6 +33,8 @@ class OpenCall:
     step: int
     cut: bool
     """The answer that holds it broke off at the model's length limit."""
+    refused: bool = False
+    """The answer that holds it was refused, or ended for a reason that is not known."""
     asked: ApprovalRequested | None = None
     asked_at: datetime | None = None
     decided: ApprovalDecided | None = None
@@ -42,8 +44,8 @@ class OpenCall:
 
 
 def calls_in(answered: ModelAnswered, step: int) -> dict[str, OpenCall]:
-    cut = answered.finish is Finish.LENGTH
-    return {block.id: OpenCall(block, step, cut) for block in answered.blocks if isinstance(block, CallBlock)}
+    cut, refused = answered.finish is Finish.LENGTH, answered.finish is Finish.REFUSAL
+    return {block.id: OpenCall(block, step, cut, refused) for block in answered.blocks if isinstance(block, CallBlock)}
 
 
 def size_of(message: Message) -> int:

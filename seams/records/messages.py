@@ -1,5 +1,6 @@
 """A conversation with a model, in no provider's format."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -9,11 +10,25 @@ from seams.records.base import Record
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 """What every provider that takes images takes."""
+TAKES_NO_IMAGES = "this model takes no images"
+
+Reasoning = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+"""How hard a model is to think. Each model takes only some of these."""
+
+
+class Maker(Record):
+    """The model that made a block."""
+
+    url: str
+    model: str
+    afresh: bool = False
+    """Its server had refused the `extra` of the blocks before, so it was asked without, and is from here on."""
 
 
 class _Block(Record):
     extra: dict[str, Any] = {}
-    """What a provider attached, such as a signature, keyed by adapter. It goes back to that adapter unchanged."""
+    """What a provider attached, such as a signature, keyed by adapter. It goes back only to the block's maker."""
+    maker: Maker | None = None
 
 
 class TextBlock(_Block):
@@ -84,6 +99,19 @@ class ToolMessage(Record):
 
 
 Message = UserMessage | AssistantMessage | ToolMessage
+
+
+def without_images(message: Message, why: str, only: Sequence[Image] | None = None) -> Message:
+    """With a note for the model in the place of each image, or of each that is among `only`."""
+    if isinstance(message, AssistantMessage) or not message.images:
+        return message
+    kept = [] if only is None else [image for image in message.images if image not in only]
+    notes = [
+        f"[The image {' '.join(filter(None, (image.name, image.locator)))} ({image.media_type}) was left out: {why}.]"
+        for image in message.images
+        if image not in kept
+    ]
+    return message.model_copy(update={"text": "\n".join(filter(None, [message.text, *notes])), "images": kept})
 
 
 class ToolSchema(Record):

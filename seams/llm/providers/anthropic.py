@@ -11,8 +11,10 @@ from pydantic import Field
 from seams.host import Host
 from seams.kernel import Context
 from seams.llm.assembly import Assembly, Draft, Kind, tokens
-from seams.llm.definition import ErrorCode, LlmError, LlmRequest, Llms, Used
-from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, replayable
+from seams.llm.definition import ErrorCode, LlmError, Llms, Used
+from seams.llm.recovery import Attempt, Quirk
+from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, encoded, replayable
+from seams.llm.usage import cost_of
 from seams.records.messages import (
     AssistantMessage,
     Block,
@@ -28,6 +30,11 @@ from seams.records.runs import Usage
 ADAPTER = "anthropic"
 DEFAULT_MAX_TOKENS = 16_384
 
+NOT_ADAPTIVE = Quirk(r"adaptive.{0,30}not supported|not support.{0,30}(adaptive|effort)|tag .adaptive")
+BETWEEN_TOOLS = Quirk(r"between_tools")
+"""The least that some models can think."""
+
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 32_000, "max": 32_000}
 _KINDS: dict[str, Kind] = {
     "text": "text",
     "thinking": "reasoning",
@@ -35,7 +42,11 @@ _KINDS: dict[str, Kind] = {
     "tool_use": "tool-call",
 }
 _DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
-_FINISHES = {"max_tokens": Finish.LENGTH, "model_context_window_exceeded": Finish.LENGTH, "refusal": Finish.REFUSAL}
+_FINISHES = {
+    **dict.fromkeys(("end_turn", "stop_sequence", "tool_use"), Finish.STOP),
+    **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), Finish.LENGTH),
+    "refusal": Finish.REFUSAL,
+}
 
 inject = (Host, Llms)
 
@@ -52,12 +63,13 @@ class Anthropic(RemoteLlm):
     path = "/v1/messages"
     last_event = "message_stop"
     default_url = "https://api.anthropic.com"
+    quirks = (NOT_ADAPTIVE, BETWEEN_TOOLS)
     config: Config
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
-    def body(self, request: LlmRequest) -> Json:
+    def body(self, request: Attempt) -> Json:
         system: list[Json] = [{"type": "text", "text": request.system}] if request.system.strip() else []
         tools: list[Json] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -86,15 +98,19 @@ class Anthropic(RemoteLlm):
     def reader(self) -> Reader:
         return _Reader()
 
-    def _effort(self, request: LlmRequest) -> Json:
+    def _effort(self, request: Attempt) -> Json:
         limit, budget = request.max_tokens or self.config.max_tokens or DEFAULT_MAX_TOKENS, self.config.thinking_budget
         if not request.reasoning:
             return {"max_tokens": limit}
+        if request.reasoning == "none":
+            off = "between_tools" if BETWEEN_TOOLS in request.quirks else "disabled"
+            return {"max_tokens": limit, "thinking": {"type": off}}
         if request.tool_choice == "required" or request.temperature not in (None, 1):
             raise LlmError(ErrorCode.UNSUPPORTED, "This model cannot reason with a set temperature or a forced call.")
-        if budget:
+        if budget := budget or (_BUDGETS[request.reasoning] if NOT_ADAPTIVE in request.quirks else None):
             return {"max_tokens": limit + budget, "thinking": {"type": "enabled", "budget_tokens": budget}}
-        return {"max_tokens": limit, "thinking": {"type": "adaptive"}, "output_config": {"effort": request.reasoning}}
+        effort = "low" if request.reasoning == "minimal" else request.reasoning
+        return {"max_tokens": limit, "thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
 
 
 def _messages(history: Sequence[Message]) -> list[Json]:
@@ -119,15 +135,21 @@ def _simplest(content: list[Json]) -> str | list[Json]:
 def _content(message: Message) -> list[Json]:
     match message:
         case UserMessage():
-            return [{"type": "text", "text": message.text if message.text.strip() else "(empty)"}]
+            return _shown(message)
         case ToolMessage():
-            result = {"content": message.text if message.text.strip() else "(empty)", "is_error": message.is_error}
+            result = {"content": _simplest(_shown(message)), "is_error": message.is_error}
             return [{"type": "tool_result", "tool_use_id": _id(message.call_id), **result}]
         case AssistantMessage():
             content = [sent for block in message.blocks if (sent := _block(block))]
             return content if message.text.strip() or message.calls else []
         case _:
             assert_never(message)
+
+
+def _shown(message: UserMessage | ToolMessage) -> list[Json]:
+    sources = [{"type": "base64", "media_type": each.media_type, "data": encoded(each)} for each in message.images]
+    text = {"type": "text", "text": message.text if message.text.strip() else "(empty)"}
+    return [*({"type": "image", "source": source} for source in sources), text]
 
 
 def _block(block: Block) -> Json | None:
@@ -170,7 +192,7 @@ class _Reader(Reader):
             case "message_delta":
                 self._count(event.get("usage"))
                 if reason := event["delta"].get("stop_reason"):
-                    self.finish = _FINISHES.get(reason, Finish.STOP)
+                    self.finish = _FINISHES.get(reason) or self.unknown_finish()
 
     def close(self) -> None:
         for draft, given in self._inputs:
@@ -200,7 +222,8 @@ class _Reader(Reader):
             self._counts.get(f"{name}_tokens", 0)
             for name in ("input", "cache_read_input", "cache_creation_input", "output")
         )
-        self.used = Used(Usage(input_tokens=fresh + read + written, output_tokens=output, cached_tokens=read), written)
+        counted = Usage(input_tokens=fresh + read + written, output_tokens=output, cached_tokens=read)
+        self.used = Used(counted, written, cost_of(usage or {}) or self.used.cost)
 
 
 def apply(ctx: Context, config: Config) -> None:
