@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from support.composed import composed
 from support.desk import ME
-from support.model import ScriptedModel, call
+from support.model import Reply, ScriptedModel, call
 
 from seams import tool
 from seams.agent.definition import LOGGED
@@ -100,3 +100,11 @@ async def test_a_plugins_order_to_halt_holds_when_the_turn_is_resumed(desk, mode
     assert desk.state(turn) == "queued"
     await Loop(ctx, *desk.take()).run()
     assert (desk.state(turn), len(model.requests())) == ("failed denied", 1)
+
+
+@pytest.mark.parametrize("finish", ["content_filter", "unheard_of"])
+async def test_no_call_of_a_refused_answer_runs_and_each_has_a_result(desk, model, ctx, turn, finish):
+    model.script("Go", Reply([call("work"), call("work")], finish=finish), "Done")
+    await Loop(ctx, *desk.take()).run()
+    assert "tool-started" not in [event.type for event in since_the_answer(desk, turn)]
+    assert [text[:32] for text in model.requests()[1].tool_results] == ["Not run: your answer was refused"] * 2

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.composed import composed
 from support.model import Call, Failure, Reply, ScriptedModel, call, chunk, sse
-from support.replies import anthropic_stream, openai_stream
+from support.replies import anthropic_stream, openai_stream, responses_stream
 from support.servers import free_port
 from support.waiting import until_async
 
@@ -28,7 +28,7 @@ def model():
         yield model
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "openai-responses", "anthropic"])
 def protocol(request):
     return request.param
 
@@ -140,8 +140,13 @@ async def test_surrogates_are_joined_across_chunks_or_replaced(ctx, model):
 
 def test_a_stream_split_or_cut_at_any_byte_gives_the_whole_answer_or_an_error(tmp_path, model, protocol):
     reply = Reply(["naïve 😀", call("f", a="é")], reasoning="hm")
-    clean = b"".join({"openai": openai_stream, "anthropic": anthropic_stream}[protocol](reply, 0))
-    noisy = clean.replace(b"\\u00ef", "ï".encode()).replace(b"\n\n", b"\n\n: note\ndata:\n\n").replace(b"\n", b"\r\n")
+    render = {"openai": openai_stream, "openai-responses": responses_stream, "anthropic": anthropic_stream}[protocol]
+    clean = b"".join(render(reply, 0))
+    noisy = (
+        clean.replace(b"\\u00ef", "ï".encode())
+        .replace(b"\n\n", b"\n\n: note\ndata:\n\ndata: : keepalive\n\ndata: null\n\n")
+        .replace(b"\n", b"\r\n")
+    )
 
     async def answer(chunks):
         model.script("", chunks)

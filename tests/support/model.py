@@ -1,10 +1,12 @@
-"""A scripted model on loopback, which speaks OpenAI's chat completions and Anthropic's messages.
+"""A scripted model on loopback, which speaks OpenAI's chat completions and responses, and Anthropic's messages.
 
     with ScriptedModel() as model:
         model.script("marker", call("bash", command="ls"), "All done.")
 
 A reply is text, a `call`, a list of those, a `Reply`, a `Failure`, raw bytes or a list of raw chunks, or a function
 from the `Request` to one of these. Functions run in threads, so they may block.
+
+With a `profile`, it refuses and answers as one provider does.
 """
 
 import asyncio
@@ -16,15 +18,33 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from support.replies import Call, Failure, Reply, anthropic_stream, call, chunk, openai_stream, sse
+from support.replies import Call, Failure, Reply, anthropic_stream, call, chunk, openai_stream, responses_stream, sse
 
 __all__ = ["Call", "Failure", "Reply", "Request", "ScriptedModel", "call", "chunk", "sse"]
+
+
+STREAMS = {"/v1/chat/completions": openai_stream, "/v1/responses": responses_stream, "/v1/messages": anthropic_stream}
 
 
 def _text(content):
     if isinstance(content, list):
         return "\n".join(_text(part.get("text", part.get("content"))) for part in content if part["type"] != "tool_use")
     return content or ""
+
+
+def _as_messages(items):
+    """The items of the Responses API, with those of one answer as one message."""
+    messages = []
+    for item in items:
+        if item.get("type") == "function_call_output":
+            messages.append({"role": "tool", "content": item["output"]})
+        elif item.get("role") == "user":
+            messages.append(item)
+        else:
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant", "content": ""})
+            messages[-1]["content"] += _text(item.get("content"))
+    return messages
 
 
 @dataclass
@@ -41,12 +61,14 @@ class Request:
     @property
     def messages(self):
         """As they were sent, without the system prompt."""
+        if "input" in self.body:
+            return _as_messages(self.body["input"])
         return [message for message in self.body["messages"] if message["role"] != "system"]
 
     @property
     def system(self):
-        sent = [message["content"] for message in self.body["messages"] if message["role"] == "system"]
-        return _text(sent[0] if sent else self.body.get("system"))
+        sent = [message["content"] for message in self.body.get("messages", ()) if message["role"] == "system"]
+        return _text(sent[0] if sent else self.body.get("system", self.body.get("instructions")))
 
     @property
     def first(self):
@@ -72,14 +94,15 @@ class Request:
         results = []
         for message in self.messages:
             if message["role"] == "tool":
-                results.append(message["content"])
+                results.append(_text(message["content"]))
             elif isinstance(message["content"], list):
                 results += [_text(part.get("content")) for part in message["content"] if part["type"] == "tool_result"]
         return results
 
 
 class ScriptedModel:
-    def __init__(self, port=0):
+    def __init__(self, port=0, profile=None):
+        self.profile = profile
         self._socket = socket.create_server(("127.0.0.1", port), backlog=2048)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/v1"
         self.connections = 0
@@ -132,9 +155,12 @@ class ScriptedModel:
         writer.transport.abort()
 
     def _choose(self, request):
-        if request.path.partition("?")[0] not in ("/v1/chat/completions", "/v1/messages"):
-            return Failure(404, "Not found")
+        if request.path.partition("?")[0] not in STREAMS:
+            found = self.profile and self.profile.look_up(request)
+            return Failure(200, found) if found else Failure(404, "Not found")
         self._requests.append(request)
+        if refusal := self.profile and self.profile.refuse(request):
+            return refusal
         markers, first = list(self._responders), request.first
         found = [marker for marker in markers if marker and marker in first]
         found = found or [marker for marker in markers if marker in request.raw]
@@ -163,8 +189,8 @@ class ScriptedModel:
         writer.write(b"0\r\n\r\n")
 
     async def _stream(self, reply, request, reader, writer):
-        render = anthropic_stream if request.path.startswith("/v1/messages") else openai_stream
-        content, ending = render(reply, request.step)
+        render = STREAMS[request.path.partition("?")[0]]
+        content, ending = self.profile.render(reply, request) if self.profile else render(reply, request.step)
         await asyncio.sleep(reply.delay)
         self._begin(writer)
         await self._send(writer, content)

@@ -84,13 +84,13 @@ def named_sse(*events):
     return b"".join(f"event: {event['type']}\n".encode() + sse(event) for event in events)
 
 
-def anthropic_stream(reply, step):
-    prompt, output, cached = (*reply.usage, 0)[:3]
+def anthropic_stream(reply, step, counts=None, signed=None):
+    prompt, output, cached = (*(counts or reply.usage), 0)[:3]
     usage = {"input_tokens": prompt - cached, "cache_read_input_tokens": cached, "output_tokens": 1}
     blocks = []
     if reply.reasoning:
         deltas = [{"type": "thinking_delta", "thinking": half} for half in halves(reply.reasoning)]
-        signature = {"type": "signature_delta", "signature": f"signed-{step}"}
+        signature = {"type": "signature_delta", "signature": signed or f"signed-{step}"}
         blocks.append(({"type": "thinking", "thinking": ""}, [*deltas, signature]))
     for index, part in enumerate(reply.parts):
         if isinstance(part, str):
@@ -108,3 +108,37 @@ def anthropic_stream(reply, step):
     delta = {"stop_reason": reasons.get(reply.reason, reply.reason)}
     ending = {"type": "message_delta", "delta": delta, "usage": {"output_tokens": output}}, {"type": "message_stop"}
     return named_sse(*events), named_sse(*ending)
+
+
+def responses_stream(reply, step, counts=None):
+    """An item's id names the reasoning that led to it. Encrypted content is whole only once its item is done."""
+    items, after = [], f"_after_rs_{step}" * bool(reply.reasoning)
+    if reply.reasoning:
+        item = {"type": "reasoning", "id": f"rs_{step}", "summary": [], "encrypted_content": "seal"}
+        whole = {
+            "summary": [{"type": "summary_text", "text": reply.reasoning}],
+            "encrypted_content": f"sealed-rs_{step}",
+        }
+        items.append((item, "reasoning_summary_text", reply.reasoning, whole))
+    for index, part in enumerate(reply.parts):
+        if isinstance(part, str):
+            phase = "commentary" if reply.reason == "tool_calls" else "final_answer"
+            item = {"type": "message", "id": f"msg_{step}_{index}{after}", "role": "assistant", "phase": phase}
+            items.append((item, "output_text", part, {"content": [{"type": "output_text", "text": part}]}))
+        else:
+            id = f"call_{step}_{index}" if part.id is None else part.id
+            item = {"type": "function_call", "id": f"fc_{step}_{index}{after}", "call_id": id, "name": part.name}
+            items.append((item, "function_call_arguments", part.arguments, {"arguments": part.arguments}))
+    events = [{"type": "response.created", "response": {"status": "in_progress"}}]
+    for index, (item, name, text, whole) in enumerate(items):
+        place = {"output_index": index, "item_id": item["id"]}
+        events.append({"type": "response.output_item.added", "output_index": index, "item": item})
+        events += [{"type": f"response.{name}.delta", **place, "delta": half} for half in halves(text)]
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item | whole})
+    prompt, output, cached = (*(counts or reply.usage), 0)[:3]
+    usage = {"input_tokens": prompt, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached}}
+    status, response = "completed", {"usage": usage, "output": [item | whole for item, _, _, whole in items]}
+    if reply.reason not in ("stop", "tool_calls"):
+        status = "incomplete"
+        response["incomplete_details"] = {"reason": reply.reason.replace("length", "max_output_tokens")}
+    return named_sse(*events), named_sse({"type": f"response.{status}", "response": response | {"status": status}})
