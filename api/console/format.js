@@ -47,7 +47,8 @@ export const subject = (run) => (commandLine(run.command) ?? run.text ?? "").sli
 const itemOf = ({ item }) => (item == null ? "" : ` (${typeof item === "string" ? item : JSON.stringify(item)})`);
 export const title = (run) => (run.name ?? (subject(run) || run.kind)) + itemOf(run);
 
-export const tokens = (usage) => `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out`;
+export const tokens = (usage) =>
+  `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out${usage.estimated ? " (estimated)" : ""}`;
 
 /** Characters that hide or reorder the text around them, spelled out: what a person approves must be what they read. */
 export const plain = (text) =>

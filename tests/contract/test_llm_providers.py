@@ -152,6 +152,7 @@ SAID = {"type": "message", "id": "m", "content": [{"type": "output_text", "text"
     "events",
     [
         [],
+        [{"type": "response.output_item.added", "output_index": 0, "item": SAID | {"content": []}}],
         [{"type": "response.output_item.done", "item": item} for item in (SAID, {"type": "web_search_call"}, CALL)],
         [
             {"type": "response.output_text.delta", "output_index": 0, "item_id": "one", "delta": "H"},

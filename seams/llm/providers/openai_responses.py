@@ -195,7 +195,8 @@ class _Reader(Reader):
             return
         streamed = {draft.kind for draft in self.assembly.drafts}
         for index, item in enumerate(response.get("output") or ()):
-            if _KINDS.get(item["type"]) not in streamed:
+            kind = _KINDS.get(item["type"])
+            if kind not in streamed or (kind != "reasoning" and (kind, item.get("id")) in self._drafts):
                 self._done(item, index)
         if self._refused:
             self.finish = Finish.REFUSAL
