@@ -196,7 +196,7 @@ class _Reader(Reader):
         streamed = {draft.kind for draft in self.assembly.drafts}
         for index, item in enumerate(response.get("output") or ()):
             kind = _KINDS.get(item["type"])
-            if kind not in streamed or (kind != "reasoning" and (kind, item.get("id")) in self._drafts):
+            if kind not in streamed or (kind != "reasoning" and (kind, item.get("id") or "") in self._drafts):
                 self._done(item, index)
         if self._refused:
             self.finish = Finish.REFUSAL
