@@ -1,7 +1,9 @@
 """The adapters before each provider's profile: histories that others made, windows, prices and images."""
 
 import json
+import re
 from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
 
 import pytest
 from support.composed import composed
@@ -343,3 +345,13 @@ async def test_an_adapter_that_knows_nothing_of_images_is_sent_a_note(providers)
         request = LlmRequest("m", [UserMessage(text="Look", images=[picture("a")])])
         await it.ctx[Llms].generate(it.ctx, Generation("plain", request))
     assert "a.png" in it.sent.last and "base64" not in json.dumps(it.sent.body)
+
+
+async def test_the_rows_in_the_docs_mount_and_the_table_prices_the_hosted_models(tmp_path):
+    rows = re.search(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/models.md").read_text(), re.DOTALL)[1]
+    keys = dict.fromkeys(re.findall(r"\w+_API_KEY", rows), "a-key")
+    async with composed(tmp_path, rows, ["llm"], environ=keys) as (ctx, _):
+        llms = ctx[Llms].visible(ctx)
+        facts = {name: llm.facts(llm.default_model) for name, llm in llms.items()}
+    assert llms.keys() == PROFILES.keys()
+    assert {name for name, each in facts.items() if not each.input_price} == {"ollama", "llama-cpp", "vllm"}
