@@ -1,6 +1,7 @@
 """`seams scheduler`. Any number may run, with no leader, because all that they do is a transition of the ledger."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 import uvloop
 
@@ -9,6 +10,7 @@ from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.records.notices import Channel
 from seams.settings import Settings
+from seams.tasks import supervised
 
 from .clock import Clock
 from .contact import Contact
@@ -34,15 +36,19 @@ async def _schedule(settings: Settings) -> None:
             Contact(ledger),
         )
         sweeper = Sweeper(ledger, contact, settings.home)
+        duties: dict[str, Callable[[], Awaitable[None]]] = {
+            "The listener": listener.run,
+            "Reporting in": contact.keep,
+            "The clock": lambda: Clock(ledger, listener, contact).run(),
+            "The sweep": sweeper.run,
+            "Looking for stalled transactions": sweeper.evict,
+            "Sending webhooks": lambda: Courier(ledger, listener, contact, settings).run(),
+            "Moving stranded turns": lambda: move_stranded(ledger, contact),
+            "Counting runs": lambda: sample(ledger, contact),
+            "Retention": lambda: retain(ledger, contact, settings),
+        }
         async with asyncio.TaskGroup() as group:
-            duties = (contact.keep(), Clock(ledger, listener, contact).run(), sweeper.run(), sweeper.evict())
-            chores = (
-                Courier(ledger, listener, contact, settings).run(),
-                move_stranded(ledger, contact),
-                sample(ledger, contact),
-                retain(ledger, contact, settings),
-            )
-            tasks = [group.create_task(duty) for duty in (listener.run(), *duties, *chores)]
+            tasks = [group.create_task(supervised(*duty)) for duty in duties.items()]
             await stopping.wait()
             for task in tasks:
                 task.cancel()

@@ -14,6 +14,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from seams.errors import Unavailable
 from seams.faults import fault_point
@@ -74,7 +75,7 @@ class Ledger(Service, name="ledger"):
         self._threads = ThreadPoolExecutor(connections, "ledger")
         # SQLite's writers poll for its lock, in sleeps of growing length. Those of one process queue here instead.
         self._writing: AbstractContextManager[object] = nullcontext() if self._postgres else threading.Lock()
-        self._stalls = Stalls(self._engine, self._unavailable)
+        self._stalls = Stalls(self._engine, lease, self._unavailable)
         self.tally = Tally(lambda counts: self.write(tallies.add, counts))
         self.group = Group(self.awrite)
         self._clock = clock
@@ -86,7 +87,8 @@ class Ledger(Service, name="ledger"):
 
     def migrate(self) -> None:
         if not self.read(migrations.is_current):
-            self.write(migrations.upgrade)
+            with self._stalls.unhurried():
+                self.write(migrations.upgrade)
 
     def close(self) -> None:
         began = time.monotonic()
@@ -164,9 +166,8 @@ class Ledger(Service, name="ledger"):
         return Tx(connection, round(self.now(), 6), self.grace)
 
     def _retrying(self, work: Callable[[Connection], T]) -> T:
-        thread = threading.get_ident()
         for tries in count(1):
-            began = self._stalls.calls[thread] = time.monotonic()
+            began = time.monotonic()
             try:
                 with self._engine.connect() as connection:
                     return work(connection)
@@ -181,8 +182,8 @@ class Ledger(Service, name="ledger"):
                 if tries >= _TRIES or not (error.connection_invalidated or (contention and self._postgres)):
                     raise self._unavailable(_cause(error)) from error
                 time.sleep(backoff(tries, 0.01))
-            finally:
-                self._stalls.calls.pop(thread, None)
+            except PoolTimeout as error:
+                raise self._unavailable("every connection to it is still waiting for an answer") from error
         raise AssertionError
 
     def _begin(self, connection: Connection) -> None:

@@ -6,18 +6,21 @@ psycopg's own `pipeline()` saves the waiting, but takes three times the processo
 import select
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from time import monotonic
 from typing import Any
 
-from psycopg import Connection, Error, pq
+from psycopg import Error, pq
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.errors import InvalidSqlStatementName, error_from_result
 from psycopg.pq.abc import PGresult
+
+from seams.ledger.connection import TimedConnection
 
 
 class Pipeline:
     """Of one connection. What is added goes out in its order, at the next `send`."""
 
-    def __init__(self, connection: Connection[Any]) -> None:
+    def __init__(self, connection: TimedConnection) -> None:
         self._connection, self._libpq, self._adapter = connection, connection.pgconn, Transformer(connection)
         self._names: dict[str, bytes] = {}
         self.unsent: list[tuple[str, Sequence[Any]]] = []
@@ -66,7 +69,9 @@ class Pipeline:
             socket = libpq.socket  # raises once the connection is lost
             if (writing := libpq.flush()) or libpq.is_busy():
                 poll.register(socket, select.POLLIN | (select.POLLOUT if writing else 0))
+                self._connection.silent_since = monotonic()
                 poll.poll()
+                self._connection.silent_since = None
                 libpq.consume_input()
             elif result := libpq.get_result():
                 if result.status == pq.ExecStatus.PIPELINE_SYNC:

@@ -1,25 +1,43 @@
 """A database that neither answers nor refuses, and a client that stops while it holds locks.
 
-A call may be slow for a good reason, as a migration is. So none has a deadline. Calls are broken off only when the
-server does not answer a new connection either.
+A statement may be slow for a good reason. So when a connection has been silent for a moment, the server is asked about
+it on a new one. The wait is broken off if that one is silent too, if the server is at work on no such statement, as
+when a NAT has forgotten the connection, or at last if it has gone on for `LONGEST`.
 """
 
-import os
-import socket
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from math import inf
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from sqlalchemy import Engine, event, text
 
 from seams.errors import Unavailable
 from seams.ledger.tx import Tx
+from seams.tasks import supervised_thread
+
+if TYPE_CHECKING:
+    from seams.ledger.connection import TimedConnection
 
 SLOW = 2.0
+PROBE_WITHIN = 5.0
+LONGEST = 300.0
+
+# A pooler makes up the process ids that it tells its clients. Behind one, any statement of the right age may be ours.
+_AT_WORK = """
+    SELECT EXISTS (
+        SELECT FROM pg_stat_activity
+        WHERE pid <> pg_backend_pid() AND wait_event_type IS DISTINCT FROM 'Client'
+        AND CASE WHEN pg_backend_pid() = %(asking)s THEN pid = %(pid)s ELSE
+            datname = current_database() AND usename = current_user AND state = 'active'
+            AND extract(epoch FROM clock_timestamp() - xact_start) > %(silence)s / 2
+            AND extract(epoch FROM clock_timestamp() - query_start) < %(silence)s + 1
+        END
+    )
+"""
 
 _STALLED = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -41,17 +59,16 @@ def evict_stalled(tx: Tx, seconds: float) -> int:
 class Stalls:
     """Calls that queue behind a stalled one share its failure, where each would otherwise wait as long again."""
 
-    def __init__(self, engine: Engine, unavailable: Callable[[str], Unavailable]) -> None:
+    def __init__(self, engine: Engine, lease: float, unavailable: Callable[[str], Unavailable]) -> None:
         self._unavailable = unavailable
         self._failed_at, self._cause = -inf, ""
-        self.calls: dict[int, float] = {}
-        """When the call that each thread is in began."""
-        self._connections: WeakSet[Any] = WeakSet()
-        self._probe: Callable[[], Any]
+        self._slow, self._unexplained, self._longest = min(SLOW, max(lease / 5, 0.75)), max(lease, 10), LONGEST
+        self._connections: WeakSet[TimedConnection] = WeakSet()
+        self._open: Callable[..., TimedConnection]
         self._listing, self._closed = threading.Lock(), threading.Event()
         if engine.dialect.name == "postgresql":
             event.listen(engine, "do_connect", self._connect)
-            threading.Thread(target=self._watch, name="stalls", daemon=True).start()
+            supervised_thread("Watching the ledger's connections", self._watch)
 
     def close(self) -> None:
         self._closed.set()
@@ -63,33 +80,69 @@ class Stalls:
         if self._failed_at > since:
             raise self._unavailable(self._cause)
 
-    def _connect(self, dialect: Any, _: object, arguments: Any, options: Any) -> Any:
-        self._probe = lambda: dialect.connect(*arguments, **options)
-        connection = self._probe()
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """For a migration, which takes as long as the ledger is large."""
+        self._longest = inf
+        try:
+            yield
+        finally:
+            self._longest = LONGEST
+
+    def _connect(self, _: object, __: object, arguments: Any, options: Any) -> Any:
+        from seams.ledger.connection import TimedConnection
+
+        self._open = lambda **more: TimedConnection.connect(*arguments, **options | more)
+        connection = self._open()
         with self._listing:
             self._connections.add(connection)
         return connection
 
+    def _all(self) -> "list[TimedConnection]":
+        with self._listing:
+            return list(self._connections)
+
     def _watch(self) -> None:
+        while not self._closed.wait(self._slow / 2):
+            now = monotonic()
+            if silent := {each: at for each in self._all() if (at := each.silent_since) and now - at > self._slow}:
+                self._judge(silent)
+
+    def _judge(self, silent: "dict[TimedConnection, float]") -> None:
+        allowed = self._allowances(silent)
+        # Only those that are still in the same wait: it may be this process that was paused.
+        still = [each for each, since in silent.items() if each.silent_since == since and not each.has_unread()]
+        if allowed is None:
+            if still:
+                self.note("it does not answer")
+                for connection in self._all():
+                    connection.hang_up()
+            return
+        for connection in still:
+            if (silence := monotonic() - silent[connection]) > allowed[connection]:
+                if silence > self._longest:
+                    self.note(f"a statement has had no answer for {self._longest:g}s")
+                connection.hang_up()
+
+    def _allowances(self, silent: "dict[TimedConnection, float]") -> "dict[TimedConnection, float] | None":
+        """For how long each may be silent, by what the server says. None if it says nothing."""
         from psycopg import Error
         from psycopg.errors import ConnectionTimeout
 
-        while not self._closed.wait(SLOW / 2):
-            slow = {call for call in self.calls.copy().items() if monotonic() - call[1] > SLOW}
-            if slow and self._connections:
+        began = monotonic()
+        try:
+            with closing(self._open(autocommit=True, prepare_threshold=None)) as probe:
+                (timer := threading.Timer(PROBE_WITHIN, probe.hang_up)).start()
                 try:
-                    self._probe().close()
-                except ConnectionTimeout:
-                    if slow & self.calls.copy().items():  # else it was this process that had been paused
-                        self.note("it does not answer")
-                        self._hang_up()
-                except Error:
-                    pass  # a refusal is an answer
+                    return {each: self._longest if _at_work(probe, each, at) else 0 for each, at in silent.items()}
+                finally:
+                    timer.cancel()
+        except Error as error:
+            if isinstance(error, ConnectionTimeout) or monotonic() - began >= PROBE_WITHIN:
+                return None
+            return dict.fromkeys(silent, inf if self._longest == inf else self._unexplained)  # it refused to say
 
-    def _hang_up(self) -> None:
-        from psycopg import Error
 
-        with self._listing:
-            for connection in self._connections:
-                with suppress(Error, OSError), socket.socket(fileno=os.dup(connection.fileno())) as end:
-                    end.shutdown(socket.SHUT_RDWR)
+def _at_work(probe: "TimedConnection", connection: "TimedConnection", since: float) -> bool:
+    facts = {"asking": probe.info.backend_pid, "pid": connection.info.backend_pid, "silence": monotonic() - since}
+    return bool(probe.execute(_AT_WORK, facts).fetchall()[0][0])
