@@ -18,6 +18,7 @@ from seams.records.notices import Channel
 from seams.records.webhooks import Webhook, refusal
 from seams.settings import Settings
 from seams.spill.definition import Spill, SpillStore
+from seams.spill.read_ahead import ReadAhead
 
 MAX_PAGE = 500
 
@@ -29,6 +30,7 @@ class Backend:
     listener: Listener
     store: SpillStore
     spill: Spill
+    ahead: ReadAhead
     ready: bool = False
     """The ledger has been reached, and is up to date."""
 

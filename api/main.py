@@ -9,20 +9,26 @@ from contextlib import contextmanager
 import uvicorn
 import uvloop
 
-from seams import composition, role
+from seams import composition, open_files, role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.errors import InvalidInput
 from seams.records.notices import Channel
 from seams.settings import Settings
 from seams.spill.providers.ledger import LedgerSpill
+from seams.spill.read_ahead import ReadAhead
 from seams.spill.stores import check_shared_if_reachable, open_store
+from seams.tasks import supervised
 
 from .app import make_app
 from .backend import Backend
 from .extensions import mounted
 
 log = logging.getLogger(__name__)
+
+OPEN_FILES = 65_536
+"""Each client that waits or follows is one."""
+FEW_FILES = 4096
 
 
 def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int | None = None) -> None:
@@ -34,6 +40,8 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int
     except (OSError, OverflowError) as error:
         raise InvalidInput(f"Cannot listen on {host}:{port}: {error}. Choose another with --host and --port.") from None
     with listening, role.observed(settings, "api", rows.keys):
+        if (files := open_files.raise_limit(OPEN_FILES)) < FEW_FILES:
+            log.warning("The API may open only %s files, and each client takes one. Raise its hard limit.", files)
         uvloop.run(_serve(settings, rows, listening))
 
 
@@ -47,7 +55,8 @@ async def _serve(settings: Settings, rows: composition.Composition, listening: s
     stopping, store = role.stop_on_signal(), open_store(settings)
     listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT)))
     with role.open_ledger(settings) as (ledger, _):
-        backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store))
+        ahead = ReadAhead()
+        backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store, ahead=ahead), ahead)
         config = uvicorn.Config(
             app := make_app(backend),
             log_config=None,
@@ -60,7 +69,9 @@ async def _serve(settings: Settings, rows: composition.Composition, listening: s
             timeout_graceful_shutdown=1,
         )
         server = _Server(config)
-        listening_task, serving = asyncio.create_task(listener.run()), asyncio.create_task(server.serve([listening]))
+        listening_task = asyncio.create_task(supervised("The listener", listener.run))
+        serving = asyncio.create_task(server.serve([listening]))
+        serving.add_done_callback(lambda _: stopping.set())  # a process that serves nothing must not seem alive
         try:
             if await role.migrate(ledger, stopping):
                 await check_shared_if_reachable(ledger, store)
@@ -74,3 +85,4 @@ async def _serve(settings: Settings, rows: composition.Composition, listening: s
             server.should_exit = True
             listening_task.cancel()
             await asyncio.wait([serving, listening_task])
+        serving.result()

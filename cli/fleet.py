@@ -3,7 +3,7 @@
 import time
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -79,7 +79,7 @@ def workers(ctx: click.Context, json: bool) -> None:
 
 
 @workers.command(epilog=examples("seams workers drain gpu-1 --wait"))
-@click.option("--wait", is_flag=True, help="Return once it runs nothing.")
+@click.option("--wait", is_flag=True, help="Return once it runs nothing, and all its output is stored.")
 @click.argument("name")
 def drain(name: str, wait: bool) -> None:
     """Make a worker take no new runs."""
@@ -88,21 +88,33 @@ def drain(name: str, wait: bool) -> None:
     terminal.say(f"{drained.name} takes no new runs.")
     load = None
     while wait:
-        earlier, load = load, _load(client, drained)
+        earlier, load = load, _load(client, drained, load)
         # Twice, since a claim that began before the drain may commit just after it.
-        if earlier == load == (0, 0):
+        if earlier == load == _Load():
             terminal.say(f"{drained.name} runs nothing now.")
             return
-        if load not in (earlier, (0, 0)):
-            terminal.note(f"Waiting for {terminal.count(load[0], 'job')} and {terminal.count(load[1], 'turn')}.")
+        if load != earlier and (load.jobs or load.turns):
+            terminal.note(f"Waiting for {terminal.count(load.jobs, 'job')} and {terminal.count(load.turns, 'turn')}.")
+        elif load != earlier and load.unsent:
+            terminal.note(f"Waiting for the spill store to take the output of {terminal.count(load.unsent, 'job')}.")
         time.sleep(0.25)
 
 
-def _load(client: "Client", worker: Worker) -> tuple[int, int]:
-    """Its jobs and turns. One that is not listed may have exited, died, or only missed its lease in an outage."""
+class _Load(NamedTuple):
+    jobs: int = 0
+    turns: int = 0
+    unsent: int = 0
+    settled: bool = True
+    """False until the worker itself has said that it holds nothing."""
+
+
+def _load(client: "Client", worker: Worker, earlier: _Load | None) -> _Load:
+    """One that is not listed may have exited, died, or only missed its lease in an outage."""
     for each in client.workers().items:
+        if each.id == worker.id and each.drained is None and not (each.jobs or each.turns):
+            return _Load(unsent=_recently_unsent(client, worker))
         if each.id == worker.id:
-            return each.jobs, each.turns
+            return _Load(each.jobs, each.turns, each.unsent, bool(each.drained))
     # In this order, which is the one that a job goes through.
     kinds = [run.kind for run in client.runs(state="running", limit=None).items if run.worker == worker.name]
     if left := [run.id for run in client.runs(reason="worker-lost", limit=None).items if run.worker == worker.name]:
@@ -110,4 +122,14 @@ def _load(client: "Client", worker: Worker) -> tuple[int, int]:
             f"{worker.name} is gone, but its jobs may still be running: {' '.join(left[:10])}. "
             "Start it again on the same home, and it adopts them."
         )
-    return kinds.count(Kind.JOB), kinds.count(Kind.TURN)
+    if unsent := (earlier and earlier.unsent) or _recently_unsent(client, worker):
+        raise Conflict(
+            f"{worker.name} is gone, but its home may have the only copy of the output of "
+            f"{terminal.count(unsent, 'job')}. Start it again there, and it sends that to the spill store."
+        )
+    return _Load(kinds.count(Kind.JOB), kinds.count(Kind.TURN))
+
+
+def _recently_unsent(client: "Client", worker: Worker) -> int:
+    """For a worker that does not say what it holds."""
+    return sum(run.unsent and run.worker == worker.name for run in client.runs(kind="job", limit=500).items)

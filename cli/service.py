@@ -123,7 +123,11 @@ def doctor(patches: tuple[str, ...]) -> None:
             findings.append((".env", False, f"{name} is no setting.{terminal.suggestion(name, known)}"))
     # A machine that only talks to a fleet has no ledger or broker of its own to check.
     if not settings.url or settings.ledger_url or patches:
-        findings += import_module("seams.workers.inspection").check(settings, [Path(patch) for patch in patches])
+        findings.append(("disk", *disk.room(settings.home.path, settings.disk_floor)))
+        try:
+            findings += import_module("seams.workers.inspection").check(settings, [Path(patch) for patch in patches])
+        except OSError as error:
+            findings.append(("worker", False, f"It could not start here: {error}."))
     width = max(len(subject) for subject, _, _ in findings)
     for subject, ok, detail in findings:
         verdict = terminal.paint("ok  " if ok else "FAIL", "green" if ok else "red", sys.stdout)

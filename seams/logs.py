@@ -9,6 +9,16 @@ from datetime import UTC, datetime
 
 run_id: ContextVar[str | None] = ContextVar("run_id", default=None)
 
+_passed_over: set[tuple[str, type]] = set()
+
+
+def pass_over(log: logging.Logger, what: str, error: BaseException) -> None:
+    """Say once in a process's life that such a thing is ignored for such a cause. It may come by the thousand."""
+    if (what, type(error)) not in _passed_over:
+        _passed_over.add((what, type(error)))
+        cause = f"{type(error).__name__}: {error}"
+        log.warning("Passing over %s, perhaps from a newer release (%.300s). This is said only once.", what, cause)
+
 
 class _Formatter(logging.Formatter):
     def __init__(self, role: str, as_json: bool, secrets: Callable[[], list[bytes]]) -> None:

@@ -6,22 +6,41 @@ prefetch, no visibility timeout and no redelivery, none of which a message that 
 
 import logging
 import ssl
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
 from celery import Celery
 from kombu import Exchange, Queue
+from kombu.transport import redis
 
 from seams.broker import connection
 from seams.broker.publisher import Publisher
+from seams.logs import pass_over
+from seams.tasks import Restarts, supervised_thread
 
 log = logging.getLogger(__name__)
 
 
+class _Channel(redis.Channel):  # type: ignore[misc]
+    def _brpop_read(self, **options: Any) -> Any:
+        """kombu lets a message that it cannot open end the consumer."""
+        try:
+            return super()._brpop_read(**options)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            pass_over(log, "a message in a queue", error)
+            return True
+
+
+class _App(Celery):  # type: ignore[misc]
+    def connection_for_read(self, *args: Any, **kwargs: Any) -> Any:
+        opened = super().connection_for_read(*args, **kwargs)
+        opened.transport.Channel = _Channel
+        return opened
+
+
 def _app(url: str) -> Celery:
-    app = Celery("seams", fixups=[])  # it becomes the current app of this thread, where Celery looks its tasks up
+    app = _App("seams", fixups=[])  # it becomes the current app of this thread, where Celery looks its tasks up
     app.conf.update(
         broker_read_url=url,  # unlike broker_url, the variable CELERY_BROKER_URL must not override it
         broker_write_url=url,
@@ -57,7 +76,7 @@ class Consumer:
         self._wanted = self._followed = frozenset[str]()
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name=self._task, daemon=True).start()
+        supervised_thread(f"The consumer of {self._task}", self._run)
 
     def consume(self, queues: frozenset[str]) -> None:
         """Only its own thread may change what a consumer reads, so a message on its own queue calls it over.
@@ -69,15 +88,20 @@ class Consumer:
             self._publisher.nudge(self._task, self._own_queue)
 
     def _run(self) -> None:
+        restarts = Restarts()
         while True:
-            try:
-                self._work()
-            except Exception:
-                log.exception("The consumer of %s broke", self._task)
-            log.warning("The consumer of %s has lost the broker, and goes on when that is back", self._task)
-            time.sleep(0.25)
-            while connection.trouble(self._url):
-                time.sleep(0.25)
+            if trouble := connection.trouble(self._url):
+                log.warning(
+                    "The consumer of %s has lost the broker, and goes on when that is back. %s", self._task, trouble
+                )
+                while connection.trouble(self._url):
+                    time.sleep(0.25)
+                restarts = Restarts()
+            self._work()
+            # Where the broker seems well, whatever stopped it may do so again at once.
+            if not connection.trouble(self._url):
+                log.warning("The consumer of %s was cut off or refused by the broker, and starts again", self._task)
+                time.sleep(restarts.pause())
 
     def _work(self) -> None:
         self._followed = self._wanted
@@ -94,8 +118,9 @@ class Consumer:
                 del app.amqp.queues[name]
             reading.symmetric_difference_update(reading ^ wanted)
 
-        def task(route: str | None) -> None:
-            self._body(route)
+        def task(route: object = None, *_: object, **__: object) -> None:
+            """A newer release may pass more."""
+            self._body(route if isinstance(route, str) else None)
             follow_wanted()
 
         with _app(self._url) as app:

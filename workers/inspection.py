@@ -15,8 +15,10 @@ from seams.errors import SeamsError
 from seams.host import Host
 from seams.kernel import Context
 from seams.ledger import Ledger
+from seams.ledger.transitions import leases
 from seams.llm.probe import probe
 from seams.records.fleet import PluginFacts, WorkerFacts
+from seams.records.ids import new_id
 from seams.settings import Settings
 from seams.spill.definition import SpillStore
 from seams.spill.stores import check_shared
@@ -64,11 +66,20 @@ async def _tried(subject: str, attempt: Awaitable[object], detail: str) -> Findi
     return subject, True, detail
 
 
+async def _use(ledger: Ledger, store: SpillStore) -> None:
+    await check_shared(ledger, store)
+    await store.put(f"{(folder := new_id('probe'))}/probe", b"A trial by `seams doctor`.\n")
+    await store.delete(folder)
+
+
 async def _servers(root: Context, settings: Settings) -> list[Finding]:
     ledger = root[Ledger]
     findings = [await _tried("ledger", asyncio.to_thread(ledger.migrate), ledger.url)]
-    if findings[0][1] and (store := root.get(SpillStore)):
-        findings.append(await _tried("spill", check_shared(ledger, store), store.url))
+    if findings[0][1]:
+        # The lease of no worker: it changes nothing, but a ledger that can only be read refuses it.
+        findings = [await _tried("ledger", ledger.awrite(leases.renew, "", 0), ledger.url)]
+        if store := root.get(SpillStore):
+            findings.append(await _tried("spill", _use(ledger, store), store.url))
     if settings.broker_url:
         trouble = await asyncio.to_thread(connection.trouble, settings.broker)
         findings.append(("broker", not trouble, trouble or connection.shown(settings.broker)))

@@ -130,16 +130,18 @@ class JobActivity(Activity):
         workspace = None if spec.placed and not spec.workspace else folders.root
         start = ShellSpec(command, folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
         return await shell.start(
-            replace(start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed)
+            replace(
+                start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed, masked=True
+            )
         )
 
     async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
         run = self.run
         stored = await self.place.ledger.consult(spills.of_attempt, run.id, run.attempt) if self.adopted else None
-        output = JobOutput(self.place, run.id, run.attempt, self.claim, stored)
+        output = JobOutput(self.place, process, run.id, run.attempt, self.claim, stored, lambda: self._cancelled)
         unread = None
         try:
-            await output.drain(process)
+            await output.drain()
         except ProcessError as error:
             unread = str(error)  # its spool is gone, and adopting it again would not bring that back
         outcome = await process.wait()

@@ -42,8 +42,15 @@ def _observed(run: RunRow) -> AbstractContextManager[object]:
 
 
 class Lane:
-    def __init__(self, place: Workplace, size: int, activity: Callable[[Workplace, RunRow, bool], Activity]) -> None:
-        self._place, self._size, self._activity = place, size, activity
+    def __init__(
+        self,
+        place: Workplace,
+        size: int,
+        activity: Callable[[Workplace, RunRow, bool], Activity],
+        emptied: Callable[[], None],
+    ) -> None:
+        """`emptied` is called when a closed lane has become idle."""
+        self._place, self._size, self._activity, self._emptied = place, size, activity, emptied
         self.routes: set[str] = set()
         """Those that this worker can claim."""
         self.slots: dict[str, Slot] = {}
@@ -57,6 +64,10 @@ class Lane:
     @property
     def has_room(self) -> bool:
         return not self.closed and len(self._tasks) + len(self._claiming) < self._size
+
+    @property
+    def idle(self) -> bool:
+        return not self._tasks and not self._claiming
 
     async def serve(self, route: str | None) -> None:
         """The body of a Celery task: claim the route's best run, start it, and return once there is room for another.
@@ -114,6 +125,9 @@ class Lane:
             except Unavailable:
                 # If the claim went through after all, the next reconciliation finds the run and adopts it.
                 self._backlog.clear()
+            except Exception:
+                log.exception("Claiming a run broke")
+                self._backlog.clear()
             finally:
                 self._claiming.remove(task)
                 self._changed.set()
@@ -151,3 +165,5 @@ class Lane:
         if claimed:
             self._take(claimed)
         self.fill()
+        if self.closed and self.idle:
+            self._emptied()

@@ -13,6 +13,7 @@ from seams.errors import Unavailable
 from seams.ledger import Ledger
 from seams.ledger.transitions import leases
 from seams.settings import Settings
+from seams.tasks import supervised_thread
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +49,10 @@ class Lease:
         # Each beat also confirms the jobs to the keeper, which ends a retryable one after the grace.
         self._beat = min(min(settings.lease, settings.grace).total_seconds() / 5, LONGEST_BEAT)
         self._ending = threading.Event()
-        self._thread = threading.Thread(target=self._renew, name="lease", daemon=True)
         self._watchdog = Watchdog((settings.lease + settings.grace).total_seconds())
 
     def start(self) -> None:
-        self._thread.start()
+        supervised_thread("Renewing the lease", self._renew)
 
     def stop(self) -> None:
         self._ending.set()

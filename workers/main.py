@@ -1,15 +1,13 @@
 """`seams worker`."""
 
 import asyncio
-import resource
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import uvloop
 from pydantic import ValidationError
 
-from seams import role
+from seams import open_files, role
 from seams.composition import Composition, boot, load
 from seams.errors import InvalidInput, explain
 from seams.host import Host
@@ -51,9 +49,7 @@ def serve(
     composition = load(settings, patches)
     mounted = Volume(volume[0], volume[1].resolve()) if volume else Volume.in_home(settings.home.create())
     # Each stream from a model is a connection, and the usual soft limit is 1,024 files.
-    with suppress(ValueError, OSError):
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4 * (job_slots + turn_slots) + 256)), hard))
+    open_files.raise_limit(4 * (job_slots + turn_slots) + 256)
     with role.observed(settings, "worker", composition.keys), lock_state(settings.home.create(), name) as state:
         host = Host(settings, state.name, state.path, labels, [path.expanduser().absolute() for path in patches])
         uvloop.run(_work(host, state, mounted, composition, job_slots, turn_slots))

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from seams.ledger.tables.spills import Growth, SpillRow
 from seams.ledger.transitions import jobs
 from seams.ledger.transitions.lifecycle import Claim
+from seams.records import unsent
 from seams.records.previews import new_spill_id
 from seams.records.runs import Output, Result, Stream
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Process
 from seams.spill.capture import Capture
 from seams.spill.definition import SpillStore
+from seams.spill.reader import Reader
 
 from .activity import Workplace
 
@@ -24,17 +26,20 @@ class JobOutput:
     def __init__(
         self,
         place: Workplace,
+        process: Process,
         run_id: str,
         attempt: int,
         claim: Claim | None,
         stored: dict[str, SpillRow] | None = None,
+        cancelled: Callable[[], bool] = bool,
     ) -> None:
         self._place, self._run_id, self._attempt, self._claim = place, run_id, attempt, claim
-        self._stored = stored or {}
+        self._process, self._stored, self._cancelled = process, stored or {}, cancelled
         self._captures: dict[Stream, Capture] = {}
 
-    async def drain(self, process: Process) -> None:
+    async def drain(self) -> None:
         """Read to the end. A failing store is waited for while the process runs, since the spool keeps what comes."""
+        process = self._process
         ended: asyncio.Task[object] | None = None
 
         def still_running() -> bool:
@@ -71,14 +76,18 @@ class JobOutput:
             growths += [growth] if growth else []
             if capture.failure:
                 result.unsent = True
-                result.error = f"{capture.failure} The worker keeps the output, and sends it once the store is back."
+                result.error = unsent.remark(str(capture.failure))
         return result, growths
 
     def _capture(self, stream: Stream, patient: Callable[[], bool]) -> Capture:
         if stream not in self._captures:
-            root = self._place.root
+            root, masked = self._place.root, self._process.masked
             spill = self._stored.get(stream) or SpillRow(new_spill_id(), self._run_id, self._attempt, stream)
-            self._captures[stream] = Capture(root[SpillStore], spill, root[Secrets].masked(), self._record, patient)
+            secrets = () if masked else root[Secrets].masked()
+            stored = Reader(self._place.ledger, root[SpillStore], spill).read if spill.size and not masked else None
+            self._captures[stream] = Capture(
+                root[SpillStore], spill, secrets, self._record, patient, self._cancelled, stored
+            )
         return self._captures[stream]
 
     async def _record(self, growth: Growth) -> None:

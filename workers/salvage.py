@@ -1,5 +1,8 @@
 """Clearing the keeper of attempts that the ledger has finished with, and sending what output it still lacks."""
 
+import asyncio
+import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from seams.ledger.tables import spills
@@ -7,29 +10,60 @@ from seams.ledger.transitions import jobs
 from seams.subprocess.definition import Process, ProcessError, Subprocess
 
 from .activity import Workplace
+from .jobs import handle_of
+from .lanes import Lane
 from .output import JobOutput
-from .scratch import remove_scratch
+from .scratch import remove_scratch, scratch_handles
 
 
-async def salvage(place: Workplace, handle: str) -> None:
-    run_id, _, number = handle.rpartition(".")
-    attempt = int(number)
-    if (wanted := await place.ledger.consult(jobs.lacks_output, run_id, attempt)) is None:
-        return
-    if process := await place.root[Subprocess].attach(handle):
-        await process.kill()
-        if wanted and not await _send(place, process, run_id, attempt):
-            await process.release()
+class Salvage:
+    def __init__(self, place: Workplace, lane: Lane, cleared: Callable[[], None]) -> None:
+        self._place, self._lane, self._cleared = place, lane, cleared
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    async def spools(self) -> list[str]:
+        """The handles of the attempts that the keeper has, and that no slot looks after."""
+        subprocess = self._place.root.get(Subprocess)
+        return list(filter(self._is_left, await subprocess.handles())) if subprocess else []
+
+    async def begin(self) -> None:
+        root = self._place.root
+        if root.get(Subprocess):
+            for handle in {*await self.spools(), *filter(self._is_left, scratch_handles(root))} - self._tasks.keys():
+                task = self._tasks[handle] = root.spawn(self._salvage(handle))
+                task.add_done_callback(lambda _, handle=handle: self._tasks.pop(handle))  # type: ignore[misc]
+
+    def stop(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
+    def _is_left(self, handle: str) -> bool:
+        slot = self._lane.slots.get(handle.partition(".")[0])
+        ours = slot and handle == handle_of(slot.activity.run.id, slot.activity.run.attempt)
+        return bool(re.fullmatch(r"run_\w+\.\d+", handle)) and not ours
+
+    async def _salvage(self, handle: str) -> None:
+        place = self._place
+        run_id, _, number = handle.rpartition(".")
+        attempt = int(number)
+        if (wanted := await place.ledger.consult(jobs.lacks_output, run_id, attempt)) is None:
             return
-        await process.discard()
-    await remove_scratch(place.root, handle)
+        if process := await place.root[Subprocess].attach(handle):
+            await process.kill()
+            if wanted and not await _send(place, process, run_id, attempt):
+                await process.release()
+                return
+            await process.discard()
+            self._cleared()
+        await remove_scratch(place.root, handle)
 
 
 async def _send(place: Workplace, process: Process, run_id: str, attempt: int) -> bool:
     """False if the spill store still fails."""
-    output = JobOutput(place, run_id, attempt, None, await place.ledger.consult(spills.of_attempt, run_id, attempt))
+    stored = await place.ledger.consult(spills.of_attempt, run_id, attempt)
+    output = JobOutput(place, process, run_id, attempt, None, stored)
     with suppress(ProcessError):  # what is left of a deleted spool is all there will be
-        await output.drain(process)
+        await output.drain()
     result, growths = await output.close()
     await place.ledger.insist(jobs.attach_output, run_id, attempt, result, growths)
     return not result.unsent

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -22,7 +21,9 @@ from seams.records.fleet import WorkerFacts
 from seams.records.notices import Channel, Notice
 from seams.records.routes import Route, queue_of
 from seams.records.runs import Kind, State
+from seams.secrets.definition import Secrets
 from seams.subprocess.definition import Subprocess
+from seams.tasks import supervised
 
 from .activity import Interrupt, Workplace
 from .consumers import Consumer
@@ -30,8 +31,7 @@ from .jobs import JobActivity, handle_of
 from .lanes import Lane
 from .lease import Lease
 from .routing import Routing
-from .salvage import salvage
-from .scratch import scratch_handles
+from .salvage import Salvage
 from .tidying import tidy
 from .turns import TurnActivity
 
@@ -46,10 +46,12 @@ class Worker:
     def __init__(self, place: Workplace, publisher: Publisher, facts: Callable[[], WorkerFacts]) -> None:
         self._place, self._ledger, self._me = place, place.ledger, place.claimant
         self._settings, self._describe, self._facts = place.root[Host].settings, facts, facts()
+        self._facts.drained = False
         self._loop = asyncio.get_running_loop()
+        self._due = asyncio.Event()
         self._lanes = {
-            Kind.JOB: Lane(place, self._facts.job_slots, JobActivity),
-            Kind.TURN: Lane(place, self._facts.turn_slots, TurnActivity),
+            Kind.JOB: Lane(place, self._facts.job_slots, JobActivity, self._due.set),
+            Kind.TURN: Lane(place, self._facts.turn_slots, TurnActivity, self._due.set),
         }
         self._consumers = {
             kind: Consumer(self._settings.broker, f"seams.{kind}", self._me.id, self._task(lane), publisher)
@@ -58,8 +60,8 @@ class Worker:
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
         self._routing = Routing(place.root)
         self._declined: dict[str, list[str]] = {}
-        self._due = asyncio.Event()
-        self._salvaging: dict[str, asyncio.Task[None]] = {}
+        self._salvage = Salvage(place, self._lanes[Kind.JOB], self._due.set)
+        self._masks: list[bytes] = []
         self._strays: set[tuple[str, int]] = set()
         self._rounds = 0
         self._left = False
@@ -73,14 +75,18 @@ class Worker:
             listener.on(Channel.WORKER, None, lambda _: self._due.set()),
             listener.on(Channel.ROUTE, None, self._on_route),
         ):
-            duties = (listener.run(), self._keep_in_step(), tidy(self._place))
-            background = [asyncio.create_task(duty) for duty in duties]
+            background = [
+                asyncio.create_task(supervised("The listener", listener.run)),
+                asyncio.create_task(supervised("Keeping in step with the ledger", self._keep_in_step)),
+                asyncio.create_task(supervised("Deleting what has expired", lambda: tidy(self._place))),
+            ]
             lease.start()
             self._firing.consume(frozenset([messages.SCHEDULE]))
             for consumer in (*self._consumers.values(), self._firing):
                 consumer.start()
             await stopping.wait()
-            for task in (*background, *self._salvaging.values()):
+            self._salvage.stop()
+            for task in background:
                 task.cancel()
             await asyncio.wait(background)
         try:
@@ -112,9 +118,9 @@ class Worker:
             self._loop.call_soon_threadsafe(self._due.set)
 
     def _on_route(self, notice: Notice) -> None:
+        lane = self._lanes[Route.parse(notice.key).kind]  # first, so that a route that cannot be read is not kept
         if self._routing.see([notice.key]):
             self._follow_routing()
-        lane = self._lanes[Route.parse(notice.key).kind]
         if not lane.has_room:
             lane.note_backlog({notice.key})
         if self._routing.declined() != self._declined:
@@ -145,6 +151,7 @@ class Worker:
         for lane in lanes:
             lane.closed = lane.closed or bool(draining)
         await self._match_runs()
+        await self._share_masks()
         queued = set(await ledger.aread(runs.queued_routes))
         self._routing.refresh(queued)
         self._follow_routing()
@@ -154,12 +161,28 @@ class Worker:
         for lane in lanes:
             lane.note_backlog(queued)
             lane.fill()
+        if self._rounds % SALVAGE_EVERY == 0 or draining:
+            await self._publish_facts(bool(draining))
         if self._rounds % SALVAGE_EVERY == 0:
-            await self._salvage()
-            if (facts := self._describe()) != self._facts:
-                await ledger.awrite(workers.set_facts, self._me.id, facts.model_dump(mode="json"))
-                self._facts = facts
+            await self._salvage.begin()
         self._rounds += 1
+
+    async def _publish_facts(self, draining: bool) -> None:
+        facts = self._describe()
+        # In this order: a job leaves its slot only once its spool is either stored or left to the keeper.
+        idle = all(lane.idle for lane in self._lanes.values())
+        facts.unsent = len(await self._salvage.spools()) if draining else 0
+        facts.drained = draining and idle and not facts.unsent
+        if facts != self._facts:
+            await self._ledger.awrite(workers.set_facts, self._me.id, facts.model_dump(mode="json"))
+            self._facts = facts
+
+    async def _share_masks(self) -> None:
+        """So that a new secret is also masked in the jobs that run already."""
+        secrets, subprocess = self._place.root.get(Secrets), self._place.root.get(Subprocess)
+        if secrets and subprocess and (masks := secrets.masked()) != self._masks:
+            await subprocess.mask(masks)
+            self._masks = masks
 
     async def _join(self) -> None:
         """At the start, and again after having been given up for dead."""
@@ -205,12 +228,3 @@ class Worker:
             if run := await self._ledger.awrite(jobs.adopt, self._me, row.id, row.epoch):
                 log.info("Adopted %s", run.id)
                 lane.start(run, adopted=True)
-
-    async def _salvage(self) -> None:
-        subprocess = self._place.root.get(Subprocess)
-        for handle in {*await subprocess.handles(), *scratch_handles(self._place.root)} if subprocess else ():
-            slot = self._lanes[Kind.JOB].slots.get(handle.partition(".")[0])
-            ours = slot and handle == handle_of(slot.activity.run.id, slot.activity.run.attempt)
-            if re.fullmatch(r"run_\w+\.\d+", handle) and not ours and handle not in self._salvaging:
-                task = self._salvaging[handle] = self._place.root.spawn(salvage(self._place, handle))
-                task.add_done_callback(lambda _, handle=handle: self._salvaging.pop(handle))  # type: ignore[misc]

@@ -27,10 +27,10 @@ _DOCUMENTED: dict[str, Any] = {"response_class": Response, "responses": {200: {"
 
 async def _begun(pieces: AsyncIterator[bytes], status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """Reads the first piece before answering, so that a store that is down gives a problem and not a broken stream."""
-    first = await anext(pieces, b"")
+    first = [await anext(pieces, b"")]
 
     async def whole() -> AsyncIterator[bytes]:
-        yield first
+        yield first.pop()
         async for piece in pieces:
             yield piece
 
@@ -53,7 +53,7 @@ async def _output(
             try:
                 over, spill = await service.ledger.aread(_progress, run_id, attempt, stream)
                 if spill:
-                    async for piece in Reader(service.ledger, service.store, spill).read(offset):
+                    async for piece in Reader(service.ledger, service.store, spill, service.ahead).read(offset):
                         offset += len(piece)
                         yield piece
                 if over or not follow:

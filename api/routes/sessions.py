@@ -29,6 +29,8 @@ from ..backend import MAX_PAGE, Backend, From, PageSize, Service, Word
 
 KEEP_ALIVE = 10.0
 MAX_UNSENT_DELTAS = 1000
+STREAM_EVENTS, STREAM_BYTES = 50, 64 * 2**10
+"""What a stream reads at once, and so holds for a client that has stopped reading."""
 MAX_SEQ = 2**31 - 1
 
 router = APIRouter(prefix="/sessions", tags=["sessions"])
@@ -113,7 +115,7 @@ def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, Page[E
         over = runs.get(tx, run_id).state.final if run_id else not table.find(tx, id)
     except NotFound:
         over = True
-    return over, events.page(tx, id, after, MAX_PAGE, run_id)
+    return over, events.page(tx, id, after, STREAM_EVENTS, run_id, STREAM_BYTES)
 
 
 async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:

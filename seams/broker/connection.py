@@ -1,5 +1,6 @@
 """Reaching the broker."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -7,12 +8,14 @@ import redis
 import redis.asyncio
 from redis.asyncio.retry import Retry as AsyncRetry
 from redis.backoff import NoBackoff
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, NoPermissionError
 from redis.retry import Retry
 
 from seams.errors import InvalidInput
 
 TIMEOUT = 2.0
 
+_OF_A_CLUSTER = (AskError, ClusterCrossSlotError, ClusterDownError)
 _FORMS = "Write it like redis://host:6379/0, rediss://… or redis+socket:///path/redis.sock."
 
 
@@ -39,7 +42,8 @@ def shown(url: str) -> str:
 
 def _options() -> dict[str, Any]:
     # redis-py would try ten times, for five seconds each. Nothing sent here is worth that: the ledger has it all.
-    return {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT, "decode_responses": True, "protocol": 2}
+    deadlines = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
+    return deadlines | {"decode_responses": True, "encoding_errors": "replace", "protocol": 2}
 
 
 def connect(url: str) -> redis.Redis:
@@ -58,6 +62,11 @@ def trouble(url: str) -> str | None:
     try:
         with connect(url) as client:
             client.rpop("seams:probe")  # a primary that was demoted still answers PING
+            with suppress(NoPermissionError):
+                client.exists("seams:probe", "seams:other")  # a consumer reads several queues in one command
     except redis.RedisError as error:
+        if isinstance(error, _OF_A_CLUSTER) or "cluster mode" in str(error):
+            remedy = "Set SEAMS_BROKER_URL to a Redis with `cluster-enabled no`."
+            return f"The broker at {shown(url)} is a Redis in cluster mode, which Celery cannot use. {remedy}"
         return f"The broker at {shown(url)} is unavailable: {str(error).rstrip('.')}. Check it, and SEAMS_BROKER_URL."
     return None

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -11,7 +12,10 @@ from redis.asyncio.client import PubSub
 
 from seams.broker import connection
 from seams.broker.publisher import channel_name
+from seams.logs import pass_over
 from seams.records.notices import Channel, Notice
+
+log = logging.getLogger(__name__)
 
 Handler = Callable[[Notice], None]
 
@@ -71,7 +75,7 @@ class Listener:
         try:
             with self.on(Channel.DELTA, session_id, handler), self.on(Channel.SESSION, session_id, handler):
                 self._channels |= names
-                with suppress(redis.RedisError):
+                with suppress(redis.RedisError, OSError):
                     if self._pubsub:
                         await self._pubsub.subscribe(*names)
                 yield
@@ -105,7 +109,26 @@ class Listener:
             elif message["type"] == "message" and message["channel"] not in self._channels:
                 await pubsub.unsubscribe(message["channel"])
             elif message["type"] == "message":
-                channel = Channel(message["channel"].split(":")[1])
-                for key, data in json.loads(message["data"]):
-                    for handler in [*self._handlers.get((channel, key), ()), *self._handlers.get((channel, None), ())]:
-                        handler(Notice(channel, key, data))
+                self._deliver(Channel(message["channel"].split(":")[1]), message["data"])
+
+    def _deliver(self, channel: Channel, text: str) -> None:
+        """One notice that cannot be read, or that a handler cannot use, costs no other."""
+        try:
+            entries = list(json.loads(text))
+        except (ValueError, TypeError, RecursionError) as error:
+            pass_over(log, f"a message on the channel '{channel}'", error)
+            return
+        for entry in entries:
+            match entry:
+                case [str(key), str(data), *_]:
+                    self._hand_out(Notice(channel, key, data))
+                case _:
+                    pass_over(log, f"a notice on the channel '{channel}'", TypeError("it is not a key and its data"))
+
+    def _hand_out(self, notice: Notice) -> None:
+        for key in (notice.key, None):
+            for handler in list(self._handlers.get((notice.channel, key), ())):
+                try:
+                    handler(notice)
+                except Exception as error:
+                    pass_over(log, f"a notice on the channel '{notice.channel}'", error)

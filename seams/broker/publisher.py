@@ -9,8 +9,10 @@ from collections.abc import Sequence
 import redis
 
 from seams.broker import connection, messages
+from seams.logs import pass_over
 from seams.records.notices import Channel, Notice
 from seams.records.routes import PLAIN_JOBS
+from seams.tasks import supervised_thread
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +36,7 @@ class Publisher:
         self._wanted = threading.Event()
         self._closing = False
         self._failing = False
-        self._thread = threading.Thread(target=self._run, name="publisher", daemon=True)
-        self._thread.start()
+        self._thread = supervised_thread("The publisher", self._run)
 
     def __call__(self, notices: Sequence[Notice]) -> None:
         self._pending.extend(notices)
@@ -57,7 +58,7 @@ class Publisher:
             self._wanted.clear()
             try:
                 self._send([self._pending.popleft() for _ in range(len(self._pending))])
-            except redis.RedisError as error:
+            except (redis.RedisError, OSError) as error:
                 if not self._failing:
                     log.warning(
                         "The broker at %s is unavailable (%s). Work goes on, more slowly.",
@@ -87,7 +88,12 @@ class Publisher:
                 push(notice.data, notice.key, None, 1)
                 continue
             if notice.channel is Channel.ROUTE:
-                push(*messages.destination(notice.key), notice.key, count)
+                try:
+                    task, queue = messages.destination(notice.key)
+                except Exception as error:
+                    pass_over(log, "a route that cannot be read", error)
+                    continue
+                push(task, queue, notice.key, count)
             if notice.key not in (PLAIN_JOBS, messages.FIRE):
                 batches[channel_name(notice.channel, notice.key)].append((notice.key, notice.data))
         deltas: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)

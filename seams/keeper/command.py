@@ -15,6 +15,7 @@ from selectors import EVENT_READ, EVENT_WRITE, BaseSelector
 from time import monotonic
 
 from seams.keeper import family, spool
+from seams.keeper.masking import Masker
 from seams.keeper.protocol import STREAMS, Message
 from seams.keeper.reports import Reports
 
@@ -35,6 +36,8 @@ class Command:
         self.path = os.path.join(folder, key)
         self.lifetime = "detached"
         self.anonymous = False
+        self.masked = False
+        """Whether secrets are masked before they reach its spool. Their values are only ever in memory."""
         self.pid: int | None = None
         self.outcome: Message | None = None
         self.confirmed_at = monotonic()
@@ -61,6 +64,7 @@ class Command:
     def state(self) -> Message:
         state: Message = {"key": self.key, "sizes": [each.size for each in self._outputs], "outcome": self.outcome}
         state["began"] = self._reports is None or self._reports.began
+        state["masked"] = self.masked
         if any(each.unwritten for each in self._outputs):
             state["unwritten"] = [b2a_base64(each.unwritten).decode() for each in self._outputs]
         return state
@@ -68,7 +72,12 @@ class Command:
     def start(self, request: Message, limits: Message) -> None:
         self.lifetime, self.anonymous = request["lifetime"], request["anonymous"]
         self.grace, self.deadline = limits["grace"], monotonic() + (request["timeout"] or inf)
-        self._outputs = [spool.Output(each.path, limits["cap"], limits["floor"]) for each in self._outputs]
+        self.masked = request.get("masks") is not None
+        self._outputs = [
+            spool.Output(each.path, limits["cap"], limits["floor"], Masker(()) if self.masked else None)
+            for each in self._outputs
+        ]
+        self.mask(request.get("masks") or ())
         self._reports = Reports(request["relay"]) if request["relay"] else None
         self._denials = request["denials"]
         self._unsent = memoryview(a2b_base64(request["stdin"]))
@@ -76,7 +85,8 @@ class Command:
         try:
             self.record()  # Before the spawn: a key without a record has certainly never begun.
             files, terminal = self._connect(request["terminal"], theirs), bool(request["terminal"])
-            self.pid = family.spawn(request["argv"], request["cwd"], request["env"], files, self._mark, terminal)
+            program = request["argv"], request["cwd"], request["env"]
+            self.pid = family.spawn(*program, files, self._mark, terminal, limits["open_files"])
         except BaseException:
             self._disconnect()
             spool.remove(self.path)
@@ -85,10 +95,17 @@ class Command:
             for end in theirs:
                 os.close(end)
 
+    def mask(self, values: Collection[str]) -> None:
+        """From here on, these too. They are in base64."""
+        for output in self._outputs:
+            if output.masker:
+                output.masker.add(map(a2b_base64, values))
+
     def recover(self, record: Message) -> None:
         """Take over from an earlier keeper. If that recorded no outcome, kill what is left and call it lost."""
         self._mark, self.outcome = record.get("mark", self._mark), record.get("outcome")
         self.lifetime, self.anonymous = record.get("lifetime", self.lifetime), record.get("anonymous", False)
+        self.masked = record.get("masked", False)
         for output in self._outputs:
             with suppress(FileNotFoundError):
                 output.size = os.stat(output.path).st_size
@@ -99,7 +116,7 @@ class Command:
 
     def record(self) -> None:
         fields = {"mark": self._mark, "lifetime": self.lifetime, "anonymous": self.anonymous, "outcome": self.outcome}
-        spool.write_record(self.path, {**fields, "relay": self._reports is not None})
+        spool.write_record(self.path, {**fields, "relay": self._reports is not None, "masked": self.masked})
 
     def stop(self, cause: str) -> bool:
         """Begin to end it. `cause` is the field of the outcome that will say so. False if it had exited."""

@@ -5,6 +5,7 @@ Linux that is the limit on file locks, which the kernel does not enforce and whi
 process title. Elsewhere it is a variable.
 """
 
+import errno
 import fcntl
 import os
 import re
@@ -49,18 +50,29 @@ def reset_signals() -> None:
             signal.signal(each, lambda *_: None)
 
 
-def spawn(argv: list[str], cwd: str, env: dict[str, str], files: list[int], mark: int, terminal: bool) -> int:
+def spawn(
+    argv: list[str], cwd: str, env: dict[str, str], files: list[int], mark: int, terminal: bool, open_files: int
+) -> int:
     """In a session of its own, which `os.posix_spawn` cannot give it in a Python built for old systems, as conda's is.
 
-    The keeper, which has one thread, lends it its own folder and limit.
+    The keeper, which has one thread, lends it its own folder and limits. That spares it a full fork.
     """
+    ours = resource.getrlimit(resource.RLIMIT_NOFILE)
+    theirs = min(open_files, ours[1]), ours[1]
+
+    def prepare() -> None:
+        resource.setrlimit(resource.RLIMIT_NOFILE, theirs)
+        if terminal:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
     os.chdir(cwd)
     try:
         if LINUX:
             _carry(mark)
         else:
             env = {**env, VARIABLE: str(mark)}
-        process = subprocess.Popen(
+        start = partial(
+            subprocess.Popen,
             argv,
             executable=_find(argv[0], env),
             env=env,
@@ -68,11 +80,20 @@ def spawn(argv: list[str], cwd: str, env: dict[str, str], files: list[int], mark
             stdout=files[1],
             stderr=files[2],
             start_new_session=True,
-            preexec_fn=partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0) if terminal else None,
         )
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, theirs)
+            process = start(preexec_fn=prepare if terminal else None)
+        except OSError as error:
+            if error.errno != errno.EMFILE:
+                raise
+            # The keeper has more files open than the program may, and nothing has been forked yet.
+            resource.setrlimit(resource.RLIMIT_NOFILE, ours)
+            process = start(preexec_fn=prepare)
         process.returncode = 0  # or `subprocess` would reap it, and the keeper would never learn how it ended
         return process.pid
     finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, ours)
         os.chdir("/")
         if LINUX:
             _carry(0)

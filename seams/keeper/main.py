@@ -34,7 +34,7 @@ def main(folder: str) -> None:
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(SOCKET)  # A relative name fits the length limit however deep the folder is.
     listener.listen()
-    keeper = Keeper(folder, listener, _note_boot())
+    keeper = Keeper(folder, listener, _note_boot(), soft)
     os.chdir("/")
     keeper.welcome(first)
     keeper.run()

@@ -18,9 +18,10 @@ LONGEST_SLEEP = 3600
 
 
 class Keeper:
-    def __init__(self, folder: str, listener: socket.socket, rebooted: bool) -> None:
+    def __init__(self, folder: str, listener: socket.socket, rebooted: bool, open_files: int) -> None:
+        """`open_files` is the limit for the commands of a client that names none."""
         self.spool = os.path.join(folder, SPOOL)
-        self.rebooted = rebooted
+        self.rebooted, self.open_files = rebooted, open_files
         self.selector = DefaultSelector()
         self.connections: set[Connection] = set()
         self.dropped: list[Connection] = []
@@ -132,7 +133,7 @@ class Keeper:
         command = self.commands.get(request.get("key", ""))
         match request["op"]:
             case "hello":
-                connection.limits = request
+                connection.limits = {"open_files": self.open_files, **request}
                 return {"version": VERSION, "pid": os.getpid()}
             case "start":
                 return self._watch(connection, command or self._start(connection, request))
@@ -157,6 +158,9 @@ class Keeper:
                 connection.confirmed_at = monotonic()
                 for key in self.commands.keys() & request["keys"]:
                     self.commands[key].confirmed_at = connection.confirmed_at
+            case "mask":
+                for each in self.running:
+                    each.mask(request["values"])
             case unknown:
                 return {"error": f"this keeper does not know the request {unknown!r}"}
         return {}

@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 
+from seams.keeper.masking import Masker
 from seams.keeper.protocol import STREAMS, VERSION, Message, encode
 
 RECORD_BYTES = 512
@@ -42,8 +43,9 @@ def remove(path: str) -> None:
 class Output:
     """One stream's file. Past the cap, the floor of free disk or a failed write, only a tail is kept, in memory."""
 
-    def __init__(self, path: str, cap: int = 0, floor: int = 0) -> None:
+    def __init__(self, path: str, cap: int = 0, floor: int = 0, masker: Masker | None = None) -> None:
         self.path = path
+        self.masker = masker
         self.size = 0
         self.left_out = 0
         self.unwritten = b""
@@ -56,7 +58,9 @@ class Output:
         self._next_check = FLOOR_CHECK_BYTES
         self._why: str | None = None
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, *, last: bool = False) -> None:
+        if self.masker:
+            data = self.masker.feed(data, last=last)
         if self._why is None and self.size >= self._next_check and self._file is not None:
             self._next_check = self.size + FLOOR_CHECK_BYTES
             disk = os.fstatvfs(self._file)
@@ -71,6 +75,9 @@ class Output:
             self._tail, self.left_out = tail[excess:], self.left_out + excess
 
     def close(self) -> None:
+        if self.masker:
+            self.write(b"", last=True)
+            self.masker = None
         note = f"\n[seams: {self.left_out} bytes left out here: {self._why}]\n" if self.left_out else ""
         end, self._tail = note.encode() + self._tail, b""
         self.unwritten = end[self._append(end) :]

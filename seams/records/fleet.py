@@ -53,6 +53,10 @@ class WorkerFacts(Record):
     providers: list[ProviderFacts] = []
     agents: list[AgentFacts] = []
     plugins: list[PluginFacts] = []
+    unsent: int = 0
+    """While it drains: how many ended jobs have output that is on this worker alone."""
+    drained: bool | None = None
+    """It drains, runs nothing, and has stored all output. Null from a worker that does not say."""
 
 
 class Worker(WorkerFacts):

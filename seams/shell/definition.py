@@ -99,6 +99,8 @@ class ShellSpec:
     lifetime: Lifetime = Lifetime.FOREGROUND
     scratch: bool = False
     """The workspace serves this command alone, so a provider removes its counterpart in another world afterwards."""
+    masked: bool = False
+    """Asks that secrets be masked before the output is spooled. `Process.masked` says whether they are."""
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,9 @@ class ShellEnv(Service, name="shell-env"):
             if not name.startswith("SEAMS_") and any(fnmatchcase(name, pattern) for pattern in patterns)
         }
 
+    def masks(self) -> tuple[bytes, ...]:
+        return tuple(self._secrets.masked())
+
     def local(self, spec: ShellSpec) -> dict[str, str]:
         """The whole environment of a command on this host."""
         return self.inherited | self.named(spec, spec.workspace or spec.cwd)

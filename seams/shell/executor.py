@@ -37,7 +37,7 @@ class Executor(Shell):
 
     @abstractmethod
     def prepare(self, spec: ShellSpec) -> ProcessSpec:
-        """The spec's timeout, key and lifetime are filled in afterwards."""
+        """The spec's timeout, key, lifetime and masks are filled in afterwards."""
 
     def offer(self) -> None:
         self._ctx.effect(lambda: asyncio.gather(*(each.kill() for each in self._held), return_exceptions=True))
@@ -60,7 +60,8 @@ class Executor(Shell):
             raise ShellError(f"{self.facts.name} cannot run this: {reason}.")
         if not spec.command and not isinstance(spec.command, str):
             raise ShellError("The command is an empty argv. Name a program.")
-        prepared = replace(self.prepare(spec), timeout=spec.timeout, key=spec.key, lifetime=spec.lifetime)
+        masks = self.env.masks() if spec.masked else None
+        prepared = replace(self.prepare(spec), timeout=spec.timeout, key=spec.key, lifetime=spec.lifetime, masks=masks)
         return _Held(await self._subprocess.start(prepared), self._held)
 
     async def attach(self, handle: str) -> Process | None:
@@ -79,7 +80,7 @@ class _Held(Process):
     """A process that ends with its provider, until it is released."""
 
     def __init__(self, process: Process, held: set[Process]) -> None:
-        self._process, self._held = process, held
+        self._process, self._held, self.masked = process, held, process.masked
         held.add(process)
 
     async def read(self) -> Chunk | None:

@@ -2,16 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
-from seams.errors import Unavailable
+from seams.errors import NotFound, Unavailable
+from seams.keeper.masking import Masker
 from seams.ledger.tables.spills import Growth, Segment, SpillRow
 from seams.records.backoff import backoff
 from seams.records.previews import INLINE_LIMIT, locator_of, preview
 from seams.records.runs import Output
+from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
-from seams.spill.masking import Masker
+from seams.spill.masking import Alignment
 
 SEGMENT_SIZE = 8 * 2**20
 STORE_TRIES = 3
@@ -33,10 +36,17 @@ class Capture:
         secrets: Iterable[bytes],
         record: Callable[[Growth], Awaitable[None]],
         patient: Callable[[], bool] = lambda: False,
+        stopped: Callable[[], bool] = lambda: False,
+        stored: Callable[[int], AsyncIterator[bytes]] | None = None,
     ) -> None:
-        """While `patient` says so, a failing store is tried again. After that, only the preview is kept up."""
+        """While `patient` says so, a failing store is tried again. After that, only the preview is kept up.
+
+        Once `stopped` says so, not even a slow store is waited for. `stored` reads the spill from an offset, and is
+        for a stream whose stored part may have been masked otherwise.
+        """
         self._store, self._spill, self._record, self._patient = store, spill, record, patient
-        self._masker = Masker(secrets)
+        self._stopped, self._stored, self._compared = stopped, stored, 0
+        self._masker = Alignment(secrets, spill.size) if stored else Masker(secrets)
         self._recorded = spill.size
         self._unsealed: list[bytes] = []
         self._head = self._tail = b""
@@ -44,7 +54,7 @@ class Capture:
         self.failure: Unavailable | None = None
 
     async def write(self, data: bytes) -> None:
-        self._take(self._masker.feed(data))
+        await self._feed(data)
         if self._size - self._spill.sealed >= SEGMENT_SIZE:
             await self.flush()
 
@@ -55,7 +65,7 @@ class Capture:
 
     async def close(self, how_to_read: str, limit: int = INLINE_LIMIT) -> tuple[Output, Growth | None]:
         """The growth is the caller's to record. `how_to_read` has `{}` for the locator."""
-        self._take(self._masker.feed(b"", last=True))
+        await self._feed(b"", last=True)
         growth, locator = await self._grow(), locator_of(self._spill.id)
         if self._size < self._recorded:
             # The machine went down, and its spool is shorter than what had been stored from it.
@@ -65,6 +75,24 @@ class Capture:
         note = "The spill store failed, so the rest was cut." if self.failure else how_to_read.format(locator)
         text = preview(self._head, self._tail, self._size, self._line_ends, note, limit)
         return Output(preview=text, bytes=self._size, locator=locator if self._recorded else None), growth
+
+    async def _feed(self, data: bytes, last: bool = False) -> None:
+        masker = self._masker
+        self._take(masker.feed(data, last=last))
+        while isinstance(masker, Alignment) and masker.hungry:
+            if not await self._insist(partial(self._compare, masker)):
+                masker.abandon()
+            self._take(masker.feed(b"", last=last))
+
+    async def _compare(self, alignment: Alignment) -> None:
+        assert self._stored
+        try:
+            piece = await anext(self._stored(self._compared))
+        except NotFound:
+            piece = b""
+        # What the store has lost cannot be compared, so as many bytes of the spool are taken to be in it.
+        alignment.give(piece := piece or bytes(min(SEGMENT_SIZE, self._spill.size - self._compared)))
+        self._compared += len(piece)
 
     def _take(self, data: bytes) -> None:
         if not self.failure:
@@ -80,21 +108,21 @@ class Capture:
         tail, spill, sealed = b"".join(self._unsealed), self._spill, []
         if len(tail) > INLINE_LIMIT:
             sealed.append(Segment(spill.id, spill.sealed, len(tail), spill.sealed_lines))
-            if not await self._put(key_of(sealed[0]), tail):
+            if not await self._insist(partial(self._store.put, key_of(sealed[0]), tail)):
                 self._unsealed.clear()
                 return None
             tail, spill = b"", replace(spill, sealed=self._size, sealed_lines=self._line_ends)
         self._spill, self._unsealed, self._recorded = replace(spill, tail=tail), [tail], self._size
         return Growth(self._spill, tuple(sealed))
 
-    async def _put(self, key: str, data: bytes) -> bool:
+    async def _insist(self, call: Callable[[], Awaitable[None]]) -> bool:
         failures, began = 0, time.monotonic()
         while True:
             try:
-                await self._store.put(key, data)
+                await unless_stopped(call(), self._stopped, self._store.url)
             except Unavailable as error:
                 spent = (failures := failures + 1) >= STORE_TRIES or time.monotonic() - began > STORE_PATIENCE
-                if not self._patient() and spent:
+                if self._stopped() or (not self._patient() and spent):
                     self.failure = error
                     return False
                 await asyncio.sleep(backoff(failures, 0.1, 2))

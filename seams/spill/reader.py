@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 
 from seams.errors import NotFound
 from seams.ledger import Ledger
@@ -10,13 +11,15 @@ from seams.ledger.tables.spills import SpillRow
 from seams.spill.capture import key_of
 from seams.spill.definition import SpillReader, SpillStore
 from seams.spill.grep import Grep
+from seams.spill.read_ahead import ReadAhead
 
 PIECE = 2 * 2**20
 
 
 class Reader(SpillReader):
-    def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow) -> None:
-        self._ledger, self._store, self._spill = ledger, store, spill
+    def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow, ahead: ReadAhead | None = None) -> None:
+        """`ahead` is for a reader whose consumer may stall."""
+        self._ledger, self._store, self._spill, self._ahead = ledger, store, spill, ahead
         self.size = spill.size
 
     async def read(self, start: int = 0, end: int | None = None) -> AsyncIterator[bytes]:
@@ -27,12 +30,19 @@ class Reader(SpillReader):
                 raise NotFound("The output was deleted while it was being read.")
             for segment in found:
                 stop = min(end, spill.sealed, segment.start + segment.size)
-                for start in range(start, stop, PIECE):  # noqa: B020
-                    span = (start - segment.start, min(start + PIECE, stop) - segment.start)
-                    yield await self._store.get(key_of(segment), *span)
+                async for piece in self._pieces(key_of(segment), start - segment.start, stop - segment.start):
+                    yield piece
                 start = stop
         if start < end:
             yield spill.tail[start - spill.sealed : end - spill.sealed]
+
+    async def _pieces(self, key: str, start: int, end: int) -> AsyncIterator[bytes]:
+        if self._ahead:
+            async for piece in self._ahead.slices(partial(self._store.get, key), start, end, PIECE):
+                yield piece
+        else:
+            for at in range(start, end, PIECE):
+                yield await self._store.get(key, at, min(at + PIECE, end))
 
     async def _before_line(self, number: int) -> tuple[int, int]:
         """An offset to look for the line from, and how many line ends come before that."""
@@ -64,9 +74,15 @@ class Reader(SpillReader):
 class FileReader(Reader):
     """One of the kept files that lie end to end in a spill."""
 
-    def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow, start: int, size: int) -> None:
+    def __init__(
+        self, ledger: Ledger, store: SpillStore, spill: SpillRow, start: int, size: int, ahead: ReadAhead | None = None
+    ) -> None:
         super().__init__(ledger, store, spill)
-        self._whole, self._start, self.size = Reader(ledger, store, spill), start, max(0, min(size, spill.size - start))
+        self._whole, self._start, self.size = (
+            Reader(ledger, store, spill, ahead),
+            start,
+            max(0, min(size, spill.size - start)),
+        )
 
     async def read(self, start: int = 0, end: int | None = None) -> AsyncIterator[bytes]:
         end = self.size if end is None else min(end, self.size)

@@ -20,6 +20,7 @@ from seams.records.files import MAX_FILES, OWN_FOLDER, Entry
 from seams.records.previews import new_spill_id, spill_id_of
 from seams.shell.definition import Shell, World
 from seams.spill.capture import Capture
+from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
 from seams.spill.reader import Reader
 from seams.tasks import shielded
@@ -99,7 +100,8 @@ class Transfer:
             offset = 0
             while offset < spill.size:
                 try:
-                    async for piece in Reader(self._ledger, self._store, spill).read(offset):
+                    unread = Reader(self._ledger, self._store, spill).read(offset)
+                    while piece := await unless_stopped(anext(unread, b""), self._stopped, self._store.url):
                         if self._stopped():
                             raise SeamsError("It was stopped while its files were being laid out.")
                         await _to_its_end(feed, piece)
@@ -119,7 +121,7 @@ class Transfer:
         if (size := sum(entry.bytes for entry in found.entries)) > self._cap:
             raise TooLarge(f"They have {size:,} bytes, and SEAMS_OUTPUT_CAP is {self._cap.human_readable()}.")
         spill = SpillRow(new_spill_id(), run.id, run.attempt, None)
-        capture = Capture(self._store, spill, (), self._record, self._patient)
+        capture = Capture(self._store, spill, (), self._record, self._patient, self._stopped)
         unsent = pieces(chunk for entry in found.entries for chunk in self._folder.read(entry.path, entry.bytes))
         self._moved_at = time.monotonic()
         while not capture.failure and (piece := await asyncio.to_thread(next, unsent, b"")):

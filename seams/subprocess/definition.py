@@ -48,6 +48,9 @@ class Outcome:
 
 
 class Process(ABC):
+    masked: bool = False
+    """Whether its spec's `masks` were applied before its output was spooled, so that every reader gets the same."""
+
     @abstractmethod
     async def read(self) -> Chunk | None:
         """The next output of either stream, at most 1 MiB, as soon as there is any. None once it has all been read.
@@ -93,6 +96,8 @@ class ProcessSpec:
     If it exits before the first, `start` raises; before the second, the outcome is `lost`. Its stdin stays open
     after `stdin`. When that closes, it must end its command.
     """
+    masks: tuple[bytes, ...] | None = field(default=None, repr=False)
+    """Values to hide in its output, if the provider can. It must write them nowhere. With None, it hides nothing."""
 
 
 class Subprocess(Service, ABC, name="subprocess"):
@@ -111,3 +116,6 @@ class Subprocess(Service, ABC, name="subprocess"):
     @abstractmethod
     async def confirm(self, handles: Collection[str]) -> None:
         """The worker has renewed its lease, and the ledger says that these processes are still its to run."""
+
+    async def mask(self, values: Collection[bytes]) -> None:
+        """Hide these too, from here on, in the output of every process that is `masked`."""

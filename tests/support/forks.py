@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import resource
 import shlex
 import socket
 import sys
@@ -36,6 +37,8 @@ def _become(arguments, environ, files, cwd):
     os.environ.clear()
     os.environ.update(environ)
     time.tzset()
+    if soft := environ.get("TEST_OPEN_FILES"):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (int(soft), resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     for descriptor, file in enumerate(files):
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT if descriptor else os.O_RDONLY
         os.dup2(file.fileno() if isinstance(file, Connection) else os.open(file, flags), descriptor)

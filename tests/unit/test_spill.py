@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seams.errors import InvalidInput
+from seams.keeper.masking import MASK, Masker
 from seams.ledger import Ledger
 from seams.records.previews import preview
 from seams.spill import capture, grep, reader
 from seams.spill.definition import Owner
-from seams.spill.masking import MASK, Masker
 from seams.spill.providers.folder import FolderStore
 from seams.spill.providers.ledger import LedgerSpill
 from seams.spill.ranges import byte_range, line_range

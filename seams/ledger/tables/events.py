@@ -35,9 +35,9 @@ def after(tx: Tx, session_id: str, seq: int, limit: int | None = None) -> list[E
     return [Event(**row._mapping) for row in tx(_AFTER.limit(limit), {"session": session_id, "after": seq})]
 
 
-def page(tx: Tx, session_id: str, seq: int, limit: int, run_id: str | None) -> Page[Event]:
+def page(tx: Tx, session_id: str, seq: int, limit: int, run_id: str | None, room: int | None = None) -> Page[Event]:
     query = select(*_SHOWN).where(events.c.session_id == session_id, events.c.seq > seq)
-    rows, cursor = paging.ascending(tx, query.where(events.c.run_id == run_id) if run_id else query, "seq", limit)
+    rows, cursor = paging.ascending(tx, query.where(events.c.run_id == run_id) if run_id else query, "seq", limit, room)
     return Page[Event](items=[Event(**row) for row in rows], cursor=cursor)
 
 

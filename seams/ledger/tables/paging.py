@@ -63,22 +63,22 @@ def _weighed(tx: Tx, query: Query) -> Query:
     return query.with_only_columns(*_lightened(tx.postgres, *query.selected_columns))
 
 
-def _fitting(rows: Iterable[Fields], limit: int) -> tuple[list[Fields], list[Fields]]:
+def _fitting(rows: Iterable[Fields], limit: int, room: int | None = None) -> tuple[list[Fields], list[Fields]]:
     """The first row with those that fit a page beside it; and the next, if there is one. It reads no further."""
     kept: list[Fields] = []
     weight = 0
     for row in rows:
         weight += row["weight"]
-        if len(kept) == limit or (kept and weight > MAX_PAGE_BYTES):
+        if len(kept) == limit or (kept and weight > (room or MAX_PAGE_BYTES)):
             return kept, [row]
         kept.append(row)
     return kept, []
 
 
-def _outline(tx: Tx, query: Query, limit: int) -> tuple[list[Fields], list[Fields]]:
+def _outline(tx: Tx, query: Query, limit: int, room: int | None = None) -> tuple[list[Fields], list[Fields]]:
     with tx(query.limit(limit + 1)) as result:
         names = list(result.keys())
-        return _fitting((dict(zip(names, row, strict=True)) for row in result), limit)
+        return _fitting((dict(zip(names, row, strict=True)) for row in result), limit, room)
 
 
 def _whole(tx: Tx, query: Query, key: str, rows: list[Fields]) -> list[Fields]:
@@ -89,9 +89,9 @@ def _whole(tx: Tx, query: Query, key: str, rows: list[Fields]) -> list[Fields]:
     return [found[row[key]] for row in rows if row[key] in found]
 
 
-def ascending(tx: Tx, query: Query, key: str, limit: int) -> Found:
+def ascending(tx: Tx, query: Query, key: str, limit: int, room: int | None = None) -> Found:
     """By a column that is unique among the query's rows. The cursor is its value in the last of them."""
-    rows, more = _outline(tx, _weighed(tx, query).order_by(query.selected_columns[key]), limit)
+    rows, more = _outline(tx, _weighed(tx, query).order_by(query.selected_columns[key]), limit, room)
     cursor = str(rows[-1][key]) if more else None
     return _whole(tx, query, key, rows), cursor
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from seams.ledger.tables import runs, spills, waits
 from seams.ledger.tables.runs import RunRow
@@ -13,6 +14,7 @@ from seams.records.backoff import backoff
 from seams.records.measures import LOST
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Reason, Result, State
+from seams.records.unsent import without_remark
 from seams.records.waits import Wait, WaitKind
 
 KILL_MARGIN = 5.0
@@ -118,9 +120,12 @@ def attach_output(tx: Tx, run_id: str, attempt: int, late: Result, output: Seque
     for growth in output:
         spills.grow(tx, growth)
     streams = late.model_dump(mode="json", include={"stdout", "stderr", "unsent"})
+
+    def completed(result: dict[str, Any]) -> dict[str, Any]:
+        return result | streams | ({} if late.unsent else {"error": without_remark(result.get("error"))})
+
     if run.attempt == attempt:
-        stale = {"error": None} if run.state is State.SUCCEEDED and not late.unsent else {}
-        runs.change(tx, run, result=(run.result or {}) | streams | stale)
+        runs.change(tx, run, result=completed(run.result or {}))
     elif record := runs.earlier_attempts(tx, run_id).get(attempt):
-        runs.keep_attempt(tx, run_id, attempt, record | streams)
+        runs.keep_attempt(tx, run_id, attempt, completed(record))
     tx.tell(Channel.OUTPUT, run_id)

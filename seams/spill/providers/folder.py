@@ -4,14 +4,18 @@ import asyncio
 import os
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 from seams import durable
 from seams.errors import NotFound, Unavailable
+from seams.spill.deadline import Deadline
 from seams.spill.definition import SpillStore
 
 T = TypeVar("T")
+
+THREADS = 8
 
 
 class FolderStore(SpillStore):
@@ -20,6 +24,12 @@ class FolderStore(SpillStore):
     def __init__(self, path: Path) -> None:
         self.url = str(path)
         self._path = path
+        # A mount that hangs keeps each thread that touches it, so those are not the ones that all else shares.
+        self._threads = ThreadPoolExecutor(THREADS, "spill")
+        self._in_time = Deadline(
+            self.url, lambda: asyncio.get_running_loop().run_in_executor(self._prober, os.statvfs, path)
+        )
+        self._prober = ThreadPoolExecutor(1, "spill-probe")
 
     async def put(self, key: str, data: bytes) -> None:
         await self._do(lambda: self._write(self._path / key, data))
@@ -55,7 +65,7 @@ class FolderStore(SpillStore):
 
     async def _do(self, work: Callable[[], T]) -> T:
         try:
-            return await asyncio.to_thread(work)
+            return await self._in_time(asyncio.get_running_loop().run_in_executor(self._threads, work))
         except OSError as error:
             raise Unavailable(
                 f"The spill store at {self.url} failed: {error.strerror}. Check SEAMS_SPILL_URL."

@@ -1,5 +1,6 @@
 """`Spill`, with its index in the ledger and its segments in the store."""
 
+import asyncio
 import re
 from collections.abc import Callable
 
@@ -13,6 +14,7 @@ from seams.records.runs import Output
 from seams.secrets.definition import Secrets
 from seams.spill.capture import Capture
 from seams.spill.definition import Owner, Spill, SpillReader, SpillStore, SpillWriter
+from seams.spill.read_ahead import ReadAhead
 from seams.spill.reader import FileReader, Reader
 
 inject = (Ledger, SpillStore, Secrets)
@@ -23,8 +25,14 @@ def apply(ctx: Context, config: Config) -> None:
 
 
 class LedgerSpill(Spill):
-    def __init__(self, ledger: Ledger, store: SpillStore, secrets: Callable[[], list[bytes]] = list) -> None:
-        self._ledger, self._store, self._secrets = ledger, store, secrets
+    def __init__(
+        self,
+        ledger: Ledger,
+        store: SpillStore,
+        secrets: Callable[[], list[bytes]] = list,
+        ahead: ReadAhead | None = None,
+    ) -> None:
+        self._ledger, self._store, self._secrets, self._ahead = ledger, store, secrets, ahead
 
     def writer(self, owner: Owner, limit: int = INLINE_LIMIT) -> SpillWriter:
         return _Writer(
@@ -36,8 +44,8 @@ class LedgerSpill(Spill):
         file = re.fullmatch(r"([^-]*)-([0-9]{1,18})-([0-9]{1,18})", locator.strip())
         if spill := await read(_visible, spill_id_of(file[1] if file else locator), session_id):
             if file:
-                return FileReader(self._ledger, self._store, spill, int(file[2]), int(file[3]))
-            return Reader(self._ledger, self._store, spill)
+                return FileReader(self._ledger, self._store, spill, int(file[2]), int(file[3]), self._ahead)
+            return Reader(self._ledger, self._store, spill, self._ahead)
         raise NotFound(f"There is no spill {locator}. Check the locator.")
 
 
@@ -58,7 +66,8 @@ def _visible(tx: Tx, id: str, session_id: str | None) -> SpillRow | None:
 class _Writer(SpillWriter):
     def __init__(self, ledger: Ledger, store: SpillStore, spill: SpillRow, secrets: list[bytes], limit: int) -> None:
         self._ledger, self._limit = ledger, limit
-        self._capture = Capture(store, spill, secrets, self._record)
+        owner = asyncio.current_task()
+        self._capture = Capture(store, spill, secrets, self._record, stopped=lambda: bool(owner and owner.cancelling()))
 
     async def write(self, data: bytes) -> None:
         await self._capture.write(data)

@@ -9,6 +9,7 @@ from obstore import store
 from obstore.exceptions import BaseError
 
 from seams.errors import InvalidInput, NotFound, Unavailable
+from seams.spill.deadline import Deadline
 from seams.spill.definition import SpillStore
 
 _SETTINGS = ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN", "REGION", "ENDPOINT", "ENDPOINT_URL")
@@ -17,6 +18,7 @@ _SETTINGS = ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN", "REGION", "E
 class S3Store(SpillStore):
     def __init__(self, url: str, environ: Mapping[str, str]) -> None:
         self.url = url
+        self._in_time = Deadline(url, lambda: self._store.head_async("probe"))
         # obstore reads the process's environment itself, but not the home's `.env`.
         config: Any = {
             name.lower().removesuffix("_url"): environ[f"AWS_{name}"] for name in _SETTINGS if f"AWS_{name}" in environ
@@ -34,27 +36,28 @@ class S3Store(SpillStore):
 
     async def put(self, key: str, data: bytes) -> None:
         with self._explained():
-            await self._store.put_async(key, data, use_multipart=False)
+            await self._in_time(self._store.put_async(key, data, use_multipart=False))
 
     async def get(self, key: str, start: int, end: int) -> bytes:
         with self._explained():
             try:
-                return bytes(await self._store.get_range_async(key, start=start, end=end))
+                return bytes(await self._in_time(self._store.get_range_async(key, start=start, end=end)))
             except FileNotFoundError:
                 raise NotFound(f"The spill store at {self.url} has lost the object {key}.") from None
 
     async def has(self, key: str) -> bool:
         with self._explained():
             try:
-                await self._store.head_async(key)
+                await self._in_time(self._store.head_async(key))
             except FileNotFoundError:
                 return False
             return True
 
     async def delete(self, folder: str) -> None:
         with self._explained():
-            async for found in self._store.list(folder, chunk_size=1000):
-                await self._store.delete_async([each["path"] for each in found])
+            pages = self._store.list(folder, chunk_size=1000)
+            while found := await self._in_time(anext(pages, None)):
+                await self._in_time(self._store.delete_async([each["path"] for each in found]))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from seams.host import Host
 from seams.keeper.protocol import SPOOL, STREAMS, Message
 from seams.kernel import Context
+from seams.open_files import inherited_limit
 from seams.records.runs import Stream
 from seams.subprocess.definition import Chunk, Lifetime, Outcome, Process, ProcessError, ProcessSpec, Subprocess
 from seams.subprocess.providers.keeper_link import Link, connect
@@ -31,7 +32,7 @@ class Progress:
         self.key = key
         self.sizes = [0, 0]
         self.unwritten = [b"", b""]
-        self.began = False
+        self.began = self.masked = False
         self.outcome: Outcome | None = None
         self.held = False
         """Whether it ends when the plugin unloads."""
@@ -41,6 +42,7 @@ class Progress:
 
     def update(self, state: Message) -> None:
         self.sizes, self.began = state["sizes"], state["began"]
+        self.masked = state.get("masked", False)
         self.unwritten = [b64decode(each) for each in state.get("unwritten", ("", ""))]
         ended = state["outcome"]
         self.outcome = Outcome(**{name: ended[name] for name in ended.keys() & _OUTCOME_FIELDS}) if ended else None
@@ -65,6 +67,7 @@ class Progress:
 class KeptProcess(Process):
     def __init__(self, keeper: "KeeperClient", progress: Progress) -> None:
         self._keeper, self._progress = keeper, progress
+        self.masked = progress.masked
         self._offsets = [0, 0]
         self._last = 1
 
@@ -140,6 +143,7 @@ class KeeperClient(Subprocess):
             "denials": spec.denials,
             "terminal": spec.terminal,
             "relay": spec.relay,
+            "masks": None if spec.masks is None else _encoded(spec.masks),
         }
         try:
             if problem := (await self.ask(request)).get("error"):
@@ -173,6 +177,9 @@ class KeeperClient(Subprocess):
 
     async def confirm(self, handles: Collection[str]) -> None:
         await self.ask({"op": "confirm", "keys": list(handles)})
+
+    async def mask(self, values: Collection[bytes]) -> None:
+        await self.ask({"op": "mask", "values": _encoded(values)})  # a keeper that does not mask refuses it
 
     async def ask(self, request: Message) -> Message:
         """Every request is safe to repeat, so one that a dying keeper left unanswered goes to the next."""
@@ -242,6 +249,10 @@ class KeeperClient(Subprocess):
             self._connect_soon()
 
 
+def _encoded(values: Collection[bytes]) -> list[str]:
+    return [b64encode(value).decode() for value in values]
+
+
 async def _chunks(process: Process) -> AsyncIterator[Chunk]:
     while chunk := await process.read():
         yield chunk
@@ -254,6 +265,7 @@ def apply(ctx: Context, config: object) -> None:
         "grace": host.settings.grace.total_seconds(),
         "cap": int(host.settings.output_cap),
         "floor": int(host.settings.disk_floor),
+        "open_files": inherited_limit(),
     }
     client = KeeperClient(host.state.absolute() / "keeper", limits)
     ctx.effect(client.close)
