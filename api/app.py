@@ -13,6 +13,7 @@ from .access import SCOPES, documented
 from .backend import Backend
 from .extensions import Extensions
 from .gate import Gate
+from .parameters import IgnoredParameters
 from .problems import Problem, explain_errors
 from .routes import (
     approvals,
@@ -54,6 +55,7 @@ def make_app(backend: Backend) -> FastAPI:
     app.state.backend = backend
     scopes = dict(SCOPES)
     app.state.extensions = Extensions(app, scopes)
+    app.add_middleware(IgnoredParameters)
     app.add_middleware(Gate, backend=backend, routes=app.routes, scopes=scopes)
     undocumented = app.openapi
     app.openapi = lambda: documented(undocumented(), scopes)  # type: ignore[method-assign]

@@ -15,6 +15,7 @@ from seams.ledger import Ledger
 from seams.ledger.tables.requests import Origin
 from seams.records.base import without_nul
 from seams.records.notices import Channel
+from seams.records.spelling import canonical
 from seams.records.webhooks import Webhook, refusal
 from seams.settings import Settings
 from seams.spill.definition import Spill, SpillStore
@@ -67,8 +68,11 @@ async def _origin(request: Request, idempotency_key: _Short = None, idempotency_
     if not idempotency_key:
         return Origin(by)
     # The CLI adds the caller's folder and variables, which differ between shells without making another request.
-    asked = idempotency_fingerprint or json.dumps(request.state.body, sort_keys=True)
-    return Origin(by, idempotency_key, f"{request.scope['path']}\n{asked}")
+    path, body = request.scope["path"], request.state.body
+    if idempotency_fingerprint:
+        return Origin(by, idempotency_key, f"{path}\n{idempotency_fingerprint}")
+    meant = body if path.endswith("/runs") else canonical(body)  # a workflow's inputs are not options
+    return Origin(by, idempotency_key, *(f"{path}\n{json.dumps(each, sort_keys=True)}" for each in (meant, body)))
 
 
 Service = Annotated[Backend, Depends(_backend)]

@@ -133,6 +133,7 @@ of_a_run = together(
 of_a_job = together(
     click.option("--shell", metavar="NAME", help="bash or pwsh. [default: bash]"),
     click.option("--provider", metavar="NAME", help="A shell provider, such as bash-sandbox."),
+    click.option("--strict", is_flag=True, default=None, help="Stop a script at its first command that fails."),
     click.option("--retries", type=int, help="Extra attempts."),
     click.option("--retry-on", multiple=True, metavar="CAUSE", callback=words, help="exit, timeout or lost."),
 )

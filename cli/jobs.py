@@ -11,10 +11,11 @@ from seams.client import following, local
 from seams.client.connection import Fields
 from seams.client.transport import finish
 
-from . import connecting, flags, foreground, terminal
+from . import connecting, flags, foreground, stdin, terminal
 from .terminal import examples
 
 STREAMS = ("stdout", "stderr")
+NO_INPUT = "A job's own is empty: move the pipe into its command, or send a file with --upload."
 
 
 @click.command(
@@ -37,6 +38,7 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     spec = finish(api.uploaded(flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
     run_id = finish(api.create("/jobs", body, key, [spec, clean_env]))["id"]
+    warned = stdin.warn_if_unread(NO_INPUT)
     if detach:
         terminal.say(run_id)
         return
@@ -49,6 +51,8 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
         finish(api.call("POST", f"/runs/{run_id}/cancel"))  # in a shell, SIGPIPE would end it
         raise
     [job] = ended
+    if not warned:  # a slow writer has had time by now
+        stdin.warn_if_unread(NO_INPUT)
     if job.get("error") or (job["state"] != "succeeded" and job.get("reason") != "exit"):
         terminal.note(foreground.epitaph(job))
     sys.exit(foreground.exit_code(job))

@@ -6,7 +6,8 @@ import sys
 from seams.client import Client, following
 from seams.client.connection import Fields
 from seams.client.transport import finish
-from seams.records.runs import State
+from seams.records.runs import State, Stream
+from seams.records.templates import as_text
 from seams.records.workflows import StepProgress
 
 from . import foreground, terminal
@@ -89,9 +90,18 @@ def follow(client: Client, run_id: str) -> Fields:
 
 
 def print_output(client: Client, run_id: str) -> None:
-    """The preview of each run's output, under its step's name."""
+    """Each run's output, under its step's name and its item."""
     for run in reversed(client.runs(parent_id=run_id, limit=None).items):
-        if said := [
-            text for text in (*(each.preview for each in (run.stdout, run.stderr) if each), run.answer) if text
-        ]:
-            terminal.say("\n".join([f"== {run.name} ({run.id})", *(text.rstrip("\n") for text in said)]))
+        outputs = {stream: output for stream in Stream if (output := getattr(run, stream)) and output.bytes}
+        if not (outputs or run.answer):
+            continue
+        item = "" if run.item is None else f": {terminal.one_line(as_text(run.item))}"
+        terminal.say(f"== {run.name}{item} ({run.id})")
+        for stream, output in outputs.items():
+            if output.locator and not run.unsent:
+                foreground.copy_output(client.connection, run.id, stream, None, False, "stdout")
+                print(end="" if output.preview.endswith("\n") else "\n", flush=True)
+            else:
+                terminal.say(output.preview.rstrip("\n"))
+        if run.answer:
+            terminal.say(run.answer.rstrip("\n"))

@@ -11,6 +11,7 @@ import click
 from seams.errors import NotFound, SeamsError
 from seams.records.durations import format_duration
 from seams.records.runs import Kind, Run, State, Usage
+from seams.records.templates import as_text
 
 from . import connecting, flags, foreground, progress, terminal
 from .terminal import examples
@@ -20,7 +21,8 @@ HEADINGS = "ID KIND STATE CREATED TOOK WHAT"
 
 def row(run: Run) -> list[object]:
     what = _command(run) or run.text or ""
-    named = f"{run.name}: {what}" if run.name and what else run.name or what
+    name = run.name if run.item is None else f"{run.name} [{terminal.one_line(as_text(run.item), 60)}]"
+    named = f"{name}: {what}" if name and what else name or what
     return [run.id, run.kind, _state(run), terminal.relative(run.created_at), _took(run), named]
 
 
@@ -79,6 +81,7 @@ def show(run_id: str, json: bool) -> None:
         "error": run.error,
         "command": _command(run),
         "message": run.text,
+        "item": None if run.item is None else as_text(run.item),
         "tags": ", ".join(run.tags),
         "attempt": run.attempt if earlier else None,
         "earlier": "\n".join(f"{each.attempt}: {each.reason}, on {each.worker}" for each in earlier),
@@ -147,7 +150,7 @@ def cancel(run_ids: tuple[str, ...]) -> None:
 @flags.key
 @click.argument("run_id", metavar="ID")
 def retry(run_id: str, key: str | None) -> None:
-    """Run an ended run again, and print the new id. A workflow keeps the steps that succeeded."""
+    """Run an ended run again, and print the new id. A workflow runs what failed, and all after that."""
     terminal.say(connecting.client().retry(run_id, key=key).id)
 
 

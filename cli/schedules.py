@@ -74,12 +74,9 @@ def _target(each: Schedule) -> str:
     return f"ask: {each.turn['text']}" if each.turn else command if isinstance(command, str) else shlex.join(command)
 
 
-def _warn(warnings: list[str]) -> None:
-    for each in warnings:
-        terminal.note(f"Warning: {each}")
-
-
 def _outlook(each: Schedule) -> str:
+    if each.error:
+        return each.error
     if each.state == "paused" or not each.next:
         return f"{each.id} is paused." if each.state == "paused" else f"{each.id} has no more runs to come."
     first, *later = each.next[:3]
@@ -109,7 +106,7 @@ def add(command: tuple[str, ...], json: bool, key: str | None, **fields: Any) ->
     """Add a schedule, and print its id."""
     typed = _typed(fields, command)
     added = finish(requests.add_schedule(connecting.connection(), typed, key, _instants(typed)))
-    _warn(added.warnings)
+    terminal.warn(added.warnings)
     if json:
         terminal.as_json(added)
         return
@@ -129,7 +126,7 @@ def edit(name_or_id: str, command: tuple[str, ...], clear: tuple[str, ...], json
     A new command or prompt replaces the old one, together with all the options of its runs.
     """
     edited = connecting.client().edit_schedule(name_or_id, **_understood(fields, command) | dict.fromkeys(clear))
-    _warn(edited.warnings)
+    terminal.warn(edited.warnings)
     if json:
         terminal.as_json(edited)
         return
@@ -145,7 +142,7 @@ def preview(json: bool, after: str | None, **fields: Any) -> None:
     """Print when a timing would run, and add nothing."""
     zone = zone_of(fields["tz"])
     coming = connecting.client().preview(**_understood(fields), after=after and parse_time(after, zone.key))
-    _warn(coming.warnings)
+    terminal.warn(coming.warnings)
     if json:
         terminal.as_json(coming)
         return
@@ -159,6 +156,8 @@ def ls(json: bool, **paging: Any) -> None:
 
     def row(each: Schedule) -> list[object]:
         coming = terminal.relative(each.next[0]) if each.next and each.state == "active" else None
+        if each.error:
+            return [each.id, each.name, "unreadable", None, None, each.error]
         return [each.id, each.name, each.state, _rhythm(each), coming, _target(each)]
 
     terminal.listing(
@@ -173,9 +172,12 @@ def show(name_or_id: str, json: bool) -> None:
     """Show a schedule and its latest runs."""
     client = connecting.client()
     found = client.get_schedule(name_or_id)
-    _warn(found.warnings)
+    terminal.warn(found.warnings)
     if json:
         terminal.as_json(found)
+        return
+    if found.error:
+        terminal.details(found.model_dump(include={"id", "name", "error"}))
         return
     target = flags.given(found.job or found.turn or {})
     options = {name: value for name, value in target.items() if name not in ("command", "text")}

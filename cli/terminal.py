@@ -61,6 +61,11 @@ def note(text: str) -> None:
     sys.stderr.flush()
 
 
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"warning: {warning}")
+
+
 def write(chunk: bytes, stream: TextIO) -> None:
     """Byte for byte, and with no buffer whose lock a thread could hold as the program ends."""
     import select
@@ -91,6 +96,7 @@ def table(headings: str, rows: Iterable[Sequence[object]]) -> None:
 
 
 def listing(page: "Page[T]", json: bool, headings: str, row: Callable[[T], Sequence[object]], empty: str) -> None:
+    warn(page.warnings)
     if json:
         as_json(page)
     elif not page.items:

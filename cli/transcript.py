@@ -63,6 +63,8 @@ class Transcript:
         match fact:
             case facts.UserSaid() if not self._progress:
                 self.line(f"\n{fact.source}> {fact.text}", "cyan")
+            case facts.MessageDropped():
+                self.line(f"(dropped unread, since the turn ended: {fact.text})", "yellow")
             case facts.ModelAnswered():
                 message = AssistantMessage(blocks=fact.blocks)
                 self.streamed = message.text if self._end_draft() == message.text else ""

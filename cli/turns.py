@@ -12,7 +12,7 @@ from seams.client.connection import Fields
 from seams.errors import Conflict, InvalidInput
 from seams.records.sessions import DEFAULT_AGENT, Approval
 
-from . import connecting, flags, foreground, terminal
+from . import connecting, flags, foreground, stdin, terminal
 from .approvals import describe
 from .terminal import examples
 from .transcript import Transcript
@@ -37,6 +37,7 @@ def ask(prompt: tuple[str, ...], detach: bool, **options: Any) -> None:
     is read from stdin. Ctrl-C detaches.
     """
     text = flags.read_text(sys.stdin, "The prompt") if prompt == ("-",) else " ".join(prompt)
+    stdin.warn_if_unread("Give `-` in place of the prompt, and pipe all of that in.")
     if not text.strip():
         raise InvalidInput("The prompt is empty.")
     if options["mode"] and not options["session_id"]:

@@ -12,6 +12,7 @@ import click
 from seams.client.drafts import Draft, check_inputs, is_a_name
 from seams.errors import Forbidden
 from seams.records.options import shown
+from seams.records.workflow_warnings import warnings_of
 from seams.records.workflows import KINDS, Workflow, file_schema
 
 from . import connecting, flags, foreground, progress, terminal
@@ -64,11 +65,15 @@ def start(
             kept = client.get_workflow(given)
             check_inputs(inputs, kept.inputs, kept.steps)
             if dry_run:
+                terminal.warn(kept.warnings)
                 return _print_plan(kept.steps)
     elif dry_run:
         (draft := Draft(given)).give(inputs)
-        return _print_plan(shown(draft.check().plan.spec.stored())["steps"])
+        plan = draft.check().plan
+        terminal.warn(map(draft.located, warnings_of(plan)))
+        return _print_plan(shown(plan.spec.stored())["steps"])
     started = client.workflow(given, inputs, upload=upload, key=key)
+    terminal.warn(started.run.warnings)
     if detach:
         return terminal.say(started.id)
     terminal.note(f"Started {started.id}.")
@@ -87,6 +92,7 @@ def start(
 def apply(file: str, dry_run: bool, json: bool) -> None:
     """Keep a workflow under its name, with its schedule. Repeating it is safe."""
     kept = connecting.client().apply_workflow(file, dry_run=dry_run)
+    terminal.warn(kept.warnings)
     if json:
         return terminal.as_json(kept)
     if dry_run:

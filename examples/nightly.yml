@@ -6,7 +6,7 @@ name: nightly
 description: An agent updates the dependencies, and a person approves the push.
 schedule: {cron: "0 2 * * *", tz: Europe/Berlin}
 inputs: {repo: "https://git.example/app.git", branch: main, test: make test}
-defaults: {timeout: 2h}
+defaults: {timeout: 2h, strict: true}
 
 steps:
   clone:
@@ -33,7 +33,6 @@ steps:
 
   push:
     run: |
-      set -e
       test -s changes.patch || exit 0
       git apply --cached changes.patch
       git -c user.name=Seams -c user.email=seams@localhost commit --quiet --message "Update the dependencies"

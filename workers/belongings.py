@@ -6,14 +6,10 @@ from dataclasses import replace
 from seams.errors import SeamsError
 from seams.ledger import Fenced
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import files, jobs
 from seams.ledger.transitions.jobs import Ending
-from seams.ledger.transitions.lifecycle import Claim
-from seams.records.items import MAX_LIST_BYTES
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.runs import Reason
 from seams.shell.definition import Shell, World
-from seams.spill.definition import Spill
 from seams.spill.results import ResultsFile
 from seams.spill.transfer import Transfer, check_reach
 from seams.tools.definition import Folders
@@ -58,14 +54,10 @@ class Belongings:
         """A job whose files cannot be saved fails, since what comes after it would go without them."""
         if self._results:
             self._results.remove()
-        if ending.cancelled or ending.failure is Reason.LOST:
+        if ending.cancelled or ending.failure is Reason.LOST or not self._spec.save:
             return ending
         result = ending.result
         try:
-            if self._run.memo.get("lists"):
-                await self._keep_list(ending)
-            if not self._spec.save:
-                return ending
             remark = await Transfer(self._place.root, self._run, self.folders, self._stopped).save()
         except Fenced:
             raise
@@ -76,11 +68,3 @@ class Belongings:
             )
         result.error = " ".join(filter(None, [result.error, remark])) or None
         return ending
-
-    async def _keep_list(self, ending: Ending) -> None:
-        stdout, ledger, claim = ending.result.stdout, self._place.ledger, Claim.of(self._run)
-        if stdout and stdout.locator and stdout.bytes <= MAX_LIST_BYTES and not ending.result.unsent:
-            for growth in ending.output:
-                await ledger.insist(jobs.record_output, claim, growth)
-            whole = b"".join([piece async for piece in (await self._place.root[Spill].open(stdout.locator)).read()])
-            await ledger.insist(files.keep_list, claim, whole.decode(errors="replace"))

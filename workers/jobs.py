@@ -20,6 +20,7 @@ from seams.records.options import JobSpec, SandboxMode
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
+from seams.shell.hints import hint_for
 from seams.subprocess.definition import ProcessError
 
 from .activity import Activity, Interrupt, Workplace
@@ -123,12 +124,11 @@ class JobActivity(Activity):
             await ledger.insist(lifecycle.fence, self.claim)  # this process was paused, and may have been given up
         if self._leaving or self._cancelled:
             return None
-        command = spec.command if isinstance(spec.command, str) else tuple(spec.command)
         env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
         sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
         workspace = None if spec.placed and not spec.workspace else folders.root
-        start = ShellSpec(command, folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
+        start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
         return await shell.start(
             replace(
                 start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed, masked=True
@@ -146,9 +146,10 @@ class JobActivity(Activity):
             unread = str(error)  # its spool is gone, and adopting it again would not bring that back
         outcome = await process.wait()
         result, growths = await output.close()
-        result.error = result.error or unread
+        listed = await output.listed(result, growths) if run.memo.get("lists") else None
+        result.error, result.cut = result.error or unread, bool(unread or outcome.cut)
         result.provider, result.exit_code, result.signal = provider, outcome.exit_code, outcome.signal
-        return replace(self._ending(spec, outcome, result), output=growths)
+        return replace(self._ending(spec, outcome, result), output=growths, listed=listed)
 
     @staticmethod
     def _ending(spec: JobSpec, outcome: Outcome, result: Result) -> Ending:
@@ -160,7 +161,8 @@ class JobActivity(Activity):
         elif outcome.timed_out and spec.timeout:
             failure, remark = Reason.TIMEOUT, f"It ran past its timeout of {format_duration(spec.timeout)}."
         elif outcome.exit_code != 0:
-            failure, remark = Reason.EXIT, "The sandbox refused it something." if outcome.denied else None
+            said = result.stderr.preview if result.stderr else ""
+            failure, remark = Reason.EXIT, "The sandbox refused it something." if outcome.denied else hint_for(said)
         cut = "Its output passed the cap or the floor of free disk, and keeps only its head and tail."
         result.error = " ".join(filter(None, [remark, result.error, cut if outcome.cut else None])) or None
         return Ending(result, failure, outcome.cancelled, outcome.unconfirmed)

@@ -1,18 +1,20 @@
 """Moving a job's output from its keeper's spool to the spill store and the ledger."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from seams.errors import Unavailable
 from seams.ledger.tables.spills import Growth, SpillRow
 from seams.ledger.transitions import jobs
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records import unsent
+from seams.records.items import MAX_LIST_BYTES
 from seams.records.previews import new_spill_id
 from seams.records.runs import Output, Result, Stream
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Process
 from seams.spill.capture import Capture
-from seams.spill.definition import SpillStore
+from seams.spill.definition import Spill, SpillStore
 from seams.spill.reader import Reader
 
 from .activity import Workplace
@@ -78,6 +80,19 @@ class JobOutput:
                 result.unsent = True
                 result.error = unsent.remark(str(capture.failure))
         return result, growths
+
+    async def listed(self, result: Result, growths: Sequence[Growth]) -> str | None:
+        """After `close`, all of a long stdout that a fan-out reads. If the store fails, the result becomes `unsent`."""
+        if not (stdout := result.stdout) or not stdout.locator or stdout.bytes > MAX_LIST_BYTES or result.unsent:
+            return None
+        for growth in growths:
+            await self._record(growth)
+        try:
+            spill = await self._place.root[Spill].open(stdout.locator)
+            return b"".join([piece async for piece in spill.read()]).decode(errors="replace")
+        except Unavailable as error:
+            result.unsent, result.error = True, unsent.remark(str(error))
+            return None
 
     def _capture(self, stream: Stream, patient: Callable[[], bool]) -> Capture:
         if stream not in self._captures:

@@ -11,6 +11,7 @@ from seams.composition import Composition
 from seams.errors import SeamsError
 from seams.host import Host
 from seams.kernel import Context
+from seams.records.compatibility import needs_newer
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
 from seams.records.routes import Route
@@ -34,6 +35,8 @@ def shell_for(root: Context, route: Route) -> Shell:
 
 def objections(root: Context, route: Route) -> list[str]:
     """Why this worker cannot claim the route. Empty if it can."""
+    if newer := route.beyond_this_release:
+        return [needs_newer(newer)]
     found = []
     try:
         _ = root[Spill]

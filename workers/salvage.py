@@ -3,9 +3,8 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
-from seams.ledger.tables import spills
+from seams.ledger.tables import runs, spills
 from seams.ledger.transitions import jobs
 from seams.subprocess.definition import Process, ProcessError, Subprocess
 
@@ -62,8 +61,13 @@ async def _send(place: Workplace, process: Process, run_id: str, attempt: int) -
     """False if the spill store still fails."""
     stored = await place.ledger.consult(spills.of_attempt, run_id, attempt)
     output = JobOutput(place, process, run_id, attempt, None, stored)
-    with suppress(ProcessError):  # what is left of a deleted spool is all there will be
+    cut = False
+    try:
         await output.drain()
+    except ProcessError:
+        cut = True  # what is left of a deleted spool is all there will be
     result, growths = await output.close()
-    await place.ledger.insist(jobs.attach_output, run_id, attempt, result, growths)
+    result.cut, run = cut, await place.ledger.consult(runs.find, run_id)
+    listed = await output.listed(result, growths) if run and run.memo.get("lists") else None
+    await place.ledger.insist(jobs.attach_output, run_id, attempt, result, growths, listed)
     return not result.unsent

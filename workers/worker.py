@@ -81,7 +81,7 @@ class Worker:
                 asyncio.create_task(supervised("Deleting what has expired", lambda: tidy(self._place))),
             ]
             lease.start()
-            self._firing.consume(frozenset([messages.SCHEDULE]))
+            self._firing.consume(frozenset([messages.SCHEDULE, messages.FIRING_QUEUE]))
             for consumer in (*self._consumers.values(), self._firing):
                 consumer.start()
             await stopping.wait()

@@ -1,5 +1,6 @@
 """Submitting, finding and steering runs."""
 
+import asyncio
 import time
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from seams.broker.listener import Bell
 from seams.errors import InvalidInput
 from seams.ledger import Tx
 from seams.ledger.tables.requests import Origin
+from seams.ledger.tables.runs import has_running_child
 from seams.ledger.transitions import submitting
 from seams.ledger.views import runs
 from seams.ledger.views.why import why
@@ -21,6 +23,7 @@ from seams.records.runs import Attempt, Kind, Run, State, Why
 from ..backend import From, PageSize, Service, Word
 
 MAX_WAIT = 300
+STOPPED_WITHIN = 2.0
 
 router = APIRouter(tags=["runs"])
 
@@ -107,8 +110,13 @@ async def list_attempts(id: str, service: Service) -> Page[Attempt]:
 
 @router.post("/runs/{id}/cancel")
 async def cancel_run(id: str, origin: From, service: Service) -> Run:
-    """A running run ends once its worker has stopped it."""
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.cancel, id, origin.by))
+    """A running run ends once its worker has stopped it. No step or item of a workflow starts after the answer."""
+    run = await service.ledger.awrite(submitting.cancel, id, origin.by)
+    # A worker that had just claimed an item starts it unless it hears of the cancel first.
+    deadline = time.monotonic() + (STOPPED_WITHIN if run.kind is Kind.WORKFLOW else 0)
+    while time.monotonic() < deadline and await service.ledger.aread(has_running_child, run.id):
+        await asyncio.sleep(0.02)
+    return await service.ledger.aread(runs.show, run)
 
 
 @router.post("/runs/{id}/retry", status_code=201)

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter
 
-from seams.ledger.tables import schedules as table
 from seams.ledger.transitions import firing
 from seams.ledger.transitions import schedules as transitions
 from seams.ledger.views import runs, schedules
@@ -26,7 +25,9 @@ router = APIRouter(prefix="/schedules", tags=["schedules"])
 @router.post("", status_code=201)
 async def create_schedule(spec: ScheduleSpec, origin: From, service: Service) -> Schedule:
     service.allow(*named_in(spec.model_dump()))
-    return schedules.present(await service.ledger.awrite(transitions.create_schedule, spec, origin))
+    return await service.ledger.aread(
+        schedules.present, await service.ledger.awrite(transitions.create_schedule, spec, origin)
+    )
 
 
 @router.get("")
@@ -45,14 +46,16 @@ def preview_schedule(preview: Preview, service: Service) -> Coming:
 
 @router.get("/{id}")
 async def get_schedule(id: str, service: Service) -> Schedule:
-    return schedules.present(await service.ledger.aread(table.get, id))
+    return await service.ledger.aread(schedules.show, id)
 
 
 @router.patch("/{id}")
 async def edit_schedule(id: str, changes: dict[str, Any], service: Service) -> Schedule:
     """Any of a schedule's fields. A new timing or target replaces the old, and null clears a field."""
     service.allow(*named_in(changes))
-    return schedules.present(await service.ledger.awrite(transitions.edit_schedule, id, changes))
+    return await service.ledger.aread(
+        schedules.present, await service.ledger.awrite(transitions.edit_schedule, id, changes)
+    )
 
 
 @router.delete("/{id}", status_code=204)
@@ -62,12 +65,12 @@ async def delete_schedule(id: str, service: Service) -> None:
 
 @router.post("/{id}/pause")
 async def pause_schedule(id: str, service: Service) -> Schedule:
-    return schedules.present(await service.ledger.awrite(transitions.pause_schedule, id))
+    return await service.ledger.aread(schedules.present, await service.ledger.awrite(transitions.pause_schedule, id))
 
 
 @router.post("/{id}/resume")
 async def resume_schedule(id: str, service: Service) -> Schedule:
-    return schedules.present(await service.ledger.awrite(transitions.resume_schedule, id))
+    return await service.ledger.aread(schedules.present, await service.ledger.awrite(transitions.resume_schedule, id))
 
 
 @router.post("/{id}/trigger", status_code=201)

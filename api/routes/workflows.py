@@ -1,6 +1,7 @@
 """Workflows: started once, or kept by name."""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
@@ -9,15 +10,17 @@ from seams.errors import InvalidInput
 from seams.ledger import Tx
 from seams.ledger.compiled import verbatim
 from seams.ledger.tables import workflows as table
+from seams.ledger.tables.requests import Origin
 from seams.ledger.transitions import keeping, workflows
 from seams.ledger.views import runs
 from seams.ledger.views import workflows as views
 from seams.records.base import Name, Page
-from seams.records.plans import Checked, checked
+from seams.records.plans import Checked, Plan, checked
 from seams.records.runs import Run
+from seams.records.workflow_warnings import warnings_of
 from seams.records.workflows import StepProgress, Workflow, WorkflowSpec, file_schema
 
-from ..backend import From, PageSize, Service, Word
+from ..backend import Backend, From, PageSize, Service, Word
 
 router = APIRouter(tags=["workflows"])
 
@@ -26,8 +29,18 @@ router = APIRouter(tags=["workflows"])
 async def start_workflow(spec: WorkflowSpec, origin: From, service: Service) -> Run:
     """Start it once, with its `inputs` as they stand. Its `schedule` has no effect here."""
     service.allow(*spec.webhooks())
-    flow = await asyncio.to_thread(checked, spec, {})
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(workflows.start_workflow, flow, origin))
+    return await _start(service, spec, {}, origin)
+
+
+def _examined(spec: WorkflowSpec, inputs: dict[str, Any] | None) -> tuple[Checked, list[str]]:
+    flow = checked(spec, inputs)
+    return flow, warnings_of(flow.plan)
+
+
+async def _start(service: Backend, spec: WorkflowSpec, inputs: dict[str, Any], origin: Origin) -> Run:
+    flow, warnings = await asyncio.to_thread(_examined, spec, inputs)
+    run = await service.ledger.aread(runs.show, await service.ledger.awrite(workflows.start_workflow, flow, origin))
+    return run.model_copy(update={"warnings": warnings})
 
 
 @router.get("/workflows")
@@ -44,7 +57,13 @@ def get_workflow_schema() -> dict[str, Any]:
 
 @router.get("/workflows/{name}")
 async def get_workflow(name: str, service: Service) -> Workflow:
-    return await service.ledger.aread(lambda tx: views.present(tx, table.get(tx, name)))
+    def read(tx: Tx) -> Workflow:
+        shown = views.present(tx, kept := table.get(tx, name))
+        with suppress(InvalidInput):  # a later release has kept it
+            shown.warnings = warnings_of(Plan(WorkflowSpec.parse(kept.spec)))
+        return shown
+
+    return await service.ledger.aread(read)
 
 
 @router.put("/workflows/{name}")
@@ -56,16 +75,16 @@ async def keep_workflow(
         raise InvalidInput(f"name: it is {spec.name!r}, but the path says {name!r}. Make them agree.")
     service.allow(*spec.webhooks())
 
-    def keep(tx: Tx, flow: Checked) -> Workflow:
+    def keep(tx: Tx, flow: Checked, warnings: list[str]) -> Workflow:
         tx(verbatim("SAVEPOINT keeping"))
-        kept, change = keeping.keep_workflow(tx, name, flow, origin.by)
-        shown = views.present(tx, kept).model_copy(update={"change": change})
+        kept, change, losses = keeping.keep_workflow(tx, name, flow, origin.by)
+        shown = views.present(tx, kept).model_copy(update={"change": change, "warnings": [*losses, *warnings]})
         if dry_run:
             tx(verbatim("ROLLBACK TO keeping"))
         return shown
 
     # A schedule gives no inputs, so the defaults must do.
-    return await service.ledger.awrite(keep, await asyncio.to_thread(checked, spec, {} if spec.schedule else None))
+    return await service.ledger.awrite(keep, *await asyncio.to_thread(_examined, spec, {} if spec.schedule else None))
 
 
 @router.delete("/workflows/{name}", status_code=204)
@@ -78,8 +97,7 @@ async def start_kept_workflow(
     name: str, origin: From, service: Service, inputs: Annotated[dict[str, Any] | None, Body()] = None
 ) -> Run:
     """The body is any JSON object, and becomes the inputs."""
-    flow = await asyncio.to_thread(checked, await service.ledger.aread(workflows.read_kept, name), inputs or {})
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(workflows.start_workflow, flow, origin))
+    return await _start(service, await service.ledger.aread(workflows.read_kept, name), inputs or {}, origin)
 
 
 @router.get("/runs/{id}/steps")

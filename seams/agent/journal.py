@@ -55,6 +55,7 @@ class Journal:
         await self._whole(write)
 
     async def park(self, parking: turns.Parking) -> bool:
+        self.clearance = None  # if it does not park, that is for a message which the next request must carry
         return await self._whole(lambda: self._ledger.insist(turns.park_turn, self._claim, parking))
 
     async def finish(self, state: State, reason: Reason | None, result: Result, facts: Sequence[Fact] = ()) -> bool:

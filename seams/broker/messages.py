@@ -14,6 +14,8 @@ from seams.records.routes import Route, queue_of
 JOB = "seams.job"
 TURN = "seams.turn"
 SCHEDULE = "seams.schedule"
+FIRING_QUEUE = "seams.schedule.2"
+"""Workers of the first release read only `SCHEDULE`. They would fail an occurrence whose options they do not know."""
 
 FIRE = "fire"
 """Stands in for a route, for the task that fires due schedules."""
@@ -24,7 +26,7 @@ MAX_MESSAGES = 16
 
 def destination(route: str) -> tuple[str, str]:
     """The task and the queue that serve a route."""
-    return (SCHEDULE, SCHEDULE) if route == FIRE else (f"seams.{Route.parse(route).kind}", queue_of(route))
+    return (SCHEDULE, FIRING_QUEUE) if route == FIRE else (f"seams.{Route.parse(route).kind}", queue_of(route))
 
 
 def message(task: str, queue: str, route: str | None) -> str:

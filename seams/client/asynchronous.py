@@ -98,7 +98,7 @@ class AsyncClient(Operating, Workflows):
 
     async def attempts(self, run_id: str) -> Page[Attempt]:
         """Those before the current one."""
-        return await self._page(Attempt, f"/runs/{segment(run_id)}/attempts", None, None)
+        return await self._list(Attempt, f"/runs/{segment(run_id)}/attempts")
 
     async def output(
         self, run_id: str, stream: StreamName = "stdout", *, attempt: int | None = None, offset: int = 0

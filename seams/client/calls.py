@@ -32,9 +32,15 @@ class Calls:
     async def _page(self, kind: type[R], path: str, limit: int | None, cursor: str | None, /, **query: Any) -> Page[R]:
         """Up to `limit` items, or all of them, from as many of the API's pages as that takes."""
         items: list[R] = []
+        warnings: list[str] = []
         while size := MAX_PAGE if limit is None else min(MAX_PAGE, limit - len(items)):
             page = await self.connection.call("GET", path, query=query | {"limit": size, "cursor": cursor})
             items += map(kind.model_validate, page["items"])
+            warnings = page.get("warnings", [])
             if not (cursor := page.get("cursor")):
                 break
-        return Page(items=items, cursor=cursor)
+        return Page(items=items, cursor=cursor, warnings=warnings)
+
+    async def _list(self, kind: type[R], path: str) -> Page[R]:
+        """Of a route whose answer is always one page."""
+        return Page(items=[kind.model_validate(each) for each in (await self.connection.call("GET", path))["items"]])

@@ -121,7 +121,15 @@ class Connection:
         sent = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
         headers = {"Idempotency-Key": sent}
         if key and asked is not None:
-            headers["Idempotency-Fingerprint"] = _fingerprint(asked)
+            from seams.records.spelling import ANOTHER_REQUEST, canonical
+
+            try:
+                headers["Idempotency-Fingerprint"] = _fingerprint(canonical(asked))
+                return await self.call("POST", path, body, headers=headers)
+            except InvalidInput as error:
+                if ANOTHER_REQUEST not in str(error):
+                    raise
+            headers["Idempotency-Fingerprint"] = _fingerprint(asked)  # as the first release has stored it
         return await self.call("POST", path, body, headers=headers)
 
     async def uploaded(self, options: Fields, key: str | None) -> dict[str, Any]:

@@ -115,10 +115,15 @@ class Draft:
         try:
             yield
         except InvalidInput as error:
-            fields = str(error).partition(": ")[0].split(".")
-            if not self._root or fields[0] not in self._root.value:
-                raise
-            raise self._root.at(fields).error(str(error)) from None
+            raise InvalidInput(self.located(str(error))) from None
+
+    def located(self, message: str) -> str:
+        fields = message.partition(": ")[0].split(".")
+        return f"{self._root.at(fields).where}: {message}" if self._root and fields[0] in self._root.value else message
+
+    def answered(self, answer: Mapping[str, Any]) -> dict[str, Any]:
+        """The service's answer, with the file and the line before each of its warnings."""
+        return {**answer, "warnings": [self.located(each) for each in answer.get("warnings", ())]}
 
     def give(self, inputs: Mapping[str, Any]) -> None:
         with self.locating():

@@ -21,13 +21,13 @@ class Operating(Calls):
         return await self._record(Limit, "PUT", f"/limits/{segment(name)}", body)
 
     async def limits(self) -> Page[Limit]:
-        return await self._page(Limit, "/limits", None, None)
+        return await self._list(Limit, "/limits")
 
     async def delete_limit(self, name: str) -> None:
         await self.connection.call("DELETE", f"/limits/{segment(name)}")
 
     async def workers(self) -> Page[Worker]:
-        return await self._page(Worker, "/workers", None, None)
+        return await self._list(Worker, "/workers")
 
     async def drain(self, worker: str) -> Worker:
         """Make a worker take no new runs."""

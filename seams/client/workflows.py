@@ -43,7 +43,8 @@ class Workflows(Calls):
                 if step.kind in ("run", "ask"):
                     step.fetch = [sent, *plan.options(name).get("fetch", ())]
         with draft.locating():
-            return Run.model_validate(await api.create("/workflows", draft.spec.stored(), key, [written, sent]))
+            started = await api.create("/workflows", draft.spec.stored(), key, [written, sent])
+        return Run.model_validate(draft.answered(started))
 
     async def apply_workflow(self, workflow: "Definition", *, dry_run: bool = False) -> Workflow:
         """Keep a workflow, from a file or a mapping, under its name and with its schedule. Safe to repeat."""
@@ -56,7 +57,8 @@ class Workflows(Calls):
         await self.connection.ensure_service()
         path, query = f"/workflows/{segment(draft.spec.name)}", {"dry_run": dry_run or None}
         with draft.locating():
-            return Workflow.model_validate(await self.connection.call("PUT", path, draft.spec.stored(), query=query))
+            kept = await self.connection.call("PUT", path, draft.spec.stored(), query=query)
+        return Workflow.model_validate(draft.answered(kept))
 
     async def workflows(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Workflow]:
         return await self._page(Workflow, "/workflows", limit, cursor)
@@ -69,7 +71,7 @@ class Workflows(Calls):
         await self.connection.call("DELETE", f"/workflows/{segment(name)}")
 
     async def steps(self, run_id: str) -> Page[StepProgress]:
-        return await self._page(StepProgress, f"/runs/{segment(run_id)}/steps", None, None)
+        return await self._list(StepProgress, f"/runs/{segment(run_id)}/steps")
 
     async def upload(self, paths: transfers.Paths, *, key: str | None = None) -> str:
         """Send local files and folders. Returns an id for any number of runs to name in `fetch`."""
@@ -95,7 +97,7 @@ class Workflows(Calls):
 
     async def deliveries(self, run_id: str) -> Page[Delivery]:
         """What became of a run's webhooks."""
-        return await self._page(Delivery, f"/runs/{segment(run_id)}/webhooks", None, None)
+        return await self._list(Delivery, f"/runs/{segment(run_id)}/webhooks")
 
     async def webhook_secret(self) -> str:
         await self.connection.ensure_service()

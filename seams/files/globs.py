@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from seams.files.definition import MAX_PATTERN, FileError
-
-MAX_ALTERNATIVES = 256
+from seams.records.files import MAX_ALTERNATIVES, alternatives
 
 
 class Glob:
@@ -47,16 +46,9 @@ def _fits_as_typed(name: str, part: str) -> bool:
 
 
 def expand(pattern: str, typed: bool = False) -> list[Glob]:
-    pending = [pattern]
-    plain: list[Glob] = []
-    while pending:
-        if len(pattern) > MAX_PATTERN or len(pending) + len(plain) > MAX_ALTERNATIVES:
-            raise FileError(f"A glob can have {MAX_PATTERN} characters and {MAX_ALTERNATIVES} alternatives. Split it.")
-        if braces := re.search(r"\{([^{},]*,[^{}]*)\}", each := pending.pop()):
-            pending += [each[: braces.start()] + choice + each[braces.end() :] for choice in braces[1].split(",")]
-        else:
-            plain.append(Glob(each, typed))
-    return plain
+    if len(pattern) > MAX_PATTERN or len(plain := alternatives(pattern)) > MAX_ALTERNATIVES:
+        raise FileError(f"A glob can have {MAX_PATTERN} characters and {MAX_ALTERNATIVES} alternatives. Split it.")
+    return [Glob(each, typed) for each in plain]
 
 
 @dataclass(frozen=True)

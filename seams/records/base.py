@@ -25,6 +25,11 @@ class Request(BaseModel):
         except ValidationError as error:
             raise InvalidInput(explain(error)) from None
 
+    @classmethod
+    def lenient(cls, stored: Mapping[str, Any]) -> Self:
+        """From the ledger, where a field of a later release must not stop this one from doing what it does know."""
+        return cls.model_validate(stored, extra="ignore")
+
 
 class Record(BaseModel):
     """Something that the service returns or stores. Fields from a later release are kept."""
@@ -38,6 +43,7 @@ class Page(Record, Generic[T]):
 
     items: list[T]
     cursor: str | None = Field(default=None, description="Pass it back for the next page. Null on the last.")
+    warnings: list[str] = Field(default=[], description="Each names a parameter of the request that had no effect.")
 
 
 def without_nul(text: str) -> str:

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 from seams.records.base import Record
 from seams.records.ids import ApprovalId, RunId
 from seams.records.messages import Block, Finish, ToolSchema
-from seams.records.runs import State, Usage
+from seams.records.runs import Reason, State, Usage
 
 VERSION = 1
 
@@ -29,6 +29,24 @@ class UserSaid(Fact):
     type = "user-message"
     text: str
     source: Source = "user"
+
+
+class MessageDropped(Fact):
+    """A steering message whose turn ended before it had read it. No model is ever sent it."""
+
+    type = "message-dropped"
+    text: str
+    source: Source = "user"
+
+
+def steers(source: str) -> bool:
+    """Whether a message in the inbox is meant for the turn under way. Any other is news for the session."""
+    return source not in ("job", "context")
+
+
+def wakes(source: str, waiting_for: str | None) -> bool:
+    """Whether a message ends a parked turn's wait. News is no reason to ask a model sooner than it wants."""
+    return waiting_for in (Reason.SLEEP, Reason.JOB, Reason.CHILD) or (waiting_for == Reason.RETRY and steers(source))
 
 
 class Configured(Fact):

@@ -1,15 +1,19 @@
 """The files that a run keeps. Their bytes lie end to end in one spill."""
 
+import re
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from seams.errors import InvalidInput
 from seams.records.base import FilePath, Record, Request, without_nul
 
 MAX_FILES = 50_000
 MAX_PATH_BYTES = 2000
+MAX_ALTERNATIVES = 256
 OWN_FOLDER = ".seams-results"
 """Where a run finds what the service has to give it. It is never saved."""
 PIECE = 8 * 2**20
@@ -38,6 +42,24 @@ def _inside(pattern: str) -> str:
     if pattern.removeprefix("!").startswith("/") or ".." in pattern.split("/"):
         raise ValueError("a glob is relative to the run's folder, and cannot leave it")
     return pattern
+
+
+def alternatives(pattern: str) -> list[str]:
+    """The globs that `{a,b}` stands for. It stops after one more than `MAX_ALTERNATIVES`."""
+    pending, plain = [pattern], list[str]()
+    while pending and len(pending) + len(plain) <= MAX_ALTERNATIVES:
+        if braces := re.search(r"\{([^{},]*,[^{}]*)\}", each := pending.pop()):
+            pending += [each[: braces.start()] + choice + each[braces.end() :] for choice in braces[1].split(",")]
+        else:
+            plain.append(each)
+    return plain + pending
+
+
+def check_globs(save: Iterable[str]) -> None:
+    """Apart from the model, since a run that was stored with such a glob must still be read."""
+    for pattern in save:
+        if len(alternatives(pattern)) > MAX_ALTERNATIVES:
+            raise InvalidInput(f"save: {pattern!r:.60} has more than {MAX_ALTERNATIVES} alternatives. Split it.")
 
 
 SaveGlob = Annotated[FilePath, StringConstraints(max_length=500), AfterValidator(_inside)]

@@ -14,6 +14,9 @@ MAX_COLUMNS = 500
 MAX_LIST_BYTES = 4 * 2**20
 
 _DELIMITERS = ",;\t"
+_DECODER, _VALUE = json.JSONDecoder(), re.compile(r"\S")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\["\\/bfnrtu])*"')
+_PART_OF_A_STRUCTURE = re.compile(r"""[\[\]{}],?$|\[\s*["'{].*\]$|\{\s*'.*':|```""")
 
 
 class BadLine(InvalidInput):
@@ -40,8 +43,21 @@ def _lines(text: str) -> list[tuple[int, str]]:
 
 
 def from_json_lines(text: str) -> list[Any]:
-    lines = _lines(text)
-    return from_json(text) if lines and lines[0][1] == "[" else [_json(line, number) for number, line in lines]
+    """One value after another, each on a line or, as jq prints them, on several."""
+    if (lines := _lines(text)) and lines[0][1] == "[":
+        return from_json(text)
+    text, found, at, line = re.sub(r"\r\n?", "\n", text), [], 0, 1
+    while start := _VALUE.search(text, at):
+        line += text.count("\n", at, start.start())
+        try:
+            at = _DECODER.raw_decode(text, start.start())[1]
+        except (ValueError, RecursionError):
+            at = len(text.rstrip())  # reading the rest says what is wrong with it
+        found.append(_json(value := text[start.start() : at], line))
+        line += value.count("\n")
+        if len(found) > MAX_ITEMS:
+            raise BadLine(line, f"there are more than {MAX_ITEMS:,} items. Split the list.")
+    return found
 
 
 def from_json(text: str) -> list[Any]:
@@ -57,11 +73,26 @@ def from_value(value: Any) -> list[Any]:
 
 
 def from_text(text: str) -> list[Any]:
-    """A JSON array, a JSON object a line, or else an item a line."""
+    """A JSON array, JSON objects one after another, or else an item a line."""
     lines = [line for _, line in _lines(text)]
     if lines and re.match(r'\[\s*([\[\]{"]|[-\d.]+\s*[,\]]|$)', lines[0]) and lines[-1].endswith("]"):
         return from_json(text)
-    return from_json_lines(text) if lines and re.match(r'\{\s*"', lines[0]) else lines
+    if lines and re.match(r'\{\s*("|$)', lines[0]):
+        return from_json_lines(text)
+    for number, line in _lines(text):
+        if "\x1b[" in line:
+            raise BadLine(number, "this holds a terminal's colours. Turn them off, as with `jq -M` or `--color=never`.")
+        if _PART_OF_A_STRUCTURE.match(line):
+            remedy = "Give JSON and nothing else, or an item a line."
+            raise BadLine(number, f"{line!r:.60} is no item, but the whole is not JSON either. {remedy}")
+    return lines
+
+
+def from_output(text: str) -> list[Any]:
+    """As `from_text`. It also reads the strings that jq prints without -r, and a model's one block of code."""
+    if len(parts := re.split(r"(?m)^ *```\w*[ \r]*$", text := text.removeprefix("\ufeff"))) == 3:
+        text = "\n" * parts[0].count("\n") + parts[1]
+    return from_json_lines(text) if all(_QUOTED.fullmatch(line) for _, line in _lines(text)) else from_text(text)
 
 
 def from_csv(text: str) -> list[dict[str, str]]:

@@ -21,6 +21,11 @@ MAX_SCHEMA_BYTES = 64 * 1024
 
 SPEC_VERSION = 1
 
+_STRICT = {
+    "bash": "set -eo pipefail; ",
+    "pwsh": "$ErrorActionPreference = 'Stop'; $PSNativeCommandUseErrorActionPreference = $true; ",
+}
+
 SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
 
 
@@ -121,6 +126,8 @@ class JobSpec(RunOptions):
     provider: Name | None = None
     retries: int = Field(default=0, ge=0, le=100)
     retry_on: list[Literal["exit", "timeout", "lost"]] = Field(default=["exit", "timeout", "lost"], max_length=3)
+    strict: bool = False
+    """A script stops at its first command that fails, also within a pipeline."""
 
     @field_validator("command")
     @classmethod
@@ -130,6 +137,18 @@ class JobSpec(RunOptions):
             raise ValueError("it is empty")
         _check_sizes(parts, MAX_COMMAND_BYTES, "Put a long script in a file.")
         return command
+
+    @model_validator(mode="after")
+    def _can_be_strict(self) -> Self:
+        if self.strict and isinstance(self.command, str) and self.shell not in _STRICT:
+            raise ValueError(f"strict: only {' and '.join(_STRICT)} have it. Give this command `strict: false`.")
+        return self
+
+    def to_run(self) -> str | tuple[str, ...]:
+        """The command as its shell gets it. Its lines keep their numbers."""
+        if not isinstance(self.command, str):
+            return tuple(self.command)
+        return _STRICT[self.shell] + self.command if self.strict else self.command
 
 
 class Mode(StrEnum):

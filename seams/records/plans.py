@@ -13,6 +13,7 @@ from typing import Any
 
 from seams.errors import InvalidInput
 from seams.records import templates
+from seams.records.files import check_globs
 from seams.records.items import MAX_ITEMS
 from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Reason, State
@@ -54,7 +55,7 @@ def _own(options: Defaults) -> dict[str, Any]:
     return options.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"for_each"})
 
 
-def _texts(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def templated_texts(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for field in _TEMPLATED:
         value = options.get(field, [])
         for text in [value] if isinstance(value, str) else value.values() if isinstance(value, dict) else value:
@@ -104,6 +105,21 @@ class Plan:
         options = defaults | own | merged
         return {field: value for field, value in options.items() if field not in ("after", "if", "allow_failure")}
 
+    def read_by(self, name: str) -> list[str]:
+        """The steps whose output this one takes for data: as its items, or from `$SEAMS_RESULTS`."""
+        step = self.steps[name]
+        fanned = [each for each in self.after[name] if self.steps[each].for_each is not None]
+        results = fanned if fanned and "SEAMS_RESULTS" in str(self.options(name)) else []
+        return [step.for_each.from_, *results] if isinstance(step.for_each, Source) else results
+
+    def following(self, names: Iterable[str]) -> set[str]:
+        """The steps that come after any of these, however far."""
+        given, found = set(names), set[str]()
+        for name in self.order:
+            if any(each in given or each in found for each in self.after[name]):
+                found.add(name)
+        return found
+
     def check(self) -> None:
         """Refuse all that is wrong whatever the inputs."""
         if stray := self.spec.defaults.model_fields_set & {"name", "after"}:
@@ -132,10 +148,11 @@ class Plan:
         if bare := [each for each in step.fetch if each in self.steps and not self.options(each).get("save")]:
             raise InvalidInput(f"fetch: the step {bare[0]!r} keeps no files. Give it a `save`.")
         options = self.options(name)
+        check_globs(options.get("save", ()))
         for field in ("run", "check"):
             if templates.placeholders(json.dumps(options.get(field))):
                 raise InvalidInput(f'{field}: nothing is spliced into a command. Use "$INPUT_NAME" or "$ITEM".')
-        for field, text in _texts(options):
+        for field, text in templated_texts(options):
             for root, *path in templates.placeholders(text):
                 if root not in ("inputs", "item"):
                     raise InvalidInput(f"{field}: write {{{{ inputs.NAME }}}} or {{{{ item }}}}.")
@@ -265,7 +282,9 @@ def checked(spec: WorkflowSpec, given: Mapping[str, Any] | None) -> Checked:
     for name, step in spec.steps.items():
         with about(f"steps.{name}"):
             recipe = plan.recipe(name, inputs)
-            open_ended = {path[0] for _, text in _texts(recipe.options) for path in templates.placeholders(text)}
+            open_ended = {
+                path[0] for _, text in templated_texts(recipe.options) for path in templates.placeholders(text)
+            }
             limits[name] = {each for each in recipe.options.get("limits", ()) if not templates.placeholders(each)}
             if isinstance(step.for_each, list) and len(step.for_each) > MAX_ITEMS:
                 recipe.check(step.for_each)

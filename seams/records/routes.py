@@ -4,13 +4,18 @@ import json
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import sha256
+from typing import Any
 
 from seams.errors import InvalidInput
+from seams.records.compatibility import ADDED, LABEL_PREFIX, added_in
 from seams.records.options import JobSpec, RunOptions, SandboxMode
 from seams.records.runs import Kind
 
 # A route's text is indexed, and PostgreSQL's index entries end at about 2,700 bytes.
 MAX_ROUTE_BYTES = 2000
+
+# The first release cannot read a route with any other field, so a new need is spelled as a label.
+_PLAIN_NEEDS = frozenset({"agent", "shell", "provider", "network", "secrets", "volume"})
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,10 @@ class Route:
     labels: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     volume: str | None = None
+    options: list[str] = field(default_factory=list)
+    """Those of the run's options that not every release knows."""
+    unknown: dict[str, Any] = field(default_factory=dict)
+    """Needs that a later release has written, which no worker of this one can meet."""
 
     @classmethod
     def of(cls, spec: RunOptions, agent: str | None, volume: str | None) -> "Route":
@@ -38,20 +47,32 @@ class Route:
             spec.labels,
             sorted(set(spec.secrets)),
             volume,
+            added_in(spec),
         )
 
     @staticmethod
     @lru_cache(maxsize=4096)
     def parse(text: str) -> "Route":
-        needs = json.loads(text)
-        sandbox = needs.pop("sandbox", None)
-        return Route(Kind(needs.pop("kind")), sandbox=sandbox and SandboxMode(sandbox), **needs)
+        rest = json.loads(text)
+        needs = {name: rest.pop(name) for name in _PLAIN_NEEDS & rest.keys()}
+        if rest.get("sandbox") in list(SandboxMode):
+            needs["sandbox"] = SandboxMode(rest.pop("sandbox"))
+        labels = rest.pop("labels", {})
+        options = [name.removeprefix(LABEL_PREFIX) for name in labels if name.startswith(LABEL_PREFIX)]
+        labels = {name: value for name, value in labels.items() if not name.startswith(LABEL_PREFIX)}
+        return Route(Kind(rest.pop("kind")), labels=labels, options=options, unknown=rest, **needs)
 
     @property
     def text(self) -> str:
         """Its one spelling, which the ledger stores and a message carries."""
-        needs = {name: need for name, need in vars(self).items() if need or need is False}
-        return json.dumps(needs, sort_keys=True, separators=(",", ":"))
+        needs = {name: getattr(self, name) for name in ("kind", "sandbox", *_PLAIN_NEEDS)}
+        needs["labels"] = self.labels | {LABEL_PREFIX + name: "known" for name in self.options}
+        stated = {name: need for name, need in needs.items() if need or need is False}
+        return json.dumps(stated | self.unknown, sort_keys=True, separators=(",", ":"))
+
+    @property
+    def beyond_this_release(self) -> list[str]:
+        return sorted({*self.options} - ADDED | self.unknown.keys())
 
     def checked(self) -> "Route":
         if len(self.text) > MAX_ROUTE_BYTES:

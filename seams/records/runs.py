@@ -108,6 +108,8 @@ class Result(Record):
     output: Any = None
     unsent: bool = False
     """The spill store failed, so part of the output is still on the worker, which sends it once it can."""
+    cut: bool = False
+    """Part of the output is lost for good: it passed the cap, the worker's disk filled, or its spool was deleted."""
     kept_from: RunId | None = None
     """Of a step that a workflow's retry did not run again: the run that did the work."""
     missed_until: AwareDatetime | None = None
@@ -145,6 +147,8 @@ class Run(Result):
     """The start of a turn's message."""
     usage: Usage | None = None
     """A turn's own, and its children's."""
+    warnings: list[str] = []
+    """Only in the answer that starts a workflow: where that may not do what it seems to say."""
 
 
 class Attempt(Result):

@@ -134,6 +134,8 @@ class Schedule(Record):
     workflow: dict[str, Any] | None = None
     next: list[AwareDatetime]
     """The coming instants."""
+    error: str | None = None
+    """Why it does not fire: this release cannot read it. Its timing, policies and target then say nothing."""
     warnings: list[str] = []
     """Where its cron line will not do what it seems to say."""
     fired: int = 0

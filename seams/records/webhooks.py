@@ -1,7 +1,7 @@
 """Webhooks: what a run asks for, and what became of each message."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
@@ -41,6 +41,11 @@ class Webhook(Request):
         except ValueError:
             pass
         raise ValueError("write it like https://example.com/path, in ASCII and without spaces")
+
+
+def asks_for(stored: Mapping[str, Any], occasion: str) -> bool:
+    """It parses nothing, so that a run can end whatever a later release has stored beside these."""
+    return occasion in stored.get("on", Webhook.model_fields["on"].default)
 
 
 def receiver_of(url: str) -> str:

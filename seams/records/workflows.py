@@ -1,8 +1,9 @@
 """A workflow, as users state it and as the API shows it."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field, StringConstraints, field_validator
+from pydantic import AwareDatetime, Field, StringConstraints, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from seams.records.base import FilePath, Line, Name, Record, Request
@@ -37,6 +38,8 @@ class Defaults(RunOptions):
     provider: Name | None = None
     retries: int | None = Field(default=None, ge=0, le=100)
     retry_on: list[Literal["exit", "timeout", "lost"]] | None = None
+    strict: bool | None = None
+    """A script stops at its first command that fails, also within a pipeline."""
     agent: Name | None = None
     attach: list[Line] = []
     output_schema: dict[str, Any] | None = None
@@ -91,6 +94,14 @@ class WorkflowSpec(Request):
     webhook: Webhook | None = None
     """For the workflow's end, and for the approvals of all its steps."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_extensions(cls, value: Any) -> Any:
+        """As in Compose, a key that begins with `x-` is the author's own, usually to hold anchors."""
+        if isinstance(value, Mapping):
+            return {key: each for key, each in value.items() if not str(key).startswith("x-")}
+        return value
+
     def stored(self) -> dict[str, Any]:
         """What was said, also where it is a default: a step's `priority: 0` overrides the workflow's."""
         return self.model_dump(mode="json", exclude_unset=True)
@@ -103,6 +114,7 @@ def file_schema() -> dict[str, Any]:
     """The JSON Schema of a workflow's file, for editors."""
     schema = WorkflowSpec.model_json_schema()
     definitions = schema["$defs"]
+    schema["patternProperties"] = {"^x-": {}}
     definitions["Step"]["oneOf"] = [{"required": [kind]} for kind in KINDS]
     for options in (definitions["Step"], definitions["Defaults"]):
         # In a file, a number or a boolean counts as the text that was typed.
@@ -146,3 +158,5 @@ class Workflow(Record):
     updated_at: AwareDatetime
     change: Literal["created", "updated", "unchanged"] | None = None
     """Only in the answer to a PUT."""
+    warnings: list[str] = []
+    """Where it may not do what it seems to say. A list of workflows leaves them out."""

@@ -1,6 +1,7 @@
 """A command's environment: an allowlist of the worker's variables, what its run names, and nothing else."""
 
 import os
+import re
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
@@ -27,9 +28,13 @@ ALLOWED = (
     "CUDA_VISIBLE_DEVICES",
 )
 
+_EDITORS = ("GIT_EDITOR", "VISUAL", "EDITOR")
+"""In the order in which git looks at them."""
+_ASKS_NOBODY = re.compile(r"(/usr)?(/bin/)?(true|:|cat|touch|sed)( |$)")
+
 UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
-    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR"), "false"),
+    **dict.fromkeys(_EDITORS, "false"),
     "GIT_TERMINAL_PROMPT": "0",
 }
 
@@ -67,8 +72,13 @@ class ShellEnv(Service, name="shell-env"):
         """What a command gets in any world.
 
         Pagers and editors stay off even against `spec.env`, which may be a copy of a person's interactive shell.
+        An editor that only accepts the text, as scripts set one, is kept.
         """
-        env = {"TERM": "dumb", **self._set, **spec.env, **UNATTENDED}
+        given = {**self._set, **spec.env}
+        editors = {name: given[name] for name in _EDITORS if _ASKS_NOBODY.match(given.get(name, ""))}
+        env = {"TERM": "dumb", **given, **UNATTENDED, **editors}
+        if editors:
+            env["GIT_EDITOR"] = next(iter(editors.values()))
         for name in spec.secrets:
             if (value := self._secrets.get(name)) is None:
                 raise ShellError(

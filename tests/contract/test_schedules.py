@@ -4,15 +4,15 @@ from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import select
-from support.desk import ME, START
+from support.desk import FOREVER, ME, START
 
 from seams.errors import Conflict, InvalidInput
 from seams.ledger import schema
 from seams.ledger.tables import runs
-from seams.ledger.tables import schedules as table
-from seams.ledger.transitions import firing, schedules, submitting
+from seams.ledger.transitions import firing, jobs, leases, schedules, submitting
 from seams.ledger.transitions.sessions import remove_session
-from seams.ledger.views.schedules import present
+from seams.ledger.views.schedules import show
+from seams.records.fleet import WorkerFacts
 from seams.records.options import SessionSpec
 from seams.records.schedules import Backfill, ScheduleSpec
 
@@ -38,7 +38,7 @@ def history(desk):
 
 
 def outlook(desk):
-    shown = present(desk.read(table.get, "it"))
+    shown = desk.read(show, "it")
     return shown.state, [each.timestamp() - START for each in shown.next[:2]]
 
 
@@ -131,7 +131,7 @@ def test_jitter_delays_a_start_within_its_bound_and_leaves_the_due_time(desk):
 @pytest.mark.parametrize("end", [{"count": 2}, {"until": at(20)}, {"until": at(29)}])
 def test_it_ends_at_its_count_or_its_time(desk, end):
     add(desk, every=10, **end)
-    assert len(present(desk.read(table.get, "it")).next) == 2
+    assert len(desk.read(show, "it").next) == 2
     for _ in range(4):
         desk.wait(10), work(desk)
     assert history(desk) == [(10, "succeeded"), (20, "succeeded")] and outlook(desk) == ("ended", [])
@@ -237,3 +237,22 @@ def test_one_that_would_never_run_or_whose_name_is_taken_is_refused(desk):
     add(desk, every=10)
     with pytest.raises(Conflict, match="named 'it' exists"):
         add(desk, every=20)
+
+
+@pytest.mark.parametrize("target", [{}, {"workflow": {"steps": {"it": {"run": "true"}}}}], ids=["job", "workflow"])
+@pytest.mark.parametrize(("had_ended", "second"), [(True, "succeeded"), (False, "skipped overlap")])
+def test_overlap_is_judged_only_once_a_job_that_was_left_to_its_keeper_is_seen_again(desk, target, had_ended, second):
+    add(desk, every=1000, **target)
+    desk.wait(1000)
+    [job] = desk.take()
+    desk.write(leases.leave, desk.worker)
+    desk.now += 1500
+    desk.write(firing.fire_due)
+    desk.write(leases.join, desk.worker, WorkerFacts(), FOREVER)
+    job = desk.write(jobs.adopt, desk.worker, job.id, job.epoch)
+    desk.wait(1)
+    assert len(history(desk)) == 1
+    if had_ended:
+        desk.finish(job)
+    desk.wait(firing.ADOPTED_WITHIN), work(desk)
+    assert history(desk)[1] == (2000, second)

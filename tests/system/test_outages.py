@@ -293,6 +293,9 @@ def test_output_waits_on_the_worker_while_the_spill_store_fails(_, case):
         spills.touch()
         going = case.job(f"seq 1 100000; {case.gate()}")
         turn = case.ask(call("bash", command="seq 1 100000"), "Done")
+        listing = {"run": "for n in $(seq 5); do printf '%s%5000s\\n' $n; done"}
+        flow = fleet.post("/workflows", steps={"list": listing, "each": {"run": "true", "for_each": {"from": "list"}}})
+        until(lambda: "waits for output of list" in fleet.get(f"/runs/{flow['id']}/why")["summary"])
         ended = fleet.finish(case.job("seq 1 100000"))
         assert (ended["state"], ended["unsent"], "The spill store at" in ended["error"]) == ("succeeded", True, True)
         assert ended["stdout"]["preview"].endswith("\n100000\n")
@@ -305,6 +308,8 @@ def test_output_waits_on_the_worker_while_the_spill_store_fails(_, case):
         until(lambda: not fleet.show(ended)["unsent"])
         assert (fleet.finish(going)["error"], fleet.show(ended)["error"]) == (None, None)
         assert fleet.output(going) == fleet.output(ended) == PRINTED
+        assert fleet.finish(flow)["state"] == "succeeded"
+        assert [run["item"] for run in fleet.everything("/runs", parent_id=flow["id"], name="each")] == [*"54321"]
         until(lambda: not left_by(worker))
 
 

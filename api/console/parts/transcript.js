@@ -31,6 +31,7 @@ function entriesOf(events) {
         ? calls.set(id, push("call", { tool: name, args: parsed(raw) }))
         : text && push(type, { text });
     if (type === "user-message") push("said", data);
+    else if (type === "message-dropped") push("said", { ...data, note: "Dropped unread, since the turn ended" });
     else if (type === "assistant-message") data.blocks.forEach(block);
     else if (type === "assistant-interrupted") push("text", data);
     else if (type === "approval-requested") call({ asked: data, args: data.arguments });

@@ -7,17 +7,18 @@ import { RunList } from "../parts/run-list.js";
 import { go, link } from "../router.js";
 import { html } from "../ui.js";
 
-const target = ({ job, turn, workflow }) =>
-  commandLine(job?.command) ?? turn?.text ?? `workflow ${workflow?.name ?? workflow}`;
-const nameOf = (schedule) => schedule.name ?? target(schedule).slice(0, 200);
+const target = ({ job, turn, workflow, error }) =>
+  error ?? commandLine(job?.command) ?? turn?.text ?? `workflow ${workflow?.name ?? workflow}`;
+const nameOf = (schedule) => schedule.name ?? (schedule.error ? schedule.id : target(schedule).slice(0, 200));
 
-function timing({ cron, every, at, tz }) {
+function timing({ cron, every, at, tz, error }) {
+  if (error) return "unknown";
   if (cron) return html`<code>${cron}</code> ${tz}`;
   return every ? `every ${duration(every, 4)}` : `once, ${moment(at)}`;
 }
 
 const COLUMNS = {
-  State: ["tight status", (each) => html`<${State} state=${each.state} />`],
+  State: ["tight status", (each) => html`<${State} state=${each.error ? "failed" : each.state} />`],
   Schedule: [
     "main",
     (each) => html`<div class="row">
@@ -73,6 +74,7 @@ function Details({ schedule, cursor }) {
     <${Heading} title=${nameOf(schedule)} above=${crumbs} beside=${html`<${State} state=${schedule.state} />`}>
       ${may("submit") && html`<${Controls} schedule=${schedule} />`}
     <//>
+    ${schedule.error && html`<p class="notice bad" role="alert">${schedule.error}</p>`}
     ${schedule.warnings?.map((each) => html`<p class="notice">${each}</p>`)}
     <div class="halves">
       <${Card} title="What it runs">

@@ -13,7 +13,7 @@ from seams.records.waits import WaitKind
 
 
 def every(tx: Tx) -> dict[str, LimitSpec]:
-    return {row.name: LimitSpec.model_validate(row.spec) for row in tx(select(limits).order_by(limits.c.name))}
+    return {row.name: LimitSpec.lenient(row.spec) for row in tx(select(limits).order_by(limits.c.name))}
 
 
 def candidates(tx: Tx, name: str) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
 from seams.records.ids import new_id
 from seams.records.notices import Channel
-from seams.records.webhooks import Delivery, Webhook, receiver_of
+from seams.records.webhooks import Delivery, asks_for, receiver_of
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Letter:
 
 def post(tx: Tx, run: RunRow, occasion: str, approval_id: str | None = None) -> None:
     """In the transaction that brings the occasion about, if the run's webhook asks for it."""
-    if "webhook" in run.spec and occasion in (webhook := Webhook(**run.spec["webhook"])).on:
+    if (webhook := run.spec.get("webhook")) and asks_for(webhook, occasion):
         type = "approval.requested" if approval_id else f"run.{occasion}"
-        address = receiver_of(webhook.url), run.spec["webhook"]
+        address = receiver_of(webhook["url"]), webhook
         letter = Letter(new_id("msg"), run.id, type, approval_id, *address, "pending", 0, None, tx.now, tx.now)
         tx(insert(outbox), vars(letter))
         tx.tell(Channel.OUTBOX, "")
@@ -44,7 +44,7 @@ def post_approval(tx: Tx, run_id: str | None, approval_id: str) -> None:
     """To the webhooks of the run that asks and of its ancestors, once for each URL."""
     told = set()
     while run := runs.find(tx, run_id) if run_id else None:
-        if (webhook := run.spec.get("webhook")) and "approval" in Webhook(**webhook).on and webhook["url"] not in told:
+        if (webhook := run.spec.get("webhook")) and asks_for(webhook, "approval") and webhook["url"] not in told:
             told.add(webhook["url"])
             post(tx, run, "approval", approval_id)
         run_id = run.parent_id

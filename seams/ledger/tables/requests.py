@@ -10,6 +10,7 @@ from seams.errors import InvalidInput
 from seams.ledger.schema import facts, requests
 from seams.ledger.tx import Tx
 from seams.records.ids import new_id
+from seams.records.spelling import ANOTHER_REQUEST
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Origin:
     key: str | None = None
     request: str = ""
     """All that was asked for. The same key with another request is an error."""
+    as_typed: str | None = None
+    """The same before it was given its one spelling, which is how the first release has stored it."""
 
 
 def _digest(text: str) -> str:
@@ -34,8 +37,8 @@ def once(tx: Tx, origin: Origin, kind: str, create: Callable[[str], str]) -> str
     key, digest = _digest(f"{origin.by}\n{origin.key}"), _digest(origin.request)
     if not tx.add(requests, key=key, digest=digest, result=fresh, created_at=tx.now):
         first = tx(select(requests).where(requests.c.key == key)).one()
-        if first.digest != digest:
-            raise InvalidInput(f"The idempotency key {origin.key!r} was used for another request. Use a new key.")
+        if first.digest not in (digest, origin.as_typed and _digest(origin.as_typed)):
+            raise InvalidInput(f"The idempotency key {origin.key!r} {ANOTHER_REQUEST}. Use a new key.")
         return str(first.result)
     if (result := create(fresh)) != fresh:
         tx(update(requests).where(requests.c.key == key).values(result=result))

@@ -121,6 +121,7 @@ _INSERT = Compiled(insert(runs))
 _UPDATE = Compiled(update(runs).where(_THAT))
 _GET = Compiled(select(runs).where(_THAT))
 _LOCK = Compiled(select(runs).where(_THAT).with_for_update())
+_ENDING = Compiled(select(*runs.c["kind", "finished_at", "cancelled_by"]).where(_THAT))
 _FAMILY = select(runs.c.family).where(_THAT).scalar_subquery()
 _LOCK_FAMILY = Compiled(select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update(), unread=True)
 _BEST = Compiled(
@@ -206,6 +207,18 @@ def lock(tx: Tx, id: str, *, family: bool = True) -> RunRow | None:
         tx(_LOCK_FAMILY, {"run": id})
     row = tx(_LOCK, {"run": id}).first()
     return RunRow.of(row) if row else None
+
+
+def stopped_by(tx: Tx, parent_id: str) -> str | None:
+    """In whose name its children are to be cancelled: it has been cancelled itself, or is a workflow that has ended."""
+    if not (parent := tx(_ENDING, {"run": parent_id}).first()):
+        return None
+    over = parent.kind == Kind.WORKFLOW and parent.finished_at is not None
+    return parent.cancelled_by or (parent_id if over else None)
+
+
+def has_running_child(tx: Tx, parent_id: str) -> bool:
+    return bool(open_children(tx, parent_id, 1, runs.c.holder.is_not(None), in_state(State.RUNNING)))
 
 
 def mark_awaited(tx: Tx, id: str) -> State | None:

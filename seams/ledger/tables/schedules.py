@@ -1,5 +1,6 @@
 """Schedules."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,13 +64,15 @@ def get(tx: Tx, given: str, *, lock: bool = False) -> ScheduleRow:
     raise NotFound(f"There is no schedule {given!r}.")
 
 
-def lock_due(tx: Tx, limit: int) -> list[ScheduleRow]:
-    query = select(schedules).where(schedules.c.next_at <= tx.now).order_by(schedules.c.next_at).limit(limit)
+def lock_due(tx: Tx, limit: int, but: Collection[str]) -> list[ScheduleRow]:
+    query = select(schedules).where(schedules.c.next_at <= tx.now, schedules.c.id.not_in(but))
+    query = query.order_by(schedules.c.next_at).limit(limit)
     return [ScheduleRow(**row._mapping) for row in tx(query.with_for_update(skip_locked=True))]
 
 
-def next_due(tx: Tx) -> float | None:
-    due: float | None = tx(select(func.min(schedules.c.next_at)).where(schedules.c.next_at.is_not(None))).scalar()
+def next_due(tx: Tx, but: Collection[str]) -> float | None:
+    query = select(schedules.c.next_at).where(schedules.c.next_at.is_not(None), schedules.c.id.not_in(but))
+    due: float | None = tx(query.order_by(schedules.c.next_at).limit(1)).scalar()
     return due
 
 

@@ -11,7 +11,7 @@ from seams.ledger.compiled import Compiled
 from seams.ledger.schema import grants, inbox, runs, sessions
 from seams.ledger.tables import paging
 from seams.ledger.tx import Tx
-from seams.records.events import UserSaid
+from seams.records.events import UserSaid, steers
 from seams.records.ids import RunId, SessionId
 
 
@@ -127,6 +127,12 @@ def take_unread(tx: Tx, id: str) -> list[UserSaid]:
     if rows := unread(tx, id):
         tx(delete(inbox).where(inbox.c.id.in_([row.id for row in rows])))
     return [UserSaid.model_validate(row.message) for row in rows]
+
+
+def take_steering(tx: Tx, id: str) -> list[dict[str, Any]]:
+    if rows := [row for row in unread(tx, id) if steers(row.message["source"])]:
+        tx(delete(inbox).where(inbox.c.id.in_([row.id for row in rows])))
+    return [row.message for row in rows]
 
 
 def retract(tx: Tx, id: str, about: str) -> None:

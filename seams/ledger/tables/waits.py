@@ -15,6 +15,9 @@ from seams.records.waits import Wait, WaitKind
 WOKEN = 0.0
 
 _HOLDING = waits.c.kind.not_in([WaitKind.START, WaitKind.END, WaitKind.AFTERMATH])
+# As an expression, since a database would otherwise go by the index of kinds, and not by that of deadlines.
+_KNOWN = (waits.c.kind + "").in_(list(WaitKind))
+_KNOWN_BUT_ADOPTION = _KNOWN & (waits.c.kind != WaitKind.ADOPTION)
 
 
 def _adding(dialect: str) -> Upsert:
@@ -95,7 +98,8 @@ def take_due(tx: Tx, run_id: str, *, adoptions: bool) -> list[Wait]:
 
 
 def _due(tx: Tx, adoptions: bool) -> list[ColumnElement[bool]]:
-    return [waits.c.deadline <= tx.now, *([] if adoptions else [waits.c.kind != WaitKind.ADOPTION])]
+    """A kind of wait that only a later release knows is left to that."""
+    return [waits.c.deadline <= tx.now, _KNOWN if adoptions else _KNOWN_BUT_ADOPTION]
 
 
 def due_runs(tx: Tx, limit: int, *, adoptions: bool) -> list[str]:

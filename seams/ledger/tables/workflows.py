@@ -130,9 +130,20 @@ def movable(tx: Tx, route: str, limit: int) -> Sequence[RunId]:
     return tx(query.limit(limit)).scalars().all()
 
 
-def to_cancel(tx: Tx, workflow_id: str, limit: int) -> Sequence[RunId]:
+def to_cancel(tx: Tx, workflow_id: str, limit: int, *, held: bool) -> Sequence[RunId]:
+    """Those that a worker has, or else those that none has."""
     left = runs.c.parent_id == workflow_id, runs.c.finished_at.is_(None), runs.c.cancelled_by.is_(None)
-    return tx(select(runs.c.id).where(*left).order_by(in_state(State.RUNNING)).limit(limit)).scalars().all()
+    where = runs.c.holder.is_not(None) if held else runs.c.holder.is_(None)
+    return tx(select(runs.c.id).where(*left, where).limit(limit)).scalars().all()
+
+
+def has_unsent(tx: Tx, workflow_id: str, name: str) -> bool:
+    """Whether some of a step's output is still on a worker. A retry's copy of a run never learns otherwise."""
+    marked = type_coerce(runs.c.result, Text).like('%"unsent":true%')
+    makers = [
+        maker_of(RunRow.of(row)) for row in tx(select(runs).where(*_members(workflow_id, name), marked).limit(100))
+    ]
+    return bool(makers and tx(select(runs.c.id).where(runs.c.id.in_(makers), marked)).first())
 
 
 @dataclass

@@ -1,16 +1,19 @@
 """A worker takes the best queued run of a route."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from seams.ledger.tables import runs, sessions, workers
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.transitions import lifecycle, limits, log
 from seams.ledger.tx import Tx
 from seams.records.backoff import backoff
+from seams.records.compatibility import unknown_in
 from seams.records.events import ModelInterrupted
 from seams.records.measures import START_TIME
 from seams.records.notices import Channel
+from seams.records.options import JobSpec, TurnSpec
+from seams.records.routes import Route
 from seams.records.runs import Kind, Reason, Result, State
 from seams.records.waits import Wait, WaitKind
 
@@ -61,6 +64,16 @@ def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, 
 
 
 def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
+    # What a run leaves open is cancelled a chunk at a time, and none of it may start meanwhile.
+    if run.parent_id and (by := runs.stopped_by(tx, run.parent_id)):
+        runs.note(tx, run, {"collected": True})
+        lifecycle.stop(tx, run, by)
+        return False
+    if newer := unknown_in(JobSpec if run.kind is Kind.JOB else TurnSpec, run.spec):
+        route = Route.parse(run.route or "")
+        run.route = replace(route, options=[*route.options, *newer]).text
+        lifecycle.enqueue(tx, run)
+        return False
     if workspace := run.spec.get("workspace"):
         # A session's own workspace binds only when a tool touches it, so that a turn without tools can run anywhere.
         lazy = run.kind is Kind.TURN and workspace.startswith("ses_")

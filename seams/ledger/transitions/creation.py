@@ -9,7 +9,8 @@ from seams.ledger.tables.runs import Memo, RunRow
 from seams.ledger.tables.sessions import SessionRow
 from seams.ledger.transitions import lifecycle, limits
 from seams.ledger.tx import Tx
-from seams.records.events import Source, UserSaid
+from seams.records.events import Source, UserSaid, wakes
+from seams.records.files import check_globs
 from seams.records.ids import RunId, SessionId, new_id
 from seams.records.notices import Channel
 from seams.records.options import JobSpec, Mode, Place, RunOptions, TurnSpec
@@ -52,6 +53,7 @@ def source(tx: Tx, given: str) -> str:
 def check(tx: Tx, spec: RunOptions) -> None:
     """Refuse what names something that is not there, and spell out the ids of runs in full."""
     limits.require(tx, spec.limits)
+    check_globs(spec.save)
     spec.after = [runs.resolve(tx, given) for given in spec.after]
     spec.fetch = [source(tx, given) for given in spec.fetch]
     if isinstance(spec, TurnSpec):
@@ -139,5 +141,5 @@ def deliver(
 def steer(tx: Tx, turn: RunRow, message: UserSaid, about: str | None = None) -> None:
     assert turn.session_id
     sessions.leave_message(tx, turn.session_id, message, about)
-    if turn.state is State.WAITING and turn.reason in (Reason.SLEEP, Reason.JOB, Reason.CHILD):
+    if turn.state is State.WAITING and wakes(message.source, turn.reason):
         waits.wake_run(tx, turn.id)

@@ -28,11 +28,6 @@ def keep_files(tx: Tx, held: Claim, spill: SpillRow, entries: Sequence[Entry]) -
     files.replace(tx, held.run_id, spill.id, entries)
 
 
-def keep_list(tx: Tx, held: Claim, text: str) -> None:
-    """The whole output of a step that a `for_each` reads, since a transition cannot reach the spill store."""
-    runs.note(tx, lifecycle.fence(tx, held), {"listed": text})
-
-
 def begin_upload(tx: Tx, upload: Upload, origin: Origin) -> RunRow:
     def create(id: str) -> str:
         spill, size = SpillRow(new_spill_id(), id, 1, None), sum(entry.bytes for entry in upload.files)

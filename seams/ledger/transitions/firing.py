@@ -5,12 +5,15 @@ one recorded skip, however many processes fire at once.
 """
 
 import random
+from contextlib import suppress
 from itertools import islice, takewhile
 from typing import Any
 
-from seams.errors import InvalidInput, SeamsError
+from sqlalchemy.exc import DBAPIError
+
+from seams.errors import InvalidInput, NotFound, SeamsError
 from seams.ledger.compiled import verbatim
-from seams.ledger.tables import outbox, runs, schedules, sessions
+from seams.ledger.tables import outbox, runs, schedules, sessions, workers
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import Memo, RunRow
 from seams.ledger.tables.schedules import ScheduleRow
@@ -24,20 +27,63 @@ from seams.records.schedules import Backfill, Overlap, ScheduleSpec
 CHUNK = 10
 MAX_QUEUED = 100
 MAX_BACKFILL = 200
+ADOPTED_WITHIN = 5.0
+"""By this long after it has joined, a worker has recorded the end of the jobs that it found ended."""
 
 
-def fire_due(tx: Tx) -> bool:
-    """Fire a chunk of the schedules that are due. True if there may be more."""
-    due = schedules.lock_due(tx, CHUNK)
-    for row in due:
-        fire(tx, row)
-    return len(due) == CHUNK
+def fire_due(tx: Tx, put_off: set[str] | None = None) -> bool:
+    """Fire a chunk of the schedules that are due. True if there may be more.
+
+    One that cannot be fired yet stays due and holds up no other. It is added to `put_off`, and those are not looked at.
+    """
+    put_off, fired = set() if put_off is None else put_off, 0
+    while fired < CHUNK:
+        due = schedules.lock_due(tx, wanted := CHUNK - fired, put_off)
+        for row in due:
+            if unreadable(tx, row) or _overlap_in_doubt(tx, row):
+                put_off.add(row.id)
+            else:
+                _fire(tx, row)
+                fired += 1
+        if len(due) < wanted:
+            return False
+    return True
+
+
+def unreadable(tx: Tx, row: ScheduleRow) -> str | None:
+    """Why this release cannot fire it. It may be from a later one, which then does."""
+    try:
+        spec = ScheduleSpec.parse(row.spec)
+        next(Calendar(**row.calendar).after(tx.now), None)
+        if spec.workflow:
+            with suppress(NotFound):  # its occurrences fail, and say so
+                workflows.definition_of(tx, spec.workflow)
+    except DBAPIError:
+        raise
+    except Exception as error:
+        return (
+            f"This release cannot read the schedule, and does not fire it: {str(error).rstrip('.'):.300}. "
+            "If a newer release made it, upgrade the schedulers. Otherwise edit it or remove it."
+        )
+    return None
+
+
+def _overlap_in_doubt(tx: Tx, row: ScheduleRow) -> bool:
+    """Whether the run that would make it skip may have ended unseen, as while the service was down."""
+    if row.spec.get("overlap", Overlap.SKIP) != Overlap.SKIP:
+        return False
+    earlier = runs.open_scheduled(tx, row.id, MAX_QUEUED)
+    return bool(earlier) and workers.has_unconfirmed_job(tx, earlier, ADOPTED_WITHIN)
 
 
 def fire(tx: Tx, row: ScheduleRow) -> None:
-    """Whatever is due of a schedule that is locked."""
-    if row.next_at is None or row.next_at > tx.now:
-        return
+    """Whatever is due of a schedule that is locked, and is about to be changed."""
+    if row.next_at is not None and row.next_at <= tx.now and not unreadable(tx, row):
+        _fire(tx, row)
+
+
+def _fire(tx: Tx, row: ScheduleRow) -> None:
+    assert row.next_at is not None
     spec, calendar = ScheduleSpec.parse(row.spec), Calendar(**row.calendar)
     plan = firing(calendar, row.next_at, tx.now, spec.catch_up)
     last, fired = row.last_run_id, row.fired

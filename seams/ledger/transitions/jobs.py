@@ -29,6 +29,8 @@ class Ending:
     unconfirmed: bool = False
     """The keeper ended it for want of word from the ledger, which is not the job's fault."""
     output: Sequence[Growth] = ()
+    listed: str | None = None
+    """All of a long output that gives a fan-out its items, since a transition cannot reach the spill store."""
 
 
 def may_retry(run: RunRow, failure: Reason) -> bool:
@@ -51,6 +53,8 @@ def finish_job(
     run = lifecycle.fence(tx, held)
     for growth in ending.output:
         spills.grow(tx, growth)
+    if ending.listed is not None:
+        runs.note(tx, run, {"listed": ending.listed})
     _conclude(tx, run, ending)
     return claims.claim(tx, worker, routes, after=run) if worker and routes else None
 
@@ -113,19 +117,23 @@ def lacks_output(tx: Tx, run_id: str, attempt: int) -> bool | None:
     return result is not None and ("stdout" not in result or bool(result.get("unsent")))
 
 
-def attach_output(tx: Tx, run_id: str, attempt: int, late: Result, output: Sequence[Growth]) -> None:
+def attach_output(
+    tx: Tx, run_id: str, attempt: int, late: Result, output: Sequence[Growth], listed: str | None = None
+) -> None:
     """Add the output of an attempt that ended without it. Its state stays as it is."""
     if not (run := runs.lock(tx, run_id)):
         return
     for growth in output:
         spills.grow(tx, growth)
-    streams = late.model_dump(mode="json", include={"stdout", "stderr", "unsent"})
+    streams = late.model_dump(mode="json", include={"stdout", "stderr", "unsent"}) | ({"cut": True} if late.cut else {})
 
     def completed(result: dict[str, Any]) -> dict[str, Any]:
         return result | streams | ({} if late.unsent else {"error": without_remark(result.get("error"))})
 
     if run.attempt == attempt:
         runs.change(tx, run, result=completed(run.result or {}))
+        if listed is not None:
+            runs.note(tx, run, {"listed": listed})
     elif record := runs.earlier_attempts(tx, run_id).get(attempt):
         runs.keep_attempt(tx, run_id, attempt, completed(record))
     tx.tell(Channel.OUTPUT, run_id)

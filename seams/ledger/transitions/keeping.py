@@ -12,21 +12,25 @@ from seams.ledger.transitions import schedules, workflows
 from seams.ledger.tx import Tx
 from seams.records.ids import new_id
 from seams.records.plans import Checked, about
-from seams.records.schedules import Recurrence, ScheduleSpec
+from seams.records.schedules import TIMINGS, Recurrence, ScheduleSpec
 
 Change = Literal["created", "updated", "unchanged"]
 
 
-def keep_workflow(tx: Tx, name: str, flow: Checked, by: str) -> tuple[KeptRow, Change]:
-    """Safe to repeat. A schedule that is stated as before keeps its timing and its count, and stays paused if it is."""
+def keep_workflow(tx: Tx, name: str, flow: Checked, by: str) -> tuple[KeptRow, Change, list[str]]:
+    """Safe to repeat. A schedule that is stated as before keeps its timing and its count, and stays paused if it is.
+
+    The warnings say what the file's author may not expect of the schedule.
+    """
     workflows.check(tx, flow)
     stored: dict[str, Any] = flow.plan.spec.stored() | {"name": name}
     created = table.add(tx, KeptRow(name, stored, tx.now, tx.now))
     kept = table.get(tx, name, lock=True)
     holds.replace(tx, holds.of_workflow(name), stored)
     schedule, before, wanted = schedule_of(tx, kept), kept.spec, stored.get("schedule")
+    warnings = _surprises(schedule, wanted, before.get("schedule")) if schedule else []
     if stored == before and bool(schedule) == bool(wanted):
-        return kept, "created" if created else "unchanged"
+        return kept, "created" if created else "unchanged", warnings
     table.change(tx, kept, spec=stored, updated_at=tx.now)
     with about("schedule"):
         if wanted and not schedule:
@@ -37,7 +41,17 @@ def keep_workflow(tx: Tx, name: str, flow: Checked, by: str) -> tuple[KeptRow, C
         elif schedule and wanted and wanted != before.get("schedule"):
             cleared = {field.removesuffix("_"): None for field in Recurrence.model_fields}
             schedules.edit_schedule(tx, schedule.id, cleared | wanted)
-    return kept, "created" if created else "updated"
+    return kept, "created" if created else "updated", warnings
+
+
+def _surprises(schedule: ScheduleRow, wanted: dict[str, Any] | None, before: dict[str, Any] | None) -> list[str]:
+    if not wanted:
+        return [f"schedule: the workflow no longer has one, so its schedule {schedule.id} is removed by this change."]
+    found = [f"schedule: it is paused, and stays so until `seams schedule resume {schedule.id}`."] * schedule.paused
+    timings = [{name: each.get(name) for name in TIMINGS} for each in (wanted, schedule.spec)]
+    if wanted == before and timings[0] != timings[1]:
+        found.append(f"schedule: its timing was edited since, and stays as `seams schedule show {schedule.id}` has it.")
+    return found
 
 
 def schedule_of(tx: Tx, kept: KeptRow) -> ScheduleRow | None:

@@ -103,6 +103,8 @@ def release(tx: Tx, run: RunRow) -> None:
             move(tx, run, State.WAITING, Reason.SESSION_BUSY)
             return waits.add(tx, run, Wait(WaitKind.SESSION, session.id), ahead=run.spec.get("mode") == Mode.INTERRUPT)
         if session.turn_id is None:
+            if session.updated_at < tx.now:  # an earlier release leaves them behind
+                log.drop_steering(tx, session, None)
             sessions.change(tx, session, turn_id=run.id)
     return enqueue(tx, run)
 
@@ -133,6 +135,15 @@ def fail(tx: Tx, run: RunRow, reason: Reason, error: str) -> None:
 
 def _leave_session(tx: Tx, run: RunRow) -> None:
     session = sessions.get(tx, run.session_id)
+    if (
+        session.turn_id == run.id
+        and run.state is not State.SUCCEEDED
+        and (dropped := log.drop_steering(tx, session, run.id))
+    ):
+        result = run.result or {}
+        news = "A steering message was" if dropped == 1 else f"{dropped} steering messages were"
+        error = f"{result.get('error') or ''} {news} dropped unread. `seams logs {run.id}` has the text.".strip()
+        runs.change(tx, run, result=result | {"error": error})
     if run.memo.get("begun"):
         log.close_turn(tx, session, run)
     if session.turn_id in (None, run.id):

@@ -29,7 +29,7 @@ def _governing(name: str, known: list[str]) -> str | None:
 def _spec(tx: Tx, name: str) -> LimitSpec | None:
     known = limits.candidates(tx, name)
     governing = _governing(name, list(known))
-    return LimitSpec.model_validate(known[governing]) if governing else None
+    return LimitSpec.lenient(known[governing]) if governing else None
 
 
 def names_of(run: RunRow) -> list[str]:

@@ -7,7 +7,7 @@ from seams.ledger.tables import events, sessions
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.sessions import SessionRow
 from seams.ledger.tx import Tx
-from seams.records.events import Compacted, Event, Fact, ModelAnswered, ToolFinished, TurnEnded
+from seams.records.events import Compacted, Event, Fact, MessageDropped, ModelAnswered, ToolFinished, TurnEnded
 from seams.records.history import History
 from seams.records.ids import RunId
 from seams.records.notices import Channel
@@ -48,6 +48,11 @@ def missing_results(tx: Tx, session: SessionRow, because: str) -> list[Fact]:
         )
         for call in History(events.last_step(tx, session.id)).open_calls.values()
     ]
+
+
+def drop_steering(tx: Tx, session: SessionRow, run_id: RunId | None) -> int:
+    """Left in the inbox, the messages for a turn that is over would reach the next, which is about something else."""
+    return len(append(tx, session, run_id, [MessageDropped(**each) for each in sessions.take_steering(tx, session.id)]))
 
 
 def close_turn(tx: Tx, session: SessionRow, run: RunRow) -> None:

@@ -83,7 +83,8 @@ def edit_schedule(tx: Tx, given: str, changes: dict[str, Any]) -> ScheduleRow:
     spec = ScheduleSpec.parse({name: value for name, value in merged.items() if value is not None})
     if spec.name and schedules.named(tx, spec.name) not in (None, row.id):
         raise _name_taken(spec.name)
-    calendar, stored, old = Calendar.of(spec, tx.now), _prepare(tx, spec), Calendar(**row.calendar)
+    calendar, stored = Calendar.of(spec, tx.now), _prepare(tx, spec)
+    old = Calendar(**{name: row.calendar[name] for name in asdict(calendar).keys() & row.calendar.keys()})
     if (spec.every and calendar.every == old.every) or (spec.in_ and "in" not in changes):
         calendar = replace(calendar, at=old.at)
     next_at = row.next_at

@@ -17,6 +17,7 @@ from seams.ledger.tx import Tx
 from seams.records import items
 from seams.records.measures import FINISHED
 from seams.records.notices import Channel
+from seams.records.options import SPEC_VERSION
 from seams.records.plans import Outcome, Plan, verdict
 from seams.records.runs import Kind, Reason, Result, State, Usage
 from seams.records.waits import Wait, WaitKind
@@ -27,9 +28,12 @@ CHUNK = 1000
 STOPPED_AT_ONCE = 100
 JOINING_COST = 10
 """An item with a `session_key` cannot be inserted in bulk, and counts as this many."""
+UNSENT_RECHECK = 2.0
 
 
 def plan_of(run: RunRow) -> Plan:
+    if (version := run.spec["version"]) > SPEC_VERSION:
+        raise InvalidInput(f"its options are of version {version}, which only a newer release reads")
     return Plan(WorkflowSpec.parse(run.spec["workflow"]))
 
 
@@ -41,11 +45,13 @@ def advance(tx: Tx, run: RunRow, due: list[Wait]) -> None:
 
 
 def wind_up(tx: Tx, run: RunRow) -> None:
-    """Cancel a chunk of what a workflow has left open. Those that wait go first, or they would take the freed slots."""
+    """Cancel a chunk of what a workflow has left open. A claim turns the rest away, so what runs is stopped at once."""
     by = run.cancelled_by or run.id
     if idle := workflows.cancel_unstarted(tx, run.id, by, CHUNK):
         tx.count(FINISHED, len(idle), Kind.JOB, State.CANCELLED, None)
-    left = workflows.to_cancel(tx, run.id, STOPPED_AT_ONCE) if len(idle) < CHUNK else []
+    left = [*workflows.to_cancel(tx, run.id, STOPPED_AT_ONCE, held=True)]
+    if len(idle) < CHUNK:
+        left += workflows.to_cancel(tx, run.id, STOPPED_AT_ONCE - len(left), held=False)
     for member in filter(None, (runs.lock(tx, id) for id in left)):
         lifecycle.stop(tx, member, by)
     if len(idle) == CHUNK or len(left) == STOPPED_AT_ONCE:
@@ -106,11 +112,13 @@ class _Round:
 
     def _open(self, step: StepRow) -> None:
         tx, after = self._tx, self._plan.after[step.name]
-        workflows.change_step(tx, step, state=State.RUNNING)
+        ending = verdict(self._plan.steps[step.name], [self._outcome(name) for name in after])
         member = runs.lock(tx, step.member_id) if step.member_id else None
+        if not (ending or (member and member.state.final)) and self._awaits_output(step):
+            return None
+        workflows.change_step(tx, step, state=State.RUNNING, error=None)
         if member and member.state.final:
             return None  # its wait is due, and closes the step
-        ending = verdict(self._plan.steps[step.name], [self._outcome(name) for name in after])
         if ending and step.name not in self._run.spec.get("kept", ()):
             lacking = ", ".join(name for name in after if not self._outcome(name).satisfies)
             return self._forgo(step, member, *ending, f"It needed {lacking}." if ending[0] is State.FAILED else None)
@@ -122,6 +130,16 @@ class _Round:
             return self._forgo(step, member, State.FAILED, Reason.ERROR, str(error))
         return self._fan_out(step)
 
+    def _awaits_output(self, step: StepRow) -> bool:
+        """A step that reads the output of others waits while the spill store lacks some of that."""
+        for name in self._plan.read_by(step.name):
+            if workflows.has_unsent(self._tx, step.run_id, name):
+                error = f"It waits for output of {name}, which the spill store refused and a worker still has to send."
+                workflows.change_step(self._tx, step, error=error)
+                waits.add(self._tx, self._run, Wait(WaitKind.STEP, step.name, self._tx.now + UNSENT_RECHECK))
+                return True
+        return False
+
     def _forgo(self, step: StepRow, member: RunRow | None, state: State, reason: Reason, error: str | None) -> None:
         if member:
             lifecycle.end(self._tx, member, state, reason, Result(error=error))
@@ -132,7 +150,8 @@ class _Round:
         source = self._plan.steps[step.name].for_each
         if isinstance(source, Source):
             try:
-                listed = _listed_by(runs.get(self._tx, self._steps[source.from_].member_id or ""))
+                lister = runs.get(self._tx, self._steps[source.from_].member_id or "")
+                listed = _listed_by(runs.get(self._tx, workflows.maker_of(lister)))
                 limits.require(self._tx, self._members(step).recipe.check(listed))
             except InvalidInput as error:
                 raise InvalidInput(f"The output of {source.from_} gives no usable items: {error}") from None
@@ -187,7 +206,9 @@ class _Round:
         theirs = (member.result if member else None) or {}
         error = f"The step {first.name} {how}. {first.error or ''}".strip()
         result = Result(error=error, exit_code=theirs.get("exit_code"), signal=theirs.get("signal"))
-        return lifecycle.end(tx, self._run, State.FAILED, Reason(first.reason or Reason.DEPENDENCY), result)
+        reason = first.reason or Reason.DEPENDENCY
+        known = Reason(reason) if reason in list(Reason) else Reason.ERROR  # a later release may have ended the step
+        return lifecycle.end(tx, self._run, State.FAILED, known, result)
 
 
 def _remark(run: RunRow) -> str | None:
@@ -204,7 +225,9 @@ def _listed_by(run: RunRow) -> list[Any]:
     if result.get("output") is not None:
         return items.from_value(result["output"])
     stdout = result.get("stdout") or {}
+    if result.get("cut") or (run.started_at and not stdout and result.get("answer") is None):
+        raise InvalidInput(f"some or all of it was lost. See `seams why {run.id}`.")
     if stdout.get("locator") and "listed" not in run.memo:
         raise InvalidInput(f"it is longer than {items.MAX_LIST_BYTES >> 20} MiB, or was not stored.")
-    text = run.memo.get("listed") or stdout.get("preview") or result.get("answer") or ""
-    return items.from_text(text.removeprefix("\ufeff"))
+    text = run.memo["listed"] if stdout.get("locator") else stdout.get("preview") or result.get("answer") or ""
+    return items.from_output(text)

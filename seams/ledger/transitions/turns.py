@@ -15,7 +15,7 @@ from seams.ledger.transitions import lifecycle, limits, log
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.budgets import Budget
-from seams.records.events import Event, Fact, ModelAnswered, ToolStarted, TurnStarted, UserSaid
+from seams.records.events import Event, Fact, ModelAnswered, ToolStarted, TurnStarted, UserSaid, wakes
 from seams.records.measures import SPEND, TOKENS
 from seams.records.runs import Kind, Reason, Result, State, Usage
 from seams.records.sessions import Approval
@@ -98,7 +98,9 @@ def _cap(tx: Tx, lineage: list[RunRow]) -> str | None:
 def _exhausted(tx: Tx, lineage: list[RunRow]) -> str | None:
     for each in lineage:
         elapsed = timedelta(seconds=tx.now - (each.started_at or tx.now))
-        if part := Budget(**each.memo.get("budget", {})).exhausted(each.steps, Usage(**each.usage or {}), elapsed):
+        if part := Budget.lenient(each.memo.get("budget", {})).exhausted(
+            each.steps, Usage(**each.usage or {}), elapsed
+        ):
             return f"{'its' if each is lineage[0] else f'{each.id} reached its'} budget of {part}"
     return None
 
@@ -122,9 +124,9 @@ def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
     if run.cancelled_by:
         lifecycle.end(tx, run, State.CANCELLED)
         return True
-    if parking.reason in (Reason.SLEEP, Reason.JOB, Reason.CHILD):
-        awaited = {wait.key for wait in parking.until}
-        if any(message.about not in awaited for message in sessions.unread(tx, session.id)):
+    awaited = {wait.key for wait in parking.until}
+    for unread in sessions.unread(tx, session.id):
+        if unread.about not in awaited and wakes(unread.message["source"], parking.reason):
             return False
     _append(tx, run, session, parking.facts)
     for approval in parking.approvals:

@@ -99,7 +99,7 @@ def _proceed(tx: Tx, run: RunRow, due: list[Wait]) -> None:
     """Any other run goes on once all of its waits are."""
     for wait in due:
         needed = runs.find(tx, wait.key) if wait.kind is WaitKind.RUN else None
-        if needed and needed.state in (State.FAILED, State.CANCELLED):
+        if needed and needed.state is not State.SUCCEEDED:
             return lifecycle.fail(tx, run, Reason.DEPENDENCY, f"It needed {needed.id}, which ended as {needed.state}.")
     if not waits.holding(tx, run.id):
         lifecycle.release(tx, run)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from seams.errors import NotFound
+from seams.errors import Conflict, NotFound
 from seams.ledger.tables import runs, waits, workflows
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import RunRow
@@ -40,10 +40,13 @@ def check(tx: Tx, flow: Checked) -> None:
                 options.attach = [runs.resolve(tx, each) for each in options.attach]
 
 
-def scheduled(tx: Tx, target: ScheduledWorkflow) -> Checked:
+def definition_of(tx: Tx, target: ScheduledWorkflow) -> WorkflowSpec:
     """A schedule's target, as it is kept now or as the schedule spells it out."""
-    spec = WorkflowSpec.parse(target.model_dump(exclude_unset=True) if target.steps else _kept(tx, target.name or ""))
-    return checked(spec, {} if target.steps else target.inputs)
+    return WorkflowSpec.parse(target.model_dump(exclude_unset=True) if target.steps else _kept(tx, target.name or ""))
+
+
+def scheduled(tx: Tx, target: ScheduledWorkflow) -> Checked:
+    return checked(definition_of(tx, target), {} if target.steps else target.inputs)
 
 
 def unstarted(tx: Tx, id: str, schedule: ScheduleSpec) -> RunRow:
@@ -84,10 +87,17 @@ def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> Ru
 
 
 def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
-    """With the definition and the inputs of `old`, and all of its runs that succeeded."""
+    """With the definition and the inputs of `old`. A run that succeeded is kept, unless one before it runs again."""
     plan, before = plan_of(old), workflows.steps_of(tx, old.id)
     items = {name: workflows.items_of(tx, step) for name, step in before.items() if not step.member_id}
-    done = [name for name, step in before.items() if step.state is State.SUCCEEDED]
+    # A workflow that was cancelled may not have learnt how its last runs ended.
+    states = {name: (runs.get(tx, step.member_id) if step.member_id else step).state for name, step in before.items()}
+    failed = {name for name, state in states.items() if state not in (State.SUCCEEDED, State.SKIPPED)}
+    if not failed and old.state is State.SUCCEEDED:
+        raise Conflict(f"There is nothing to do: no step of {old.id} failed. `seams workflow start` runs it afresh.")
+    outdated = plan.following(failed)
+    before = {name: step for name, step in before.items() if name not in outdated}
+    done = [name for name in before if states[name] is State.SUCCEEDED]
     spec = old.spec | {"earlier": [old.id, *old.spec.get("earlier", ())][:MAX_LINEAGE], "kept": done}
     run = RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, name=old.name, tags=old.tags, retry_of=old.id, submitted_by=by)
     run.due_at = old.due_at

@@ -2,12 +2,14 @@
 
 from datetime import timedelta
 
+from seams.errors import InvalidInput
 from seams.ledger.tables import runs, sessions, waits, workers
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
 from seams.ledger.views.runs import show
 from seams.ledger.views.workflows import progress
 from seams.records.durations import format_duration
+from seams.records.routes import Route
 from seams.records.runs import Kind, Reason, Run, State, Verdict, Why
 
 
@@ -31,9 +33,7 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
         case State.RUNNING if run.cancelled_by:
             return f"It is being stopped, at the request of {run.cancelled_by}."
         case State.RUNNING if run.kind is Kind.WORKFLOW:
-            live = [step for step in progress(tx, run.id).items if not step.state.final and step.reason != "dependency"]
-            said = (f"{step.name} is {step.state}{f' ({step.reason})' if step.reason else ''}" for step in live[:20])
-            return f"It is under way: {', '.join(said) or 'its next steps are being released'}."
+            return _under_way(tx, run)
         case State.RUNNING:
             return f"It is running on {run.worker}." if run.worker else "It is running."
         case State.SUCCEEDED:
@@ -49,12 +49,25 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It was skipped ({run.reason}). {run.error or ''}".strip()
 
 
+def _under_way(tx: Tx, workflow: Run) -> str:
+    try:
+        steps = [step for step in progress(tx, workflow.id).items if not step.state.final]
+    except InvalidInput as error:
+        return f"Only a scheduler of a newer release can take it further, since this one cannot read it: {error}"
+    live = [step for step in steps if step.reason != Reason.DEPENDENCY or step.error][:20]
+    said = (f"{step.name} is {step.state}{f' ({step.reason})' if step.reason else ''}" for step in live)
+    held_up = [f"{step.name}: {step.error}" for step in live if step.error]
+    return " ".join([f"It is under way: {', '.join(said) or 'its next steps are being released'}.", *held_up])
+
+
 def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
     held = waits.holding(tx, row.id, 5)
     keys = ", ".join(wait.key for wait in held if wait.key)
     deadline = min((wait.deadline for wait in held if wait.deadline), default=tx.now)
     left = format_duration(timedelta(seconds=max(1, round(deadline - tx.now))))
     match run.reason:
+        case Reason.NO_WORKER if newer := Route.parse(row.route or "").beyond_this_release:
+            return f"It is left for a worker of a newer release, which knows the option {', '.join(newer)}."
         case Reason.NO_WORKER if not verdicts:
             return "No worker is running. It starts when one joins: `seams up`, or `seams worker`."
         case Reason.NO_WORKER:

@@ -21,7 +21,7 @@ _LIVELIEST = (State.RUNNING, State.QUEUED, State.WAITING)
 
 def present(tx: Tx, kept: KeptRow) -> Workflow:
     schedule = schedule_of(tx, kept)
-    timing = {"schedule_id": schedule.id, "next": schedules.present(schedule).next} if schedule else {}
+    timing = {"schedule_id": schedule.id, "next": schedules.present(tx, schedule).next} if schedule else {}
     times = {"created_at": kept.created_at, "updated_at": kept.updated_at}
     return Workflow.model_validate(shown(kept.spec) | timing | times)
 
@@ -71,11 +71,13 @@ def results(tx: Tx, step: str, after: float, limit: int) -> tuple[list[dict[str,
     """Lines of `$SEAMS_RESULTS` for `RUN/STEP`, and where to go on."""
     workflow_id, _, name = step.partition("/")
     members = workflows.members(tx, workflow_id, name, after, limit)
-    return [_result(member) for member in members], members[-1].created_at if members else after
+    return [_result(tx, member) for member in members], members[-1].created_at if members else after
 
 
-def _result(run: RunRow) -> dict[str, Any]:
+def _result(tx: Tx, run: RunRow) -> dict[str, Any]:
     result = run.result or {}
+    if result.get("unsent"):  # a retry's copy does not learn when that has been sent
+        result = runs.get(tx, workflows.maker_of(run)).result or {}
     stdout = result.get("stdout") or {}
     said = result.get("answer") if result.get("output") is None else result["output"]
     return {
@@ -86,5 +88,6 @@ def _result(run: RunRow) -> dict[str, Any]:
         "run_id": run.id,
         "reason": run.reason,
         "locator": stdout.get("locator"),
+        "incomplete": bool(result.get("unsent") or result.get("cut")),
         **{name: result.get(name) for name in ("exit_code", "error")},
     }

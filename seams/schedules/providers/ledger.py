@@ -45,7 +45,7 @@ class LedgerSchedules(Schedules):
             raise InvalidInput(f"An agent's schedule may fire once in {format_duration(shortest)} at most.")
         claim, quota = Claim.of(call.turn), self._config.quota
         made = await self._ledger.insist(transitions.create_follow_up, claim, call.key, timing, {"text": prompt}, quota)
-        return schedules.present(made)
+        return await self._ledger.consult(schedules.present, made)
 
     async def made_by(self, turn: Turn) -> list[Schedule]:
         return await self._ledger.consult(paging.gather, partial(schedules.page, owner_id=turn.session_id), 500)

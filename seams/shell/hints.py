@@ -1,0 +1,21 @@
+"""Why a command that works in a terminal has failed as a job, where its own message would not say."""
+
+import re
+
+_HINTS = {
+    r"problem with the editor 'false'": (
+        "A job has no editor. Give git -m or --no-edit, or accept its message with GIT_EDITOR=true."
+    ),
+    r"terminal prompts disabled": "Nobody can type a password here. Pass it as a secret, through a credential helper.",
+    r"Host key verification failed": "Nobody can confirm a new host here. Add it to the worker's known_hosts.",
+    r"Permission denied \(publickey|Could not open a connection to your authentication agent": (
+        "A job has the keys of its worker's user, and an ssh-agent only if `env` names SSH_AUTH_SOCK."
+    ),
+    r"/dev/tty\b|not a (?:tty|TTY|terminal)|terminal is required|Inappropriate ioctl|EOF when reading a line": (
+        "A job has no terminal and no input, so nothing can prompt. Use the command's option for unattended runs."
+    ),
+}
+
+
+def hint_for(stderr: str) -> str | None:
+    return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, stderr[-2000:])), None)
