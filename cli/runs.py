@@ -29,9 +29,8 @@ def row(run: Run) -> list[object]:
 def spending(usage: Usage | None) -> str | None:
     if not usage or not usage.tokens:
         return None
-    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" + (
-        f", ${usage.cost:.4f}" * bool(usage.cost)
-    )
+    counts = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    return counts + f", ${usage.cost:.4f}" * bool(usage.cost) + " (estimated)" * usage.estimated
 
 
 def _command(run: Run) -> str | None:

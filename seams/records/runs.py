@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from seams.records.base import Record
 from seams.records.ids import RunId, ScheduleId, SessionId
@@ -85,14 +85,17 @@ class Usage(Record):
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float = 0
-    """In US dollars, from the model's configured prices."""
+    """In US dollars, as the provider reports it or from the model's prices."""
+    estimated: bool = Field(default=False, exclude_if=lambda estimated: not estimated)
+    """A server reported no count, so some of these tokens are an estimate."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
+        sums = {name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields}
+        return Usage(**sums | {"estimated": self.estimated or other.estimated})
 
 
 class Result(Record):

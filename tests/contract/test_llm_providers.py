@@ -287,7 +287,7 @@ async def test_usage_that_is_not_reported_is_estimated_and_marked(providers):
         it.server.script("", sse(chunk("stop", content="word " * 100)))
         usage = (await it.ask(UserMessage(text="word " * 1000))).usage
     assert (usage.input_tokens > 1000, usage.output_tokens > 100, usage.cost > 0) == (True, True, True)
-    assert usage.model_dump()["estimated"] is True
+    assert (usage + usage + Usage()).model_dump()["estimated"] is True
 
 
 @pytest.mark.parametrize(("status", "advice", "requests"), [(503, "false", 1), (400, "true", 10)])

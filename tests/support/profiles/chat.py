@@ -1,81 +1,11 @@
-"""One profile a provider, for the scripted model: what that provider refuses, and how its answers differ.
-
-    with ScriptedModel(profile=PROFILES["groq"](window=8000)) as model: ...
-
-The fields and values are those of the providers' SDKs, and the rules those of pydantic-ai's profiles.
-"""
+"""The providers that speak chat completions."""
 
 import json
 import re
-from hashlib import sha256
-from itertools import count, pairwise
+from itertools import pairwise
 
-from support.replies import Call, Failure, anthropic_stream, chunk, halves, responses_stream, sse
-
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_ids = count()
-
-
-class Refusal(Exception):
-    def __init__(self, message, status=400, **fields):
-        self.status, self.error = status, {"message": message, "type": "invalid_request_error", **fields}
-
-
-def need(condition, message, status=400, **fields):
-    if not condition:
-        raise Refusal(message, status, **fields)
-
-
-def seal(*what):
-    return sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def parts_of(message):
-    return message["content"] if isinstance(message.get("content"), list) else []
-
-
-class Profile:
-    path = "/v1/chat/completions"
-    protocol = "openai"
-    model = "model"
-    overflow = "This model's maximum context length is {window} tokens. Please reduce the length of the messages."
-    takes_images = True
-    tells_window = False
-
-    def __init__(self, window=100_000):
-        self.window, self.refusals = window, []
-
-    def size(self, request):
-        return len(json.dumps(request.body)) // 4
-
-    def look_up(self, request):
-        """The JSON that answers a request for anything but an answer, or None."""
-
-    def refuse(self, request):
-        try:
-            need(request.path == self.path, self.elsewhere(), 404)
-            need(request.body.get("stream") is True, "This profile only streams.")
-            self.check(request.body)
-            self.fit(request)
-        except Refusal as refusal:
-            self.refusals.append(refusal.error["message"])
-            return Failure(refusal.status, self.wrap(refusal.error))
-        return None
-
-    def elsewhere(self):
-        return "Not found"
-
-    def wrap(self, error):
-        return {"error": error}
-
-    def fit(self, request):
-        need(self.size(request) <= self.window, self.overflow.format(window=self.window, size=self.size(request)))
-
-    def check_tools(self, tools, schema):
-        for tool in tools:
-            need(re.fullmatch(r"[\w-]{1,64}", tool["name"], re.ASCII), "Invalid 'name': does not match pattern.")
-            plain = tool[schema].get("type") == "object" and not tool[schema].keys() & {"anyOf", "oneOf", "allOf"}
-            need(plain, "schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf' at the top level.")
+from support.profiles.base import Profile, Refusal, ids, need, parts_of, seal
+from support.replies import Call, chunk, halves, sse
 
 
 class Chat(Profile):
@@ -130,7 +60,7 @@ class Chat(Profile):
         return [chunk(**{self.reasoning_field: half}) for half in halves(text)]
 
     def call(self, index, function):
-        return {"index": index, "id": f"call_{next(_ids)}", "type": "function", "function": function}
+        return {"index": index, "id": f"call_{next(ids)}", "type": "function", "function": function}
 
     def ending(self, reason, usage, request):
         return [chunk(reason), *[{"choices": [], "usage": usage}] * ("stream_options" in request.body)]
@@ -164,7 +94,7 @@ class Gemini(Chat):
 
     def call(self, index, function):
         signed = {} if index else {"extra_content": {"google": {"thought_signature": seal(function)}}}
-        return {"id": f"function-call-{next(_ids)}", "type": "function", "function": function, **signed}
+        return {"id": f"function-call-{next(ids)}", "type": "function", "function": function, **signed}
 
     def ending(self, reason, usage, request):
         usage |= {"completion_tokens": 5}
@@ -212,7 +142,7 @@ class Mistral(Chat):
         return [chunk(content=[{"type": "thinking", "thinking": [{"type": "text", "text": h}]}]) for h in halves(text)]
 
     def call(self, index, function):
-        return {"index": index, "id": f"m{next(_ids):08}", "function": function}
+        return {"index": index, "id": f"m{next(ids):08}", "function": function}
 
     def ending(self, reason, usage, request):
         return [chunk(reason) | {"usage": usage}]
@@ -287,125 +217,3 @@ class Vllm(OwnServer):
 
     def look_up(self, request):
         return {"data": [{"id": self.model, "max_model_len": self.window}]} if request.path == "/v1/models" else None
-
-
-class OpenAi(Profile):
-    path, protocol, model = "/v1/responses", "openai-responses", "gpt-5.6"
-    overflow = "Your input exceeds the context window of this model. Please adjust your input and try again."
-    fields = {
-        "message": {"type", "id", "role", "content", "status", "phase"},
-        "reasoning": {"type", "id", "summary", "content", "encrypted_content", "status"},
-        "function_call": {"type", "id", "call_id", "name", "arguments", "status"},
-        "function_call_output": {"type", "call_id", "output"},
-    }
-
-    def elsewhere(self):
-        return f"Function tools are not supported for {self.model} in /v1/chat/completions. Use /v1/responses."
-
-    def check(self, body):
-        for name in body.keys() & {"messages", "max_tokens", "stream_options", "reasoning_effort", "temperature"}:
-            raise Refusal(f"Unsupported parameter: '{name}'.")
-        need(body.get("store") is False, "Storing is not allowed for this organization.")
-        need(body.get("reasoning", {}).get("effort", "low") in EFFORTS, "Unsupported value for 'reasoning.effort'.")
-        self.check_tools(body.get("tools", []), "parameters")
-        for tool in body.get("tools", []):
-            all_required = set(tool["parameters"].get("required", ())) == set(tool["parameters"].get("properties", ()))
-            need(tool.get("strict") is False or all_required, "'required' must include every key in properties.")
-        items = [{"type": "message"} | item for item in body["input"]]
-        for item, following in pairwise([*items, {}]):
-            for name in item.keys() - self.fields[item["type"]]:
-                raise Refusal(f"Unknown parameter: 'input[].{name}'.")
-            self.check_item(item, following, [each.get("id") for each in items])
-        calls, outputs = ([i["call_id"] for i in items if i["type"] == kind] for kind in list(self.fields)[2:])
-        need(sorted(calls) == sorted(outputs), "No tool output found for function call.")
-        need(all(len(id) <= 64 for id in calls), "Invalid 'call_id': string too long.")
-
-    def check_item(self, item, following, ids):
-        id = item.get("id", "")
-        if item["type"] == "reasoning":
-            gone = f"Item with id '{id}' not found. Items are not persisted when `store` is set to false."
-            need(item.get("encrypted_content"), gone, 404)
-            whole = item["encrypted_content"] == f"sealed-{id}"
-            need(whole, f"The encrypted content for item {id} could not be verified.", code="invalid_encrypted_content")
-            need(
-                following.get("id"),
-                f"Item '{id}' of type 'reasoning' was provided without its required following item.",
-            )
-        elif "_after_" in id:
-            need(id.partition("_after_")[2] in ids, f"Item '{id}' was provided without its required 'reasoning' item.")
-        wanted = ("output_text",) if item.get("role") == "assistant" else ("input_text", "input_image")
-        for part in (
-            [] if item["type"] == "reasoning" else parts_of({"content": item.get("content", item.get("output"))})
-        ):
-            need(part["type"] in wanted, f"Invalid value: '{part['type']}'.")
-
-    def render(self, reply, request):
-        return responses_stream(reply, next(_ids), (self.size(request), 20))
-
-
-class Anthropic(Profile):
-    """A signature holds for the system prompt, the tools and the messages that came before its block."""
-
-    path, protocol, model = "/v1/messages", "anthropic", "claude-opus-5-6"
-    overflow = "prompt is too long: {size} tokens > {window} maximum"
-    fields = {
-        "text": {"text"},
-        "image": {"source"},
-        "thinking": {"thinking", "signature"},
-        "tool_use": {"id", "name", "input"},
-        "tool_result": {"tool_use_id", "content", "is_error"},
-    }
-
-    def wrap(self, error):
-        return {"type": "error", "error": error}
-
-    def blocks(self, content):
-        listed = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-        return [{key: value for key, value in block.items() if key != "cache_control"} for block in listed]
-
-    def signature(self, body, index):
-        before = [[message["role"], self.blocks(message["content"])] for message in body["messages"][:index]]
-        return seal(self.blocks(body.get("system")), self.blocks(body.get("tools")), before)
-
-    def check(self, body):
-        need(body.get("max_tokens"), "max_tokens: Field required")
-        need(
-            json.dumps(body).count('"cache_control"') <= 4, "A maximum of 4 blocks with cache_control may be provided."
-        )
-        need(body.get("thinking", {}).get("type", "adaptive") == "adaptive", "This thinking.type is not supported.")
-        need(body.get("output_config", {}).get("effort", "low") in EFFORTS[2:], "output_config.effort: Invalid value")
-        need(body["messages"][-1]["role"] == "user", "The conversation must end with a user message.")
-        self.check_tools(body.get("tools", []), "input_schema")
-        waiting = []
-        for index, message in enumerate(body["messages"]):
-            blocks = self.blocks(message["content"])
-            need(blocks, f"messages.{index}: all messages must have non-empty content")
-            answered = [block.get("tool_use_id") for block in blocks[: len(waiting)]]
-            need(set(answered) == set(waiting), "`tool_use` ids were found without `tool_result` blocks right after.")
-            waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
-            need(all(re.fullmatch(r"[\w-]+", id) for id in waiting), "tool_use.id: String should match pattern")
-            for block in blocks:
-                need(block.keys() - {"type"} <= self.fields[block["type"]], "Extra inputs are not permitted")
-                need(block.get("text", "x").strip(), "text content blocks must contain non-whitespace text")
-                if block["type"] == "thinking":
-                    bound = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
-                    need(block["signature"] == self.signature(body, index), f"messages.{index}.content.0: {bound}")
-
-    def render(self, reply, request):
-        signature = self.signature(request.body, len(request.body["messages"]))
-        return anthropic_stream(reply, next(_ids), (self.size(request), 20), signature)
-
-
-PROFILES = {
-    "openai": OpenAi,
-    "anthropic": Anthropic,
-    "gemini": Gemini,
-    "deepseek": DeepSeek,
-    "groq": Groq,
-    "cerebras": Cerebras,
-    "mistral": Mistral,
-    "openrouter": OpenRouter,
-    "ollama": Ollama,
-    "llama-cpp": LlamaCpp,
-    "vllm": Vllm,
-}
