@@ -22,11 +22,13 @@ from .transcript import Transcript
     epilog=examples(
         "seams ask 'Run the tests and fix what fails'",
         "seams ask --session ses_m2d --mode steer 'Leave the docs alone'",
+        "seams ask --image error.png 'What went wrong here?'",
         "git diff | seams ask -",
     )
 )
 @flags.detach
 @flags.of_a_turn
+@click.option("--image", "images", multiple=True, metavar="FILE", help="A PNG, JPEG, GIF or WebP image to show it.")
 @flags.of_a_run
 @flags.key
 @click.argument("prompt", nargs=-1, required=True)

@@ -21,6 +21,7 @@ from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Attempt, Kind, Run, State, Why
 
 from ..backend import From, PageSize, Service, Word
+from ..images import stored_images
 
 MAX_WAIT = 300
 STOPPED_WITHIN = 2.0
@@ -43,7 +44,9 @@ async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
 async def create_turn(spec: NewTurn, origin: From, service: Service) -> Run:
     """A new session and its first message."""
     service.allow(spec.webhook)
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.submit_turn, spec, origin))
+    async with stored_images(service, spec):
+        turn = await service.ledger.awrite(submitting.submit_turn, spec, origin)
+    return await service.ledger.aread(runs.show, turn)
 
 
 @router.get("/runs")

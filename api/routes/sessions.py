@@ -26,6 +26,7 @@ from seams.records.runs import Run
 from seams.records.sessions import Fork, Hit, Session
 
 from ..backend import MAX_PAGE, Backend, From, PageSize, Service, Word
+from ..images import stored_images
 
 KEEP_ALIVE = 10.0
 MAX_UNSENT_DELTAS = 1000
@@ -85,7 +86,8 @@ async def fork_session(id: str, origin: From, service: Service, fork: Fork | Non
 async def send_message(id: str, spec: TurnSpec, origin: From, service: Service) -> Run:
     """Returns the turn that will read it."""
     service.allow(spec.webhook)
-    turn = await service.ledger.awrite(submitting.send_message, id, spec, origin)
+    async with stored_images(service, spec):
+        turn = await service.ledger.awrite(submitting.send_message, id, spec, origin)
     return await service.ledger.aread(run_views.show, turn)
 
 

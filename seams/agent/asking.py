@@ -6,6 +6,7 @@ from typing import Any
 
 from seams.agent import compaction, rights
 from seams.agent.definition import REQUEST, Prompts
+from seams.agent.images import ImageLoader
 from seams.agent.journal import Journal
 from seams.agent.prompts import INSTRUCTIONS
 from seams.agent.turn import AgentTurn
@@ -76,6 +77,7 @@ class Asker:
         self._turn, self._journal, self._failures = turn, journal, failures
         self._system: str | None = None
         self._cap: str | None = None
+        self._images = ImageLoader(turn)
         self.live = LiveText(turn)
 
     async def configure(self) -> Configured:
@@ -119,7 +121,7 @@ class Asker:
         return ModelAnswered(blocks=blocks, finish=answer.finish, model=answer.model, usage=answer.usage)
 
     async def _request(self, configured: Configured) -> Answer:
-        messages = self._journal.history.messages
+        messages = await self._images.load(self._journal.history.messages)
         request = LlmRequest(configured.model, messages, configured.system, configured.tools, **configured.options)
         try:
             return await self._generate(configured.provider, request, on_chunk=self.live)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import takewhile
 
+from seams.agent.images import store_images
 from seams.agent.journal import Journal
 from seams.agent.rights import matches
 from seams.agent.turn import AgentTurn
@@ -226,8 +227,10 @@ class Calls:
             await recording  # the tool has had its effect, so its result must not be lost
 
     async def _record(self, call: ToolCall, result: ToolResult) -> None:
-        result = await executor.conclude(call, result)
-        await self._journal.commit(self._finished(call.id, call.name, result), progressed=True)
+        result, images = await store_images(self._turn, await executor.conclude(call, result))
+        finished = self._finished(call.id, call.name, result)
+        finished.images = images
+        await self._journal.commit(finished, progressed=True)
 
     @staticmethod
     def _finished(id: str, tool: str, result: ToolResult) -> ToolFinished:

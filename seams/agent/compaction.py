@@ -49,7 +49,8 @@ def _spoken(message: Message) -> str:
         return "\n".join(
             [f"Agent: {message.text}", *(f"Calls {call.name}: {call.arguments}" for call in message.calls)]
         )
-    return f"{'User' if isinstance(message, UserMessage) else 'Result'}: {message.text}"
+    images = "".join(f" [with the image {image.name}]" for image in message.images)
+    return f"{'User' if isinstance(message, UserMessage) else 'Result'}{images}: {message.text}"
 
 
 def _shortened(text: str, length: int) -> str:

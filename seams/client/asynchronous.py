@@ -47,10 +47,15 @@ class AsyncClient(Operating, Workflows):
     async def ask(
         self, /, text: str, *, session_id: str | None = None, key: str | None = None, **options: Any
     ) -> "AsyncHandle":
-        """Send a message to a new session, or to the one named. `options` are a turn's."""
+        """Send a message to a new session, or to the one named. `options` are a turn's.
+
+        Each of `images` is a file's path, its bytes, or the locator of a kept file.
+        """
         if session_id and options.get("agent"):
             raise InvalidInput("A session keeps its agent. Give either a session or an agent.")
         options = requests.given(options | {"text": text, "session_id": session_id})
+        if images := options.pop("images", None):
+            options["images"] = await self.connection.blocking(lambda: transfers.images(images))
         options = await self.connection.uploaded(options, key)
         placed = self.connection.placed(options, local.callers_path())
         if placed.pop("session_id", None) and session_id:

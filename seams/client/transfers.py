@@ -1,17 +1,21 @@
 """Sending local files to the service, and laying a run's kept files out here. Neither holds a file in memory."""
 
 import os
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from seams.client import following
 from seams.client.connection import Connection, segment
 from seams.errors import InvalidInput
 from seams.folders import Folder, entry_of, pieces
+from seams.records.base import storable
 from seams.records.files import Entry, KeptFile, Upload
+from seams.records.images import MAX_IMAGE_BYTES, ImageFile, check_total
 from seams.records.previews import spill_id_of
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -61,6 +65,30 @@ async def upload(api: Connection, paths: Paths, key: str | None = None) -> str:
     while run["state"] != "succeeded" and (piece := await api.blocking(partial(next, unsent, b""))):
         run, offset = await api.call("PUT", f"/uploads/{run['id']}/{offset}", piece), offset + len(piece)
     return str(run["id"])
+
+
+def images(given: Any) -> list[Any]:
+    """For the API: of each file or its bytes, the data. A locator, a `data:` URL or a mapping is passed on."""
+    entries, files = [], []
+    for number, each in enumerate([given] if isinstance(given, str | bytes | os.PathLike) else given, 1):
+        if isinstance(each, os.PathLike) or (isinstance(each, str) and not each.startswith(("spill://", "data:"))):
+            files.append(_image_in(Path(each)))
+        elif isinstance(each, bytes):
+            files.append(ImageFile.of(each, f"image {number}"))
+        else:
+            entries.append(each)
+            continue
+        entries.append({"data": b64encode(files[-1].data).decode(), "name": files[-1].name})
+    check_total(files)
+    return entries
+
+
+def _image_in(path: Path) -> ImageFile:
+    try:
+        with path.open("rb") as file:
+            return ImageFile.of(file.read(MAX_IMAGE_BYTES + 1), storable(path.name))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read the image {path!s:.200}: {error.strerror}. Give a local file.") from None
 
 
 async def download(api: Connection, kept: Sequence[KeptFile], folder: Folder) -> None:

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime
 
 from seams.records.base import Record
 from seams.records.ids import ApprovalId, RunId
-from seams.records.messages import Block, Finish, ToolSchema
+from seams.records.messages import Block, Finish, Image, ToolSchema
 from seams.records.runs import Reason, State, Usage
 
 VERSION = 1
@@ -29,6 +29,7 @@ class UserSaid(Fact):
     type = "user-message"
     text: str
     source: Source = "user"
+    images: list[Image] = []
 
 
 class MessageDropped(Fact):
@@ -117,6 +118,7 @@ class ToolFinished(Fact):
     text: str
     is_error: bool = False
     locators: list[str] = []
+    images: list[Image] = []
 
 
 class Compacted(Fact):

@@ -21,6 +21,7 @@ from seams.records.events import (
 from seams.records.messages import AssistantMessage, CallBlock, Finish, Message, ToolMessage, UserMessage
 
 SUMMARY_INTRO = "The earlier part of this conversation was summarised to save room:\n\n"
+IMAGE_TOKENS = 1600
 CHARACTERS_PER_TOKEN = 3
 """Low on purpose: code and JSON make more tokens than prose, and an estimate that is too high only compacts early."""
 
@@ -53,7 +54,7 @@ def size_of(message: Message) -> int:
     if isinstance(message, AssistantMessage):
         characters = sum(len(each.arguments if isinstance(each, CallBlock) else each.text) for each in message.blocks)
     else:
-        characters = len(message.text)
+        characters = len(message.text) + len(message.images) * IMAGE_TOKENS * CHARACTERS_PER_TOKEN
     return characters // CHARACTERS_PER_TOKEN + 8
 
 
@@ -105,7 +106,7 @@ class History:
             case Configured():
                 self.configured = fact
             case UserSaid():
-                self._say(UserMessage(text=fact.text))
+                self._say(UserMessage(text=fact.text, images=fact.images))
                 self.corrections += fact.source == "correction"
             case ModelAnswered():
                 message = AssistantMessage(blocks=fact.blocks)
@@ -120,7 +121,7 @@ class History:
                 self.tokens = sum(map(size_of, self.messages))
             case ToolFinished() if fact.call_id in self.open_calls:
                 block = self.open_calls.pop(fact.call_id).block
-                self._say(ToolMessage(call_id=fact.call_id, text=fact.text, is_error=fact.is_error))
+                self._say(ToolMessage(call_id=fact.call_id, text=fact.text, is_error=fact.is_error, images=fact.images))
                 same, (last, count) = (block.name, block.arguments), self.failures
                 self.failures = (same, (count if same == last else 0) + 1 if fact.is_error else 0)
             case ApprovalRequested() if self.answer:

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from seams.errors import InvalidInput, TooLarge
 from seams.records.base import Line, Request
+from seams.records.messages import Image
 
 MAX_IMAGE_BYTES = 15 * 2**18
 """5 MiB in base64. With the next two, what the large providers all take."""
@@ -114,6 +115,10 @@ class ImageSpec(Request):
             raise ValueError("give either data or a locator")
         return self
 
+    def stored(self) -> Image:
+        """Of one that the service has put in the spill store."""
+        return Image(**self.model_dump(exclude_none=True))
+
 
 def decoded(data: str, name: str) -> bytes:
     try:
@@ -122,14 +127,27 @@ def decoded(data: str, name: str) -> bytes:
         raise InvalidInput(f"{name} is not in base64. Send the image itself, and not its path or URL.") from None
 
 
-def first_shown(sizes: Sequence[int]) -> int:
-    """Of a conversation's images, by their sizes, the first that still goes with a request.
+def check_total(files: Sequence[ImageFile]) -> None:
+    if sum(len(each.data) for each in files) > MAX_MESSAGE_BYTES:
+        raise TooLarge(
+            f"A message's images may have {MAX_MESSAGE_BYTES >> 20} MiB in all. Send some in another message."
+        )
+
+
+def first_shown(steps: Sequence[Sequence[int]]) -> int:
+    """Of a conversation's images, given as the sizes of each step's, the first that still goes with a request.
 
     The older half goes at once, so that the start of the request, which providers cache, seldom changes.
     """
+    sizes: list[int] = []
     first = 0
-    for end in range(1, len(sizes) + 1):
-        if end - first > MAX_IMAGES or sum(sizes[first:end]) > MAX_REQUEST_BYTES:
-            while end - first > MAX_IMAGES // 2 or sum(sizes[first:end]) > MAX_REQUEST_BYTES // 2:
+
+    def over(share: int) -> bool:
+        return len(sizes) - first > MAX_IMAGES // share or sum(sizes[first:]) > MAX_REQUEST_BYTES // share
+
+    for step in filter(None, steps):
+        sizes += step
+        if over(1):
+            while over(2 if first < len(sizes) - len(step) else 1):
                 first += 1
     return first

@@ -67,6 +67,8 @@ class Image(Record):
     """One of `IMAGE_TYPES`."""
     name: str = ""
     """What people call it, such as its file's name."""
+    size: int = 0
+    """In bytes."""
     data: bytes | None = Field(default=None, exclude=True, repr=False)
     """Loaded for a request. Without them, an adapter tells the model that the image was left out."""
 

@@ -10,6 +10,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from seams.records.base import FilePath, Line, Name, Request, without_nul
 from seams.records.durations import Duration
 from seams.records.files import SaveGlob
+from seams.records.images import MAX_IMAGES, ImageSpec
 from seams.records.webhooks import Webhook, receiver_of
 
 # Linux refuses a single argument or variable of 128 KiB or more.
@@ -165,6 +166,8 @@ class TurnSpec(RunOptions):
     mode: Mode = Mode.QUEUE
     attach: list[Line] = Field(default=[], max_length=100)
     """Runs whose output the agent may read."""
+    images: list[ImageSpec] = Field(default=[], max_length=MAX_IMAGES)
+    """For the model to see, along with the text."""
     output_schema: dict[str, Any] | None = None
     """A JSON Schema for the run's `output`."""
     check: FilePath | None = None

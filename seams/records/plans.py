@@ -28,7 +28,7 @@ MAX_EXTRA_VARIABLES, MAX_EXTRA_VARIABLE = 50, 4096
 _FLOW = {"after", "if_", "allow_failure"}
 _ALLOWED = {
     "run": {*JobSpec.model_fields, "for_each", *_FLOW} - {"name"},
-    "ask": {*NewTurn.model_fields, "for_each", "session_key", *_FLOW} - {"name"},
+    "ask": {*NewTurn.model_fields, "for_each", "session_key", *_FLOW} - {"name", "images"},
     "approve": {"timeout", "tags", "webhook", *_FLOW},
     "sleep": {"tags", "webhook", *_FLOW},
 }

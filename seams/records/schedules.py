@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, field_validator, model_validator
 
 from seams.records.base import Count, Line, Name, Record, Request
 from seams.records.durations import Duration
@@ -52,6 +52,13 @@ class Timing(Request):
 class ScheduledTurn(NewTurn):
     session_id: Line | None = None
     """The session to send the message to. Without one, each occurrence starts a new session."""
+
+    @field_validator("images", mode="before")
+    @classmethod
+    def _has_none(cls, images: Any) -> Any:
+        if images:
+            raise ValueError("a schedule keeps none. Send the files with `upload`, and have the agent read them")
+        return images
 
 
 class ScheduledWorkflow(Request):

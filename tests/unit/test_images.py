@@ -30,9 +30,10 @@ def test_an_image_is_measured_and_one_that_is_cut_short_is_refused(type, data):
 
 @given(st.lists(st.integers(1, 1000) | st.integers(1, MAX_IMAGE_BYTES), min_size=1, max_size=60))
 def test_a_request_keeps_to_the_limits_and_has_the_newest_image(sizes):
-    shown = sizes[first_shown(sizes) :]
+    shown = sizes[first_shown([sizes[at : at + 7] for at in range(0, len(sizes), 7)]) :]
     assert 0 < len(shown) <= MAX_IMAGES and sum(shown) <= MAX_REQUEST_BYTES
 
 
 def test_older_images_go_many_at_a_time():
-    assert [first_shown([1] * count) for count in (20, 21, 31, 32)] == [0, 11, 11, 22]
+    assert [first_shown([[1]] * count) for count in (20, 21, 31, 32)] == [0, 11, 11, 22]
+    assert first_shown([[1], [1] * 20]) == 1

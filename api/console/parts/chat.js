@@ -6,6 +6,7 @@ import { html, useState } from "../ui.js";
 import { Decision } from "./approval.js";
 import { State, toneOf } from "./basics.js";
 import { Icon } from "./icons.js";
+import { Images } from "./images.js";
 import { Markdown } from "./markdown.js";
 import { ToolCall, ToolResult, gist } from "./tools.js";
 
@@ -20,13 +21,14 @@ const SPEAKERS = {
 const Aside = ({ label, text }) =>
   html`<details class="aside"><summary>${label}</summary><p class="verbatim">${text}</p></details>`;
 
-export function Said({ text, source = "user", time, note }) {
+export function Said({ text, source = "user", time, note, images }) {
   if (source === "context" || source === "job")
     return html`<${Aside} label=${`${SPEAKERS[source]}: ${text.split("\n", 1)[0]}`} text=${text} />`;
   const caption = note ?? SPEAKERS[source];
   return html`<div class="said ${note ? "unread" : ""}" title=${time && moment(time)}>
     ${caption && html`<small>${caption}</small>`}
     <p class="verbatim">${text}</p>
+    <${Images} of=${images} />
   </div>`;
 }
 
@@ -63,7 +65,7 @@ function Call({ tool, args, asked, decided, started, finished, result }) {
       html`<div class="stack">
       <${ToolCall} tool=${tool} args=${args} />
       ${asking && html`<p>${plain(asked.prompt)}</p><${Decision} id=${asked.approval_id} />`}
-      ${result && html`<${ToolResult} tool=${tool} args=${args} result=${result} />`}
+      ${result && html`<${ToolResult} tool=${tool} args=${args} result=${result} /><${Images} of=${result.images} />`}
     </div>`
     }
   </div>`;

@@ -8,6 +8,8 @@ from sqlalchemy import ColumnElement, bindparam, delete, insert, select
 from seams.ledger.compiled import Compiled, Upsert, upsert
 from seams.ledger.schema import garbage, segments, spills
 from seams.ledger.tx import Tx
+from seams.records.messages import Image
+from seams.records.previews import spill_id_of
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,19 @@ def grow(tx: Tx, growth: Growth) -> None:
     if growth.segments:
         tx(tx.insert(segments).on_conflict_do_nothing(), [vars(segment) for segment in growth.segments])
     tx(_GROW, vars(spill) | {"created_at": tx.now})
+
+
+def add_images(tx: Tx, run_id: str, images: Sequence[Image]) -> None:
+    """Those that have been put in the store. They then last as long as the run's other spills."""
+    for image in images:
+        id = spill_id_of(image.locator)
+        grow(tx, Growth(SpillRow(id, run_id, 1, None, sealed=image.size), (Segment(id, 0, image.size, 0),)))
+
+
+def discard_unless_added(tx: Tx, images: Sequence[Image]) -> None:
+    ids = [spill_id_of(image.locator) for image in images]
+    if unused := [{"spill_id": id} for id in ids if not find(tx, id)]:
+        tx(tx.insert(garbage).on_conflict_do_nothing(), unused)
 
 
 def find(tx: Tx, id: str) -> SpillRow | None:

@@ -133,7 +133,7 @@ def deliver(
             case Mode.STEER if not (busy.cancelled_by or spec.after or spec.fetch or spec.save or spec.webhook):
                 if len(sessions.unread(tx, session.id)) >= MAX_UNREAD:
                     raise Conflict(f"The session has {MAX_UNREAD} unread messages. Wait until its turn reads them.")
-                steer(tx, busy, UserSaid(text=spec.text, source=source))
+                steer(tx, busy, UserSaid(text=spec.text, source=source, images=[each.stored() for each in spec.images]))
                 return busy.id
     return launch(tx, turn_in(tx, id, session, spec, source, **fields), spec, delay).id
 

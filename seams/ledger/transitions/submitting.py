@@ -3,7 +3,7 @@
 from typing import Any
 
 from seams.errors import Conflict
-from seams.ledger.tables import runs, sessions
+from seams.ledger.tables import runs, sessions, spills
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.sessions import SessionRow
@@ -32,7 +32,7 @@ def open_session(tx: Tx, spec: SessionSpec, origin: Origin) -> SessionRow:
 def submit_turn(tx: Tx, spec: NewTurn, origin: Origin) -> RunRow:
     def create(id: str) -> str:
         session = creation.new_session(tx, spec, spec.agent)
-        return creation.deliver(tx, id, session, spec, "user", submitted_by=origin.by)
+        return _deliver(tx, id, session, spec, origin)
 
     return _current(tx, once(tx, origin, "run", create))
 
@@ -40,9 +40,16 @@ def submit_turn(tx: Tx, spec: NewTurn, origin: Origin) -> RunRow:
 def send_message(tx: Tx, session_id: str, spec: TurnSpec, origin: Origin) -> RunRow:
     def create(id: str) -> str:
         session = sessions.lock(tx, sessions.resolve(tx, session_id))
-        return creation.deliver(tx, id, session, spec, "user", submitted_by=origin.by)
+        return _deliver(tx, id, session, spec, origin)
 
     return _current(tx, once(tx, origin, "run", create))
+
+
+def _deliver(tx: Tx, id: str, session: SessionRow, spec: TurnSpec, origin: Origin) -> str:
+    """Its images are in the store already, and from here on belong to the turn that reads it."""
+    turn_id = creation.deliver(tx, id, session, spec, "user", submitted_by=origin.by)
+    spills.add_images(tx, turn_id, [each.stored() for each in spec.images])
+    return turn_id
 
 
 def cancel(tx: Tx, run_id: str, by: str) -> RunRow:

@@ -40,7 +40,9 @@ def begin_turn(tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = 
     session = sessions.get(tx, run.session_id)
     if not run.memo.get("begun"):
         runs.note(tx, run, {"begun": True, "budget": budget.model_dump(mode="json", exclude_none=True)})
-        message = UserSaid(text=run.spec["text"], source=run.memo.get("source", "user"))
+        message = UserSaid(
+            text=run.spec["text"], source=run.memo.get("source", "user"), images=run.spec.get("images", [])
+        )
         log.append(tx, session, run.id, [TurnStarted(), *sessions.take_unread(tx, session.id), message, *notes])
     return Progress(events.after(tx, session.id, session.history_from - 1), bool(run.cancelled_by))
 
