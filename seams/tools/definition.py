@@ -22,10 +22,10 @@ from seams.kernel import Context, Registry, Service, Waterfall
 from seams.records.ids import RunId, SessionId
 from seams.records.images import ImageFile
 from seams.records.options import SandboxMode
+from seams.records.parameters import form_of_model, offered_form
 from seams.records.runs import Reason
 from seams.records.waits import Wait
 from seams.shell.definition import Shell, ShellNeeds, Shells, ShellSpec
-from seams.tools.parameters import form_of_model, offered_form
 
 
 class ToolError(SeamsError):

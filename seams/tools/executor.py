@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from seams.errors import SeamsError, explain
 from seams.records.base import storable
 from seams.records.messages import ToolSchema
+from seams.records.parameters import under_own_names
 from seams.records.schemas import mismatch, parse_json
 from seams.tools.definition import (
     AFTER,
@@ -26,7 +27,6 @@ from seams.tools.definition import (
     ToolError,
     ToolResult,
 )
-from seams.tools.parameters import under_own_names
 
 log = logging.getLogger(__name__)
 
