@@ -62,7 +62,8 @@ class Transcript:
     def _event(self, fact: facts.Fact | None) -> None:
         match fact:
             case facts.UserSaid() if not self._progress:
-                self.line(f"\n{fact.source}> {fact.text}", "cyan")
+                images = "".join(f"\n[Image: {each.name}, {each.locator}]" for each in fact.images)
+                self.line(f"\n{fact.source}> {fact.text}{images}", "cyan")
             case facts.MessageDropped():
                 self.line(f"(dropped unread, since the turn ended: {fact.text})", "yellow")
             case facts.ModelAnswered():

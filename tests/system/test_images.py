@@ -74,6 +74,7 @@ def test_images_of_a_message_of_read_and_of_an_mcp_tool_reach_the_model_and_stay
     assert stored == [png(1), png(2), png(3)] and images[0]["name"] == "mine.png"
     assert {png(1), png(2), png(3)} <= {file.read_bytes() for folder in objects(fleet) for file in folder.iterdir()}
     assert not [width for width in (1, 2) if encoded(width) in json.dumps([events, fleet.show(turn)])]
+    assert f"[Image: mine.png, {images[0]['locator']}]" in seams("session", "show", turn["session_id"]).stdout
     assert "is not a PNG" in seams("ask", "--image", __file__, "Look", code=125).stderr
     assert "No such file" in seams("ask", "--image", "absent.png", "Look", code=125).stderr
 
