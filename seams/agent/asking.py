@@ -27,7 +27,7 @@ from seams.records.base import storable
 from seams.records.events import Compacted, Configured, Delta, ModelAnswered
 from seams.records.history import CHARACTERS_PER_TOKEN
 from seams.records.ids import new_id
-from seams.records.messages import Block, CallBlock, UserMessage
+from seams.records.messages import Block, CallBlock, Finish, UserMessage
 from seams.records.notices import Channel, Notice
 from seams.tools.definition import Turn
 from seams.tools.executor import schema_of
@@ -118,7 +118,13 @@ class Asker:
         self._failures, self.live = 0, LiveText(self._turn)
         taken = set(history.call_ids)
         blocks = [_with_unique_id(block, taken) for block in answer.message.blocks]
-        return ModelAnswered(blocks=blocks, finish=answer.finish, model=answer.model, usage=answer.usage)
+        return ModelAnswered(
+            blocks=blocks,
+            finish=answer.finish,
+            model=answer.model,
+            usage=answer.usage,
+            context_tokens=answer.context_tokens,
+        )
 
     async def _request(self, configured: Configured) -> Answer:
         messages = await self._images.load(self._journal.history.messages)
@@ -151,7 +157,8 @@ class Asker:
                 if error.code is not ErrorCode.CONTEXT_OVERFLOW or tries == SUMMARY_TRIES:
                     raise
             else:
-                summary = answer.message.text.strip() or compaction.transcript(older, room // 8 + 100)
+                written = "" if answer.finish is Finish.REFUSAL else answer.message.text.strip()
+                summary = written or compaction.transcript(older, room // 8 + 100)
                 await self._journal.commit(Compacted(summary=summary, keep_from=keep_from, usage=answer.usage))
                 return True
         return False

@@ -118,6 +118,8 @@ class Used:
     """How many of the input tokens were written to the provider's cache, which may cost more."""
     cost: float | None = None
     """What the provider says that it charged, in US dollars."""
+    besides: tuple[tuple[str | None, "Used"], ...] = ()
+    """What its server billed apart from the answer, such as a compaction. Each names its model, if that is another."""
 
 
 @dataclass(frozen=True)
@@ -194,6 +196,8 @@ class Answer:
     finish: Finish
     usage: Usage
     model: str
+    context_tokens: int | None = None
+    """The size of the prompt and the answer, if `usage` counts more: attempts that failed, or the server's own work."""
 
 
 GENERATE = Waterfall[Generation, Answer]("llm/generate")
@@ -203,35 +207,53 @@ class Llms(Registry[Llm], Service, name="llm"):
     """Adapters by name."""
 
     async def generate(self, ctx: Context, generation: Generation) -> Answer:
+        besides: list[Usage] = []
+
         async def attempt(generation: Generation) -> Answer:
-            llm, request = self.get(ctx, generation.provider), generation.request
+            llm = self.get(ctx, generation.provider)
             if llm is None:
                 raise LlmError(ErrorCode.UNSUPPORTED, f"No model provider is named '{generation.provider}'.")
-            await llm.discover(request.model)
+            await llm.discover(generation.request.model)
             _require_prices(llm, generation)
-            blocks, used = [], Used(Usage())
-            if not llm.facts(request.model).images:
-                request = replace(request, messages=[without_images(m, TAKES_NO_IMAGES) for m in request.messages])
-            async with aclosing(llm.stream(request)) as chunks:
-                async for chunk in chunks:
-                    generation.on_chunk(chunk)
-                    if isinstance(chunk, BlockEnd):
-                        blocks.append(chunk.block)
-                    elif isinstance(chunk, Used):
-                        used = chunk
-                    elif isinstance(chunk, Finished):
-                        message = AssistantMessage(blocks=blocks)
-                        usage = _counted(used.usage, request, message)
-                        cost = used.cost or llm.facts(request.model).cost(usage, used.cache_writes)
-                        usage = usage.model_copy(update={"cost": cost})
-                        return _not_empty(Answer(message, chunk.reason, usage, request.model))
-            raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")
+            return await _answer(llm, generation, besides)
 
         # Also before the listeners, or a fallback would stand in for good and hide the mistake.
         if generation.cap and (wanted := self.get(ctx, generation.provider)):
             await wanted.discover(generation.request.model)
             _require_prices(wanted, generation)
-        return await GENERATE(ctx, generation, attempt)
+        answer = await GENERATE(ctx, generation, attempt)
+        if besides:
+            return replace(answer, usage=sum(besides, answer.usage), context_tokens=answer.usage.tokens)
+        return answer
+
+
+async def _answer(llm: Llm, generation: Generation, besides: list[Usage]) -> Answer:
+    """One attempt. What it is billed for, other than an answer that it returns, is added to `besides`."""
+    request = generation.request
+    if not llm.facts(request.model).images:
+        request = replace(request, messages=[without_images(each, TAKES_NO_IMAGES) for each in request.messages])
+    blocks, used, streamed = [], Used(Usage()), 0
+    try:
+        async with aclosing(llm.stream(request)) as chunks:
+            async for chunk in chunks:
+                generation.on_chunk(chunk)
+                if isinstance(chunk, BlockDelta):
+                    streamed += len(chunk.text)
+                elif isinstance(chunk, BlockEnd):
+                    blocks.append(chunk.block)
+                elif isinstance(chunk, Used):
+                    used = chunk
+                elif isinstance(chunk, Finished):
+                    besides += [_priced(each, llm.facts(model or request.model)) for model, each in used.besides]
+                    message = AssistantMessage(blocks=blocks)
+                    used = _counted(used, request, size_of(message) if blocks else 0)
+                    usage = _priced(used, llm.facts(request.model))
+                    return _not_empty(Answer(message, chunk.reason, usage, request.model))
+        raise LlmError(ErrorCode.BROKEN_STREAM, "The model's stream ended before its answer did.")
+    except LlmError:
+        if streamed or used.usage.tokens:
+            besides.append(_priced(_counted(used, request, streamed // CHARACTERS_PER_TOKEN), llm.facts(request.model)))
+        raise
 
 
 def _require_prices(llm: Llm, generation: Generation) -> None:
@@ -246,14 +268,18 @@ def _require_prices(llm: Llm, generation: Generation) -> None:
         )
 
 
-def _counted(usage: Usage, request: LlmRequest, answer: AssistantMessage) -> Usage:
+def _counted(used: Used, request: LlmRequest, output: int) -> Used:
     """With an estimate for what the server did not count, since that would escape every cap."""
     missing: dict[str, int] = {}
-    if not usage.input_tokens:
+    if not used.usage.input_tokens:
         missing["input_tokens"] = len(request.preamble) // CHARACTERS_PER_TOKEN + sum(map(size_of, request.messages))
-    if not usage.output_tokens and answer.blocks:
-        missing["output_tokens"] = size_of(answer)
-    return usage.model_copy(update={**missing, "estimated": True}) if missing else usage
+    if not used.usage.output_tokens and output:
+        missing["output_tokens"] = output
+    return replace(used, usage=used.usage.model_copy(update={**missing, "estimated": True})) if missing else used
+
+
+def _priced(used: Used, facts: ModelFacts) -> Usage:
+    return used.usage.model_copy(update={"cost": used.cost or facts.cost(used.usage, used.cache_writes)})
 
 
 def _not_empty(answer: Answer) -> Answer:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import re
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -27,7 +26,6 @@ VLLM_REMEDY = "Start vLLM with --max-model-len 32768 or more."
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
 _PRICE_FIELDS = ("prompt", "completion", "input_cache_read", "input_cache_write")
 _ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError, StopIteration)
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,2}|[!-/:-@\[-`{-~]{1,2}|\s{2,8}|[^ ]")
 
 
 @dataclass(frozen=True)
@@ -135,8 +133,3 @@ def _prices(pricing: Any) -> ModelFacts | None:
         if all(price is not None and 0 <= price < 1e6 for price in (fresh, output)):
             return ModelFacts(input_price=fresh, output_price=output, cached_price=cached, cache_write_price=written)
     return None
-
-
-def count_tokens(text: str) -> int:
-    """About as a tokenizer counts. Digits and other scripts make three times the tokens that their length suggests."""
-    return sum(1 for _ in _PIECE.finditer(text))

@@ -3,6 +3,7 @@
 import base64
 import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -19,12 +20,13 @@ from seams.kernel import Config, Context, Unconfigured
 from seams.llm import catalog
 from seams.llm.assembly import Assembly
 from seams.llm.definition import ErrorCode, Llm, LlmChunk, LlmError, LlmRequest, Llms, ModelFacts, Used
-from seams.llm.discovery import Discovery, count_tokens
+from seams.llm.discovery import Discovery
 from seams.llm.endpoint import Endpoint, Remedies
+from seams.llm.prompt_size import PromptSizer
 from seams.llm.recovery import Attempt, Quirk, Recovery
 from seams.records.base import Count, HeaderValue, Name
 from seams.records.durations import Duration
-from seams.records.messages import AssistantMessage, CallBlock, Finish, Image
+from seams.records.messages import CallBlock, Finish, Image
 from seams.records.runs import Usage
 from seams.records.schemas import parse_json
 
@@ -36,8 +38,6 @@ NO_MODEL = (
 )
 MOST_TOOLS = 128
 """What most servers of chat completions take."""
-TOKENS_A_MESSAGE = 8
-TOKENS_A_TOOL = 20
 
 Price = Annotated[float, Field(ge=0, le=10**6)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$")]
@@ -119,6 +119,7 @@ class RemoteLlm(Llm):
         base = url.copy_with(path=url.path.removesuffix(self.path.removeprefix("/v1")) or "/")
         self._discovery = Discovery(self.endpoint, base)
         self._recovery = Recovery(self.endpoint.address, self.quirks)
+        self._sizers: dict[str, PromptSizer] = defaultdict(PromptSizer)
 
     @abstractmethod
     def headers(self, key: str | None) -> dict[str, str]: ...
@@ -179,8 +180,8 @@ class RemoteLlm(Llm):
             raise LlmError(ErrorCode.UNSUPPORTED, "A tool call is required, but no tool is offered.")
         if not self._discovery.has_asked(request.model):
             await self.discover(request.model)
-        self._require_room(request)
         attempt = self._recovery.first(request, self.facts(request.model).images)
+        self._require_room(attempt)
         while True:
             reader = self.reader()
             reader.assembly.maker = attempt.maker
@@ -196,7 +197,8 @@ class RemoteLlm(Llm):
         self._recovery.accepted(attempt)
         if self._discovery.of(request.model).truncates:
             await self.discover(request.model)  # only now is the model sure to be loaded
-            self._require_room(request, reader.used.usage.input_tokens)
+            self._require_room(attempt, reader.used.usage.input_tokens)
+            self._sizers[request.model].learn(attempt, reader.used.usage.input_tokens)
         reader.close()
         for chunk in reader.assembly.take():
             yield chunk
@@ -224,7 +226,9 @@ class RemoteLlm(Llm):
     def _require_room(self, request: LlmRequest, counted: int = 0) -> None:
         """Report the overflow that a server would hide."""
         served = self._discovery.of(request.model)
-        if served.truncates and served.context and (size := max(_size_of(request), counted)) >= served.context:
+        if not (served.truncates and served.context):
+            return
+        if (size := max(self._sizers[request.model].estimate(request), counted)) >= served.context:
             raise LlmError(
                 ErrorCode.CONTEXT_OVERFLOW,
                 f"{self.endpoint.name} has a window of {served.context:,} tokens, and would drop part of this prompt "
@@ -244,12 +248,6 @@ class RemoteLlm(Llm):
         return url.copy_with(path=prefix + self.path)
 
 
-def _size_of(request: LlmRequest) -> int:
-    texts = [request.preamble, *(message.text for message in request.messages)]
-    texts += [call.arguments for each in request.messages if isinstance(each, AssistantMessage) for call in each.calls]
-    return sum(count_tokens(text) + TOKENS_A_MESSAGE for text in texts) + TOKENS_A_TOOL * len(request.tools)
-
-
 def _with_remedy(error: LlmError, request: LlmRequest) -> LlmError:
     if error.code is not ErrorCode.BAD_REQUEST:
         return error
@@ -259,6 +257,8 @@ def _with_remedy(error: LlmError, request: LlmRequest) -> LlmError:
     if "/v1/responses" in error.body:
         remedy = "Set SEAMS_MODEL_PROTOCOL=openai-responses, or use the plugin llm-openai-responses."
         return LlmError(error.code, f"{error} {remedy}")
+    if request.reasoning and "effort" in error.body:
+        return LlmError(error.code, f"{error} The agent's `reasoning` is {request.reasoning}: choose another level.")
     return error
 
 

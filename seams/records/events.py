@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from seams.records.base import Record
 from seams.records.ids import ApprovalId, RunId
@@ -67,6 +67,8 @@ class ModelAnswered(Fact):
     finish: Finish
     model: str
     usage: Usage
+    context_tokens: int | None = Field(default=None, exclude_if=lambda count: count is None)
+    """The size of the prompt and the answer, if `usage` counts more than these."""
 
 
 class ModelInterrupted(Fact):

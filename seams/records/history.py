@@ -50,12 +50,13 @@ def calls_in(answered: ModelAnswered, step: int) -> dict[str, OpenCall]:
 
 
 def size_of(message: Message) -> int:
-    """In tokens, roughly."""
+    """In tokens, roughly. It goes by bytes, since a character of Chinese or Hindi makes about a token."""
     if isinstance(message, AssistantMessage):
-        characters = sum(len(each.arguments if isinstance(each, CallBlock) else each.text) for each in message.blocks)
+        text = "".join(each.arguments if isinstance(each, CallBlock) else each.text for each in message.blocks)
+        images = 0
     else:
-        characters = len(message.text) + len(message.images) * IMAGE_TOKENS * CHARACTERS_PER_TOKEN
-    return characters // CHARACTERS_PER_TOKEN + 8
+        text, images = message.text, len(message.images)
+    return len(text.encode(errors="replace")) // CHARACTERS_PER_TOKEN + images * IMAGE_TOKENS + 8
 
 
 class History:
@@ -111,7 +112,7 @@ class History:
             case ModelAnswered():
                 message = AssistantMessage(blocks=fact.blocks)
                 self._say(message)
-                self.tokens = fact.usage.tokens or self.tokens
+                self.tokens = fact.context_tokens or fact.usage.tokens or self.tokens
                 self.open_calls = calls_in(fact, event.seq)
                 self.call_ids.update(self.open_calls)
                 self.answer = None if message.calls else fact

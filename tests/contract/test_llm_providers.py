@@ -13,7 +13,7 @@ from support.replies import named_sse
 
 from seams.llm.definition import ErrorCode, Generation, Llm, LlmError, LlmRequest, Llms
 from seams.llm.probe import WEATHER, probe
-from seams.records.messages import AssistantMessage, CallBlock, Finish, Image, ToolMessage, UserMessage
+from seams.records.messages import AssistantMessage, CallBlock, Finish, Image, ReasoningBlock, ToolMessage, UserMessage
 from seams.records.runs import Usage
 
 pytestmark = pytest.mark.anyio
@@ -253,6 +253,31 @@ async def test_a_prompt_that_ollama_would_cut_is_an_overflow_whether_or_not_the_
         assert (await ollama.facts()).context == 32_768
 
 
+async def test_chinese_is_taken_for_many_tokens_until_ollama_has_counted_fewer(providers):
+    async with providers("ollama", window=4096) as [ollama]:
+        ollama.profile.loaded = True
+        with pytest.raises(LlmError, match="4,096 tokens"):
+            await ollama.ask(UserMessage(text="字" * 2400))
+        ollama.server.script("", sse(chunk("stop", content="好") | {"usage": COUNTS | {"prompt_tokens": 800}}))
+        await ollama.ask(UserMessage(text="字" * 1000))
+        assert (await ollama.ask(UserMessage(text="字" * 2400))).message.text == "好"
+
+
+async def test_the_reasoning_of_the_task_under_way_takes_room_at_ollama(providers):
+    blocks = [ReasoningBlock(text="word " * 5000), CallBlock(id="1", name="f", arguments="{}")]
+    history = [HI, AssistantMessage(blocks=blocks), ToolMessage(call_id="1", text="Done.")]
+    async with providers("ollama", window=4096) as [ollama]:
+        assert (await ollama.ask(*history, HI)).message.calls
+        with pytest.raises(LlmError, match="4,096 tokens"):
+            await ollama.ask(*history)
+
+
+async def test_a_level_of_reasoning_that_a_model_lacks_names_the_setting(providers):
+    async with providers("groq") as [groq]:
+        with pytest.raises(LlmError, match="`reasoning` is xhigh"):
+            await groq.ask(reasoning="xhigh")
+
+
 async def test_openrouters_prices_satisfy_a_cap_and_a_model_of_ones_own_has_none(providers):
     async with providers("openrouter") as [router]:
         assert (await router.ask(cap="the cap")).usage.cost == 0.25
@@ -280,6 +305,44 @@ async def test_all_that_is_billed_is_counted(providers, report, tokens, cost):
         usage = (await it.ask()).usage
     reported = "cost" in report.get("usage", ())
     assert (usage.tokens, usage.cost) == (tokens, cost if reported else cost / 2)
+
+
+def claude_says(text, stop, first, last):
+    return named_sse(
+        {"type": "message_start", "message": {"usage": first}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": text}},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": last},
+        {"type": "message_stop"},
+    )
+
+
+async def test_a_compaction_and_an_advisor_at_the_server_are_billed_at_their_models_prices(providers):
+    own = {"input_tokens": 100, "output_tokens": 10, "cache_creation_input_tokens": 0}
+    iterations = [
+        {"type": "compaction", "input_tokens": 1000, "cache_creation_input_tokens": 400},
+        {"type": "advisor_message", "model": "wise", "output_tokens": 20},
+        {"type": "message", **own},
+    ]
+    reply = claude_says("4", "end_turn", {"cache_creation_input_tokens": 400}, own | {"iterations": iterations})
+    models = {"wise": {"prices": {"output": 1_000_000}}}
+    async with providers("anthropic", plain=True, prices={"input": 1000}, models=models) as [it]:
+        it.server.script("", reply)
+        answer = await it.ask()
+    assert (answer.usage.tokens, answer.context_tokens, answer.usage.cost) == (1530, 110, pytest.approx(21.6))
+
+
+async def test_attempts_that_were_empty_or_broke_off_are_billed_with_the_answer(providers):
+    counts = {"input_tokens": 1000, "output_tokens": 5}
+    replies = [
+        claude_says("Whole", "end_turn", counts, {}),
+        claude_says("Half " * 60, "server_timeout", counts, {}),
+        claude_says("", "end_turn", counts, {}),
+    ]
+    async with providers("anthropic", plain=True) as [it]:
+        it.server.respond("", lambda request: replies.pop())
+        answer = await it.ask()
+    assert (answer.message.text, answer.context_tokens, answer.usage.estimated) == ("Whole", 1005, True)
+    assert (answer.usage.input_tokens > 2000, answer.usage.output_tokens) == (True, 110)
 
 
 async def test_usage_that_is_not_reported_is_estimated_and_marked(providers):

@@ -39,7 +39,7 @@ def rows(name, model):
     config = {"url": model.url, "model": model.profile.model, "protocol": model.profile.protocol}
     # Those that tell no window are left to report an overflow, each in its own words.
     yield {"id": f"{name}-model", "plugin": "llm-auto", "config": config}
-    yield {"id": name, "plugin": "agent", "config": {"provider": f"{name}-model", "reasoning": "xhigh"}}
+    yield {"id": name, "plugin": "agent", "config": {"provider": f"{name}-model", "reasoning": "high"}}
 
 
 def test_a_long_task_is_finished_on_each_providers_rules(request, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any, assert_never
 
@@ -47,6 +48,8 @@ _FINISHES = {
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), Finish.LENGTH),
     "refusal": Finish.REFUSAL,
 }
+_BILLED_APART = ("compaction", "advisor_message")
+"""The kinds of iteration that an answer's own counts leave out."""
 
 inject = (Host, Llms)
 
@@ -191,7 +194,9 @@ class _Reader(Reader):
                     draft.extra["signature"] = draft.extra.get("signature", "") + self.assembly.kept(delta["signature"])
             case "message_delta":
                 self._count(event.get("usage"))
-                if reason := event["delta"].get("stop_reason"):
+                if (reason := event["delta"].get("stop_reason")) == "server_timeout":
+                    raise LlmError(ErrorCode.BROKEN_STREAM, "The model's server ran out of time during its answer.")
+                if reason:
                     self.finish = _FINISHES.get(reason) or self.unknown_finish()
 
     def close(self) -> None:
@@ -217,13 +222,20 @@ class _Reader(Reader):
 
     def _count(self, usage: Json | None) -> None:
         """Counts are cumulative, and each event may leave some out."""
-        self._counts |= {name: count for name, value in (usage or {}).items() if (count := tokens(value))}
-        fresh, read, written, output = (
-            self._counts.get(f"{name}_tokens", 0)
-            for name in ("input", "cache_read_input", "cache_creation_input", "output")
-        )
-        counted = Usage(input_tokens=fresh + read + written, output_tokens=output, cached_tokens=read)
-        self.used = Used(counted, written, cost_of(usage or {}) or self.used.cost)
+        usage = usage or {}
+        iterations = usage.get("iterations") or ()
+        # Gateways send 0 for a count that they leave out. After a compaction, 0 is the count.
+        self._counts |= {name: value for name, value in usage.items() if tokens(value) or (iterations and value == 0)}
+        besides = tuple((each.get("model"), _used(each)) for each in iterations if each["type"] in _BILLED_APART)
+        cost = cost_of(usage) or self.used.cost
+        self.used = replace(_used(self._counts), cost=cost, besides=besides or self.used.besides)
+
+
+def _used(counts: Json) -> Used:
+    fresh, read, written, output = (
+        tokens(counts.get(f"{name}_tokens")) for name in ("input", "cache_read_input", "cache_creation_input", "output")
+    )
+    return Used(Usage(input_tokens=fresh + read + written, output_tokens=output, cached_tokens=read), written)
 
 
 def apply(ctx: Context, config: Config) -> None:

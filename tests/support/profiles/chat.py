@@ -4,7 +4,7 @@ import json
 import re
 from itertools import pairwise
 
-from support.profiles.base import Profile, Refusal, ids, need, parts_of, seal
+from support.profiles.base import EFFORTS, Profile, Refusal, ids, need, parts_of, seal
 from support.replies import Call, chunk, halves, sse
 
 
@@ -15,11 +15,13 @@ class Chat(Profile):
     own_fields = None
     """Those of an answer that it takes beside the protocol's. None if it passes over what it does not know."""
     most_tools = 128
+    efforts = EFFORTS
     no_images = "Invalid content type. image_url is only supported by certain models."
 
     def check(self, body):
         tools, waiting = body.get("tools", []), []
         need(len(tools) <= self.most_tools, f"'tools' : maximum number of items is {self.most_tools}")
+        need(body.get("reasoning_effort") in (None, *self.efforts), f"`reasoning_effort` must be in {self.efforts}")
         self.check_tools([tool["function"] for tool in tools], "parameters")
         for index, message in enumerate(body["messages"]):
             if message["role"] == "tool":
@@ -103,6 +105,7 @@ class Gemini(Chat):
 
 class Groq(Chat):
     model, own_fields, takes_images = "openai/gpt-oss-120b", {"reasoning"}, False
+    efforts = ("low", "medium", "high")
     overflow, no_images = "Please reduce the length of the messages or completion.", "content must be a string"
     tells_window = True
 
@@ -115,13 +118,14 @@ class Groq(Chat):
 
 class Cerebras(Chat):
     model, own_fields, takes_images = "gpt-oss-120b", {"reasoning"}, False
+    efforts = Groq.efforts
     overflow = (
         "Please reduce the length of the messages or completion. Current length is {size} while limit is {window}"
     )
 
 
 class Mistral(Chat):
-    model, own_fields = "magistral-medium-latest", set()
+    model, own_fields, efforts = "magistral-medium-latest", set(), ("none", "high")
     overflow = "Prompt contains {size} tokens, too large for model with {window} maximum context length"
 
     def wrap(self, error):
