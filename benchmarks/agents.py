@@ -14,7 +14,7 @@ from support.waiting import until
 from seams.ledger import Ledger, Tx
 from seams.ledger.tables.requests import Origin
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import claims, lifecycle, submitting, turns
+from seams.ledger.transitions import claims, lifecycle, messages, turns
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered, ToolFinished, ToolStarted
@@ -102,7 +102,7 @@ class _Session:
     """A turn that is driven through the ledger alone, with the three commits of each step."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger, run = ledger, ledger.write(submitting.submit_turn, NewTurn(text="Go"), Origin("benchmark"))
+        self._ledger, run = ledger, ledger.write(messages.submit_turn, NewTurn(text="Go"), Origin("benchmark"))
         worker = claims.Claimant(run.id, "benchmark", run.id, "volume")
         self._claim = Claim.of(ledger.write(_seize, worker, run.id))
         self.seq = ledger.write(turns.begin_turn, self._claim, Budget()).events[-1].seq

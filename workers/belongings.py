@@ -25,10 +25,10 @@ class Belongings:
     ) -> None:
         self._place, self._run, self._spec, self._shell, self._stopped = place, run, spec, shell, stopped
         scratch = scratch_of(place.root, handle)
-        top = scratch / "work" if "results" in run.memo else scratch
+        top = scratch / "work" if run.memo.results else scratch
         self.folders = place.root[Volume].folders(spec) if spec.placed else Folders(top, top / (spec.cwd or ""))
         self._results: ResultsFile | None = None
-        if "results" in run.memo and shell.facts.world is not World.REMOTE:
+        if run.memo.results and shell.facts.world is not World.REMOTE:
             # A command that can see beyond its folder finds that as it left it, or empty, as `git clone .` needs.
             sees_all = shell.facts.world is World.HOST and spec.sandbox in (None, SandboxMode.FULL_ACCESS)
             self._results, self._scratch = ResultsFile(run, scratch if sees_all else self.folders.root), scratch

@@ -73,14 +73,14 @@ class JobActivity(Activity):
 
     async def _finish(self, ending: Ending, routes: Sequence[str]) -> claims.Claimed | None:
         ledger = self.place.ledger
-        writer = ledger if self.run.family or "limits" in self.run.spec else ledger.group
+        writer = ledger if self.run.family or self.run.options.limits else ledger.group
         return await patiently(lambda: writer.awrite(jobs.finish_job, self.claim, ending, self.place.claimant, routes))
 
     async def _attempt(self) -> Ending | None:
         """None if the job is left to the keeper, or never began."""
         try:
             spec = JobSpec.restore(self.run.spec)
-            shell = shell_for(self.place.root, Route.parse(self.run.route or ""))
+            shell = shell_for(self.place.root, Route.parse(self.run.route or "").requirements)
             belongings = Belongings(self.place, self.run, spec, shell, self.handle, self._stopped)
             self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec, belongings))
         except Fenced:
@@ -126,7 +126,7 @@ class JobActivity(Activity):
             return None
         env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
         sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
-        lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, Reason.LOST) else Lifetime.DETACHED
+        lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, spec, Reason.LOST) else Lifetime.DETACHED
         workspace = None if spec.placed and not spec.workspace else folders.root
         start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
         return await shell.start(
@@ -146,7 +146,7 @@ class JobActivity(Activity):
             unread = str(error)  # its spool is gone, and adopting it again would not bring that back
         outcome = await process.wait()
         result, growths = await output.close()
-        listed = await output.listed(result, growths) if run.memo.get("lists") else None
+        listed = await output.listed(result, growths) if run.memo.lists else None
         result.error, result.cut = result.error or unread, bool(unread or outcome.cut)
         result.provider, result.exit_code, result.signal = provider, outcome.exit_code, outcome.signal
         return replace(self._ending(spec, outcome, result), output=growths, listed=listed)

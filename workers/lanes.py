@@ -38,7 +38,7 @@ def _observed(run: RunRow) -> AbstractContextManager[object]:
         "seams.session.id": run.session_id,
         "seams.worker": run.worker,
     }
-    return tracing.span(run.kind, facts, run.memo.get("trace", ""))
+    return tracing.span(run.kind, facts, run.memo.trace or "")
 
 
 class Lane:

@@ -11,11 +11,10 @@ from seams.composition import Composition
 from seams.errors import SeamsError
 from seams.host import Host
 from seams.kernel import Context
-from seams.records.compatibility import needs_newer
+from seams.records.compatibility import needs_newer, unknown_among
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
-from seams.records.routes import Route
-from seams.records.runs import Kind
+from seams.records.routes import LaneName, Requirements, Route
 from seams.secrets.definition import Secrets
 from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells
 from seams.spill.definition import Spill
@@ -23,34 +22,35 @@ from seams.tools.definition import Tools
 from seams.volume import Volume
 
 
-def shell_for(root: Context, route: Route) -> Shell:
+def shell_for(root: Context, required: Requirements) -> Shell:
     """An agent's job is routed in the agent's scope, among the agent's own providers."""
-    agent = root[Agents].get(route.agent) if route.agent else None
+    agent = root[Agents].get(required.agent) if required.agent else None
     ctx = agent.ctx if agent else root
-    sandbox = route.sandbox or SandboxMode.FULL_ACCESS
+    sandbox = required.sandbox or SandboxMode.FULL_ACCESS
     return ctx[Shells].route(
-        ctx, ShellNeeds(route.shell or "bash", sandbox, route.network, route.labels, route.provider)
+        ctx, ShellNeeds(required.shell or "bash", sandbox, required.network, required.labels, required.provider)
     )
 
 
 def objections(root: Context, route: Route) -> list[str]:
     """Why this worker cannot claim the route. Empty if it can."""
-    if newer := route.beyond_this_release:
+    required, volume = route.requirements, route.affinity.volume
+    if newer := unknown_among(required):
         return [needs_newer(newer)]
     found = []
     try:
         _ = root[Spill]
-        if route.volume not in (None, root[Volume].name):
-            found.append(f"it mounts the volume '{root[Volume].name}', not '{route.volume}'")
-        found += [f"it holds no secret {name}" for name in route.secrets if root[Secrets].get(name) is None]
-        if route.agent and not (agent := root[Agents].get(route.agent)):
-            found.append(f"it has no agent '{route.agent}', only: {', '.join(root[Agents].names()) or 'none'}")
-        elif route.kind is Kind.JOB:
-            shell_for(root, route)
-        elif route.agent and agent:
+        if volume not in (None, root[Volume].name):
+            found.append(f"it mounts the volume '{root[Volume].name}', not '{volume}'")
+        found += [f"it holds no secret {name}" for name in required.secrets if root[Secrets].get(name) is None]
+        if required.agent and not (agent := root[Agents].get(required.agent)):
+            found.append(f"it has no agent '{required.agent}', only: {', '.join(root[Agents].names()) or 'none'}")
+        elif route.capacity.lane is LaneName.JOB:
+            shell_for(root, required)
+        elif required.agent and agent:
             _ = agent.ctx[Tools]
             found += filter(None, [rights.lacks_model(agent), *rights.broken_plugins(agent)])
-            rights.confinement(agent, route, {})
+            rights.confinement(agent, required, {})
     except NoShell as error:
         found += error.reasons
     except SeamsError as error:

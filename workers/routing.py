@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterable
 
 from seams.kernel import Context
-from seams.records.routes import PLAIN_JOBS, Route
-from seams.records.runs import Kind
+from seams.records.routes import PLAIN_JOBS, LaneName, Route
 
 from .placement import objections
 
@@ -40,8 +39,12 @@ class Routing:
             self._verdicts.pop(route, None)
         self.see(busy)
 
-    def accepted(self, kind: Kind) -> set[str]:
-        return {route for route, against in self._verdicts.items() if not against and Route.parse(route).kind is kind}
+    def accepted(self, lane: LaneName) -> set[str]:
+        return {
+            route
+            for route, against in self._verdicts.items()
+            if not against and Route.parse(route).capacity.lane is lane
+        }
 
     def declined(self) -> dict[str, list[str]]:
         return {route: against for route, against in self._verdicts.items() if against}

@@ -68,6 +68,6 @@ async def _send(place: Workplace, process: Process, run_id: str, attempt: int) -
         cut = True  # what is left of a deleted spool is all there will be
     result, growths = await output.close()
     result.cut, run = cut, await place.ledger.consult(runs.find, run_id)
-    listed = await output.listed(result, growths) if run and run.memo.get("lists") else None
+    listed = await output.listed(result, growths) if run and run.memo.lists else None
     await place.ledger.insist(jobs.attach_output, run_id, attempt, result, growths, listed)
     return not result.unsent

@@ -16,11 +16,11 @@ from seams.broker.publisher import Publisher, channel_name
 from seams.errors import Unavailable
 from seams.host import Host
 from seams.ledger.tables import runs, workers
-from seams.ledger.transitions import firing, jobs, leases
+from seams.ledger.transitions import firing, leases
 from seams.records.fleet import WorkerFacts
 from seams.records.notices import Channel, Notice
-from seams.records.routes import Route, queue_of
-from seams.records.runs import Kind, State
+from seams.records.routes import LaneName, Route, queue_of
+from seams.records.runs import State
 from seams.secrets.definition import Secrets
 from seams.subprocess.definition import Subprocess
 from seams.tasks import supervised
@@ -50,17 +50,17 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._due = asyncio.Event()
         self._lanes = {
-            Kind.JOB: Lane(place, self._facts.job_slots, JobActivity, self._due.set),
-            Kind.TURN: Lane(place, self._facts.turn_slots, TurnActivity, self._due.set),
+            LaneName.JOB: Lane(place, self._facts.job_slots, JobActivity, self._due.set),
+            LaneName.TURN: Lane(place, self._facts.turn_slots, TurnActivity, self._due.set),
         }
         self._consumers = {
-            kind: Consumer(self._settings.broker, f"seams.{kind}", self._me.id, self._task(lane), publisher)
-            for kind, lane in self._lanes.items()
+            name: Consumer(self._settings.broker, f"seams.{name}", self._me.id, self._task(lane), publisher)
+            for name, lane in self._lanes.items()
         }
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
         self._routing = Routing(place.root)
         self._declined: dict[str, list[str]] = {}
-        self._salvage = Salvage(place, self._lanes[Kind.JOB], self._due.set)
+        self._salvage = Salvage(place, self._lanes[LaneName.JOB], self._due.set)
         self._masks: list[bytes] = []
         self._strays: set[tuple[str, int]] = set()
         self._rounds = 0
@@ -118,7 +118,9 @@ class Worker:
             self._loop.call_soon_threadsafe(self._due.set)
 
     def _on_route(self, notice: Notice) -> None:
-        lane = self._lanes[Route.parse(notice.key).kind]  # first, so that a route that cannot be read is not kept
+        lane = self._lanes[
+            Route.parse(notice.key).capacity.lane
+        ]  # first, so that a route that cannot be read is not kept
         if self._routing.see([notice.key]):
             self._follow_routing()
         if not lane.has_room:
@@ -127,9 +129,9 @@ class Worker:
             self._due.set()
 
     def _follow_routing(self) -> None:
-        for kind, lane in self._lanes.items():
-            lane.routes = self._routing.accepted(kind)
-            self._consumers[kind].consume(frozenset(map(queue_of, lane.routes)))
+        for name, lane in self._lanes.items():
+            lane.routes = self._routing.accepted(name)
+            self._consumers[name].consume(frozenset(map(queue_of, lane.routes)))
 
     async def _keep_in_step(self) -> None:
         while True:
@@ -209,13 +211,15 @@ class Worker:
         await self._adopt([row for row in held.values() if row.id not in mine])
         # An answer from before a pause would keep a job alive past the time at which the ledger starts it again.
         if (subprocess := self._place.root.get(Subprocess)) and self._loop.time() - asked_at < self._ledger.lease:
-            await subprocess.confirm([handle_of(row.id, row.attempt) for row in held.values() if row.kind == Kind.JOB])
+            await subprocess.confirm(
+                [handle_of(row.id, row.attempt) for row in held.values() if row.kind == LaneName.JOB]
+            )
 
     async def _adopt(self, strays: Sequence[Row[*tuple[Any, ...]]]) -> None:
         """Take up the runs that the ledger says are here, and that no slot has."""
         earlier, self._strays = self._strays, {(row.id, row.epoch) for row in strays}
         for row in strays:
-            lane = self._lanes[Kind(row.kind)]
+            lane = self._lanes[LaneName(row.kind)]
             if row.state == State.RUNNING:
                 slot = lane.slots.get(row.id)
                 if slot and slot.activity.claim.epoch >= row.epoch:
@@ -225,6 +229,6 @@ class Worker:
                 # Its claim may have committed only just now, and still be on its way to a slot.
                 if (row.id, row.epoch) not in earlier:
                     continue
-            if run := await self._ledger.awrite(jobs.adopt, self._me, row.id, row.epoch):
+            if run := await self._ledger.awrite(leases.adopt, self._me, row.id, row.epoch):
                 log.info("Adopted %s", run.id)
                 lane.start(run, adopted=True)

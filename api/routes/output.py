@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from seams.errors import InvalidInput, NotFound, Unavailable
 from seams.ledger import Tx
-from seams.ledger.tables import runs, spills, workflows
+from seams.ledger.tables import runs, spills
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Stream
 from seams.spill.ranges import line_range
@@ -85,7 +85,7 @@ async def get_output(
             f"which sends it once the store is back. `seams show {run.id}` has its start and its end."
         )
     return await _begun(
-        _output(service, workflows.maker_of(run), attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)}
+        _output(service, run.maker_id, attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)}
     )
 
 

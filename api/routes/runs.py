@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query
 from seams.broker.listener import Bell
 from seams.errors import InvalidInput
 from seams.ledger import Tx
+from seams.ledger.tables import schedules, sessions
 from seams.ledger.tables.requests import Origin
-from seams.ledger.tables.runs import has_running_child
-from seams.ledger.transitions import submitting
+from seams.ledger.transitions import jobs, messages, submitting
 from seams.ledger.views import runs
 from seams.ledger.views.why import why
 from seams.records.base import Page
@@ -30,7 +30,7 @@ router = APIRouter(tags=["runs"])
 
 
 def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> Run:
-    return runs.show(tx, submitting.submit_job(tx, spec, origin))
+    return runs.show(tx, jobs.submit_job(tx, spec, origin))
 
 
 @router.post("/jobs", status_code=201)
@@ -45,7 +45,7 @@ async def create_turn(spec: NewTurn, origin: From, service: Service) -> Run:
     """A new session and its first message."""
     service.allow(spec.webhook)
     async with stored_images(service, spec):
-        turn = await service.ledger.awrite(submitting.submit_turn, spec, origin)
+        turn = await service.ledger.awrite(messages.submit_turn, spec, origin)
     return await service.ledger.aread(runs.show, turn)
 
 
@@ -70,8 +70,14 @@ async def list_runs(
 
     `owner_id` is the whole id of a session, and finds the jobs and subagents that its agent started.
     """
-    wanted = runs.Filter(state, kind, tag, name, q, parent_id, schedule_id, session_id, owner_id, reason)
-    return await service.ledger.aread(runs.page, wanted, limit, cursor)
+
+    def read(tx: Tx) -> Page[Run]:
+        schedule = schedule_id and schedules.id_in_runs(tx, schedule_id)
+        session = session_id and sessions.resolve(tx, session_id)
+        wanted = runs.Filter(state, kind, tag, name, q, parent_id, schedule, session, owner_id, reason)
+        return runs.page(tx, wanted, limit, cursor)
+
+    return await service.ledger.aread(read)
 
 
 def _seconds(wait: str | None) -> float:
@@ -116,8 +122,8 @@ async def cancel_run(id: str, origin: From, service: Service) -> Run:
     """A running run ends once its worker has stopped it. No step or item of a workflow starts after the answer."""
     run = await service.ledger.awrite(submitting.cancel, id, origin.by)
     # A worker that had just claimed an item starts it unless it hears of the cancel first.
-    deadline = time.monotonic() + (STOPPED_WITHIN if run.kind is Kind.WORKFLOW else 0)
-    while time.monotonic() < deadline and await service.ledger.aread(has_running_child, run.id):
+    deadline = time.monotonic() + STOPPED_WITHIN
+    while time.monotonic() < deadline and await service.ledger.aread(submitting.is_stopping, run):
         await asyncio.sleep(0.02)
     return await service.ledger.aread(runs.show, run)
 

@@ -14,8 +14,8 @@ from seams.errors import NotFound, Unavailable
 from seams.ledger import Tx
 from seams.ledger.tables import events, runs
 from seams.ledger.tables import sessions as table
+from seams.ledger.transitions import messages
 from seams.ledger.transitions import sessions as transitions
-from seams.ledger.transitions import submitting
 from seams.ledger.views import runs as run_views
 from seams.ledger.views import sessions
 from seams.records.base import Page
@@ -39,7 +39,7 @@ router = APIRouter(prefix="/sessions", tags=["sessions"])
 
 @router.post("", status_code=201)
 async def create_session(origin: From, service: Service, spec: SessionSpec | None = None) -> Session:
-    return sessions.present(await service.ledger.awrite(submitting.open_session, spec or SessionSpec(), origin))
+    return sessions.present(await service.ledger.awrite(messages.open_session, spec or SessionSpec(), origin))
 
 
 @router.get("")
@@ -87,7 +87,7 @@ async def send_message(id: str, spec: TurnSpec, origin: From, service: Service) 
     """Returns the turn that will read it."""
     service.allow(spec.webhook)
     async with stored_images(service, spec):
-        turn = await service.ledger.awrite(submitting.send_message, id, spec, origin)
+        turn = await service.ledger.awrite(messages.send_message, id, spec, origin)
     return await service.ledger.aread(run_views.show, turn)
 
 

@@ -17,7 +17,7 @@ from seams.kernel import Context
 from seams.ledger import Fenced, Ledger
 from seams.ledger.tables import sessions
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import claims, moving
+from seams.ledger.transitions import moving, turns
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.transitions.turns import Parking
 from seams.ledger.views import runs
@@ -80,7 +80,7 @@ class Loop:
 
     async def hand_back(self) -> None:
         """After `run` was stopped. A turn that was cancelled ends, and any other goes back to its queue."""
-        await self._ledger.insist(claims.hand_back, Claim.of(self._run), self._interrupted())
+        await self._ledger.insist(turns.hand_back_turn, Claim.of(self._run), self._interrupted())
 
     def _interrupted(self) -> list[ModelInterrupted]:
         text = "".join(self._asker.live.parts) if self._asker else ""
@@ -98,8 +98,8 @@ class Loop:
         session = await self._ledger.consult(sessions.get, run.session_id)
         if not (agent := self._root[Agents].get(session.agent)):
             raise Park()
-        confined = rights.confinement(agent, route, session.bounds)
-        if spec.save or spec.fetch or "results" in run.memo:
+        confined = rights.confinement(agent, route.requirements, session.bounds)
+        if spec.save or spec.fetch or run.memo.results:
             self._belongings = Belongings(self._root, run, spec)
         env = spec.env | (self._belongings.results.env if self._belongings else {})
         self._turn = AgentTurn(
@@ -116,16 +116,16 @@ class Loop:
             preset=agent,
             spec=spec,
             bounds=session.bounds,
-            bound=route.volume is not None or not (spec.workspace or "").startswith("ses_"),
+            bound=route.affinity.volume is not None or not (spec.workspace or "").startswith("ses_"),
         )
-        self._asker = Asker(self._turn, self._journal, run.memo.get("model_failures", 0))
+        self._asker = Asker(self._turn, self._journal, run.memo.model_failures)
         if allowed := [limit.total_seconds() for limit in (spec.timeout, agent.config.budget.time) if limit]:
             self._deadline = (run.started_at or 0) + min(allowed)
         return session.seq
 
     async def _begin(self, known: int) -> None:
         turn, notes = self._turn, []
-        if not self._run.memo.get("begun"):
+        if not self._run.memo.begun:
             if (
                 not turn.spec.workspace
                 and not (await turn.folders()).cwd.is_dir()
@@ -139,7 +139,7 @@ class Loop:
             notes = (
                 await OPENING(turn.ctx, Opening(turn, turn.spec.text, known == 0, await self._notes()), keep)
             ).notes
-        elif self._run.memo.get("moved") and self._belongings:
+        elif self._run.memo.moved and self._belongings:
             await self._belongings.lay_out(turn)
             await self._ledger.insist(moving.move_in, Claim.of(self._run))
         said = [UserSaid(text=storable(note), source="context") for note in notes]
@@ -203,7 +203,7 @@ class Loop:
             answered = await self._asker.ask(configured, journal.clearance.cap)
         except RetryLater as later:
             pause = Wait(WaitKind.TIMER, deadline=self._ledger.now() + later.delay.total_seconds())
-            return await self._park(Parking(Reason.RETRY, [pause], memo={"model_failures": later.attempts}))
+            return await self._park(Parking(Reason.RETRY, [pause], model_failures=later.attempts))
         # A plugin that has a say before a call may take long over it, and the answer must not wait for that.
         if not (self._turn.halt or BEFORE.listeners(self._turn.ctx) or LOGGED.listeners(self._turn.ctx)):
             return await self._call(answered)

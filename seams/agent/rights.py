@@ -9,7 +9,7 @@ from seams.host import Host
 from seams.kernel import Status
 from seams.llm.definition import Llms
 from seams.records.options import SandboxMode
-from seams.records.routes import Route
+from seams.records.routes import Requirements
 from seams.shell.definition import NoShell, ShellNeeds, Shells
 
 
@@ -23,22 +23,22 @@ class ShellRights:
     unconfined: bool = False
 
 
-def confinement(agent: Agent, route: Route, bounds: dict[str, Any]) -> ShellRights:
+def confinement(agent: Agent, required: Requirements, bounds: dict[str, Any]) -> ShellRights:
     """Raises `NoShell` if this worker cannot give the turn what its request asks for."""
     ctx, config = agent.ctx, agent.config
-    sandbox = route.sandbox or config.sandbox or ctx[Host].settings.sandbox
+    sandbox = required.sandbox or config.sandbox or ctx[Host].settings.sandbox
     sandbox = sandbox.within(SandboxMode(bounds["sandbox"]) if bounds else None)
-    network = config.network if route.network is None else route.network
+    network = config.network if required.network is None else required.network
     if bounds.get("network") is False:
         network = False
     needs = ShellNeeds(
-        sandbox=sandbox, network=network, labels=route.labels, provider=bounds.get("shell") or config.shell
+        sandbox=sandbox, network=network, labels=required.labels, provider=bounds.get("shell") or config.shell
     )
     try:
         ctx[Shells].route(ctx, needs)
     except NoShell:
         # What a request asks for is never weakened. An agent's own preset falls back to asking a person each time.
-        if route.sandbox not in (None, SandboxMode.FULL_ACCESS) or route.network is False:
+        if required.sandbox not in (None, SandboxMode.FULL_ACCESS) or required.network is False:
             raise
         ctx[Shells].route(ctx, replace(needs, sandbox=SandboxMode.FULL_ACCESS, network=None))
         return ShellRights(needs, unconfined=True)

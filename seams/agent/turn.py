@@ -32,7 +32,7 @@ class AgentTurn(Turn):
     async def folders(self) -> Folders:
         volume = self.ctx[Volume]
         if not self.bound:
-            if not await self.ctx[Ledger].insist(claims.bind_workspace, Claim.of(self), volume.name):
+            if not await self.ctx[Ledger].insist(claims.bind_workspace, Claim(self.run_id, self.epoch), volume.name):
                 raise Park()
             self.bound = True
         try:

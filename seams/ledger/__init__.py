@@ -8,7 +8,10 @@ runs that wait for it, a workspace, limits by name. A cascade can run against th
 in `Ledger.write`.
 """
 
+from seams.ledger import kinds
 from seams.ledger.database import Ledger
 from seams.ledger.tx import Fenced, Tx
 
 __all__ = ["Fenced", "Ledger", "Tx"]
+
+kinds.register()

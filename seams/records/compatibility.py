@@ -7,15 +7,15 @@ has it if its release knows the option. So even the first release, which knows n
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from seams.records.base import Request
 from seams.records.options import SPEC_VERSION
+from seams.records.routes import Requirements
 
 ADDED = frozenset({"strict", "images"})
 """Since the first release. A nested option goes by its path, and a new value of an old one as `path=value`."""
 
-LABEL_PREFIX = "option:"
 MAX_NAMED = 5
 
 
@@ -23,7 +23,7 @@ def added_in(options: Request) -> list[str]:
     return sorted(name for name in ADDED & options.model_fields_set if getattr(options, name))
 
 
-def unknown_in(model: type[Request], stored: Mapping[str, Any]) -> list[str]:
+def unknown_in(model: type[BaseModel], stored: Mapping[str, Any]) -> list[str]:
     """What a later release has put into stored options, named as in `ADDED`."""
     if (version := stored.get("version", SPEC_VERSION)) > SPEC_VERSION:
         return [f"version={version}"]
@@ -39,6 +39,10 @@ def unknown_in(model: type[Request], stored: Mapping[str, Any]) -> list[str]:
                 found.add(f"{path:.60}={problem['input']!s:.40}")
         return sorted(found)[:MAX_NAMED]
     return []
+
+
+def unknown_among(required: Requirements) -> list[str]:
+    return sorted({*required.options} - ADDED | required.unknown.keys())
 
 
 def needs_newer(options: Iterable[str]) -> str:

@@ -1,26 +1,32 @@
-"""A route is all that a run needs of a worker. Runs with the same needs share one, and one Celery queue."""
+"""A route says which workers may take a run. Runs with the same route share one Celery queue."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 from seams.errors import InvalidInput
-from seams.records.compatibility import ADDED, LABEL_PREFIX, added_in
-from seams.records.options import JobSpec, RunOptions, SandboxMode
-from seams.records.runs import Kind
+from seams.records.options import RunOptions, SandboxMode
 
 # A route's text is indexed, and PostgreSQL's index entries end at about 2,700 bytes.
 MAX_ROUTE_BYTES = 2000
 
-# The first release cannot read a route with any other field, so a new need is spelled as a label.
-_PLAIN_NEEDS = frozenset({"agent", "shell", "provider", "network", "secrets", "volume"})
+# The first release cannot read a route with a field of another name, so anything new is spelled as a label.
+_PLAIN = frozenset({"agent", "shell", "provider", "network", "secrets"})
+_OPTION = "option:"
+
+
+class LaneName(StrEnum):
+    JOB = "job"
+    TURN = "turn"
 
 
 @dataclass(frozen=True)
-class Route:
-    kind: Kind
+class Requirements:
+    """What a worker must have, or it can never take the run."""
+
     agent: str | None = None
     shell: str | None = None
     provider: str | None = None
@@ -28,51 +34,65 @@ class Route:
     network: bool | None = None
     labels: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
-    volume: str | None = None
     options: list[str] = field(default_factory=list)
     """Those of the run's options that not every release knows."""
     unknown: dict[str, Any] = field(default_factory=dict)
-    """Needs that a later release has written, which no worker of this one can meet."""
+    """What a later release has written, which no worker of this one can meet."""
 
     @classmethod
-    def of(cls, spec: RunOptions, agent: str | None, volume: str | None) -> "Route":
-        job = spec if isinstance(spec, JobSpec) else None
-        return cls(
-            Kind.JOB if job else Kind.TURN,
-            agent,
-            job.shell if job and job.shell != "bash" else None,
-            job.provider if job else None,
-            spec.sandbox,
-            spec.network,
-            spec.labels,
-            sorted(set(spec.secrets)),
-            volume,
-            added_in(spec),
-        )
+    def of(cls, spec: RunOptions, **more: Any) -> "Requirements":
+        secrets = sorted(set(spec.secrets))
+        return cls(sandbox=spec.sandbox, network=spec.network, labels=spec.labels, secrets=secrets, **more)
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What the run takes up while it runs: a slot in one of a worker's lanes."""
+
+    lane: LaneName
+
+
+@dataclass(frozen=True)
+class Affinity:
+    """Where the run's files are. Unlike its requirements, this changes as a folder is bound or given up."""
+
+    volume: str | None = None
+
+
+@dataclass(frozen=True)
+class Route:
+    capacity: Capacity
+    requirements: Requirements = Requirements()
+    affinity: Affinity = Affinity()
 
     @staticmethod
     @lru_cache(maxsize=4096)
     def parse(text: str) -> "Route":
         rest = json.loads(text)
-        needs = {name: rest.pop(name) for name in _PLAIN_NEEDS & rest.keys()}
+        capacity, affinity = Capacity(LaneName(rest.pop("kind"))), Affinity(rest.pop("volume", None))
+        needs = {name: rest.pop(name) for name in _PLAIN & rest.keys()}
         if rest.get("sandbox") in list(SandboxMode):
             needs["sandbox"] = SandboxMode(rest.pop("sandbox"))
         labels = rest.pop("labels", {})
-        options = [name.removeprefix(LABEL_PREFIX) for name in labels if name.startswith(LABEL_PREFIX)]
-        labels = {name: value for name, value in labels.items() if not name.startswith(LABEL_PREFIX)}
-        return Route(Kind(rest.pop("kind")), labels=labels, options=options, unknown=rest, **needs)
+        options = [name.removeprefix(_OPTION) for name in labels if name.startswith(_OPTION)]
+        labels = {name: value for name, value in labels.items() if not name.startswith(_OPTION)}
+        return Route(capacity, Requirements(labels=labels, options=options, unknown=rest, **needs), affinity)
 
     @property
     def text(self) -> str:
         """Its one spelling, which the ledger stores and a message carries."""
-        needs = {name: getattr(self, name) for name in ("kind", "sandbox", *_PLAIN_NEEDS)}
-        needs["labels"] = self.labels | {LABEL_PREFIX + name: "known" for name in self.options}
-        stated = {name: need for name, need in needs.items() if need or need is False}
-        return json.dumps(stated | self.unknown, sort_keys=True, separators=(",", ":"))
+        required = self.requirements
+        fields = {name: getattr(required, name) for name in ("sandbox", *_PLAIN)}
+        fields["labels"] = required.labels | {_OPTION + name: "known" for name in required.options}
+        fields |= {"kind": self.capacity.lane, "volume": self.affinity.volume}
+        stated = {name: value for name, value in fields.items() if value or value is False}
+        return json.dumps(stated | required.unknown, sort_keys=True, separators=(",", ":"))
 
-    @property
-    def beyond_this_release(self) -> list[str]:
-        return sorted({*self.options} - ADDED | self.unknown.keys())
+    def on(self, volume: str | None) -> "Route":
+        return replace(self, affinity=Affinity(volume))
+
+    def requiring(self, options: list[str]) -> "Route":
+        return replace(self, requirements=replace(self.requirements, options=[*self.requirements.options, *options]))
 
     def checked(self) -> "Route":
         if len(self.text) > MAX_ROUTE_BYTES:
@@ -82,8 +102,8 @@ class Route:
 
 @lru_cache(maxsize=4096)
 def queue_of(route: str) -> str:
-    return f"seams.{Route.parse(route).kind}.{sha256(route.encode()).hexdigest()[:16]}"
+    return f"seams.{Route.parse(route).capacity.lane}.{sha256(route.encode()).hexdigest()[:16]}"
 
 
-PLAIN_JOBS = Route(Kind.JOB).text
-"""The route of a job with no needs. Every worker knows it from its start, so it is never announced."""
+PLAIN_JOBS = Route(Capacity(LaneName.JOB)).text
+"""The route of a job that requires nothing. Every worker knows it from its start, so it is never announced."""

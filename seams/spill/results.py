@@ -21,7 +21,7 @@ class ResultsFile:
     """It lies in a folder of its own below `top`, which neither git nor `save` takes."""
 
     def __init__(self, run: RunRow, top: Path) -> None:
-        self._steps, self._name = run.memo.get("results", ()), f"{run.id}.jsonl"
+        self._steps, self._name = run.memo.results, f"{run.id}.jsonl"
         self._folder = Folder(top, OWN_FOLDER)
         self.env = {"SEAMS_RESULTS": str(self._folder.path / self._name)} if self._steps else {}
 

@@ -82,7 +82,7 @@ class Transfer:
 
     async def fetch(self) -> None:
         """In the order of `fetch`, so that a later run's file replaces an earlier one's."""
-        for source in self._run.spec.get("fetch", ()):
+        for source in self._run.options.fetch:
             for run_id in await self._ledger.consult(views.keepers, source):
                 if self._stopped():
                     return
@@ -116,7 +116,7 @@ class Transfer:
 
     async def save(self) -> str | None:
         """Returns a remark for the run's owner, if there is one to make."""
-        choice, run = _Choice(self._run.spec["save"]), self._run
+        choice, run = _Choice(self._run.options.save), self._run
         found = await asyncio.to_thread(self._folder.listing, choice.wants, choice.may_hold_some)
         if (size := sum(entry.bytes for entry in found.entries)) > self._cap:
             raise TooLarge(f"They have {size:,} bytes, and SEAMS_OUTPUT_CAP is {self._cap.human_readable()}.")

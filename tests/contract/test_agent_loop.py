@@ -12,7 +12,7 @@ from seams.agent.definition import LOGGED
 from seams.agent.loop import Loop
 from seams.ledger import Ledger
 from seams.ledger.tables import events
-from seams.ledger.transitions import submitting
+from seams.ledger.transitions import messages
 from seams.records.options import NewTurn, TurnSpec
 from seams.tools.decorator import tool_of
 from seams.tools.definition import BEFORE, ToolCall, Tools
@@ -46,7 +46,7 @@ async def ctx(desk, model, tmp_path):
 
 @pytest.fixture
 def turn(desk):
-    return desk.write(submitting.submit_turn, NewTurn(text="Go", sandbox="full-access"), ME)
+    return desk.write(messages.submit_turn, NewTurn(text="Go", sandbox="full-access"), ME)
 
 
 def since_the_answer(desk, turn):
@@ -55,7 +55,7 @@ def since_the_answer(desk, turn):
 
 async def test_a_message_that_comes_with_an_answer_waits_for_all_of_its_results(desk, model, ctx, turn):
     def steer(_):
-        desk.write(submitting.send_message, turn.session_id, TurnSpec(text="Left", mode="steer"), ME)
+        desk.write(messages.send_message, turn.session_id, TurnSpec(text="Left", mode="steer"), ME)
         return [call("unknown"), call("work")]
 
     model.script("Go", steer, "Done")

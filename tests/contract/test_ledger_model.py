@@ -15,7 +15,19 @@ from seams.errors import Conflict
 from seams.ledger import Fenced, Ledger, schema
 from seams.ledger.tables import events, runs, sessions
 from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import claims, firing, jobs, leases, limits, owned, schedules, submitting, turns, waking
+from seams.ledger.transitions import (
+    claims,
+    firing,
+    jobs,
+    leases,
+    limits,
+    messages,
+    owned,
+    schedules,
+    submitting,
+    turns,
+    waking,
+)
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
@@ -59,18 +71,18 @@ class Fleet(RuleBasedStateMachine):
         after = [] if after is None else [among(self.runs, after)]
         options = {"retries": retries, "limits": limits, "after": after, "start_timeout": start_timeout}
         origin = Origin("test", str(next(self.numbers)))
-        made = [self.write(submitting.submit_job, JobSpec(command="true", **options), origin).id for _ in range(2)]
+        made = [self.write(jobs.submit_job, JobSpec(command="true", **options), origin).id for _ in range(2)]
         assert made[0] == made[1]
 
     @rule(limits=limited)
     def submit_turn(self, limits):
-        self.write(submitting.submit_turn, NewTurn(text="Hello", limits=limits), ANYONE)
+        self.write(messages.submit_turn, NewTurn(text="Hello", limits=limits), ANYONE)
 
     @rule(number=pick, mode=st.sampled_from(Mode))
     def send_message(self, number, mode):
         session = among([run.session_id for run in self.runs.values() if run.session_id], number)
         with suppress(*[Conflict] * (mode is Mode.REJECT)):
-            self.write(submitting.send_message, session, TurnSpec(text="More", mode=mode), ANYONE)
+            self.write(messages.send_message, session, TurnSpec(text="More", mode=mode), ANYONE)
 
     @precondition(lambda self: not self.rows(schema.schedules))
     @rule(overlap=st.sampled_from(["skip", "queue", "allow", "replace"]))
@@ -89,7 +101,7 @@ class Fleet(RuleBasedStateMachine):
         while self.write(leases.take_over, holder):
             pass
         for row in self.read(runs.held, holder):
-            self.claims.append(self.write(jobs.adopt, worker, row.id, row.epoch))
+            self.claims.append(self.write(leases.adopt, worker, row.id, row.epoch))
 
     @rule(number=pick)
     def leave(self, number):

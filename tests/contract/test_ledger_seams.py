@@ -5,7 +5,7 @@ import pytest
 from seams.jobs.conformance import JobsConformance
 from seams.jobs.providers.ledger import LedgerJobs
 from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import claims, lifecycle, submitting, turns
+from seams.ledger.transitions import claims, lifecycle, messages, turns
 from seams.records.budgets import Budget
 from seams.records.options import NewTurn
 from seams.schedules.conformance import SchedulesConformance
@@ -19,7 +19,7 @@ from seams.tools.definition import ToolCall
 
 
 def _running(tx, text):
-    run = submitting.submit_turn(tx, NewTurn(text=text), Origin("test"))
+    run = messages.submit_turn(tx, NewTurn(text=text), Origin("test"))
     claims.seize(tx, claims.Claimant("worker", "worker", "holder", "volume"), run, started_at=tx.now)
     turns.begin_turn(tx, lifecycle.Claim.of(run), Budget())
     return ToolCall("call", "tool", {}, PlainTurn(ctx=None, run_id=run.id, session_id=run.session_id, epoch=run.epoch))

@@ -10,7 +10,7 @@ from support.desk import FOREVER, ME, Desk
 
 from seams.errors import InvalidInput
 from seams.ledger.tables import limits as tables
-from seams.ledger.transitions import claims, leases, lifecycle, limits, submitting, turns, waking, workflows
+from seams.ledger.transitions import claims, leases, lifecycle, limits, messages, turns, waking, workflows
 from seams.ledger.transitions.lifecycle import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
@@ -81,9 +81,9 @@ def test_a_pattern_counts_each_name_apart_and_the_closest_limit_governs(desk):
     step = {"run": "true", "for_each": ["a", "b", "big-x", "big-one"] * 4, "limits": ["repo:{{ item }}"]}
     desk.write(workflows.start_workflow, checked(WorkflowSpec.parse({"steps": {"each": step}}), {}), ME)
     taken = desk.take()
-    assert sorted(run.memo["item"] for run in taken) == ["a", "b", *["big-one"] * 3, *["big-x"] * 2]
+    assert sorted(run.memo.item for run in taken) == ["a", "b", *["big-one"] * 3, *["big-x"] * 2]
     desk.finish(taken[1])
-    assert [run.memo["item"] for run in desk.take()] == ["b"]
+    assert [run.memo.item for run in desk.take()] == ["b"]
 
 
 def test_a_run_takes_all_of_its_limits_or_none(desk):
@@ -135,7 +135,7 @@ def test_a_lost_job_keeps_its_slot_for_as_long_as_it_may_still_run(desk):
 
 
 def turn(desk, *names):
-    desk.write(submitting.submit_turn, NewTurn(text="Hello", limits=list(names)), ME)
+    desk.write(messages.submit_turn, NewTurn(text="Hello", limits=list(names)), ME)
     [run] = desk.take()
     return run, desk.write(turns.begin_turn, Claim.of(run), Budget())
 

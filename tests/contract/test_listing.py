@@ -8,7 +8,7 @@ from seams.errors import InvalidInput
 from seams.ledger.schema import Document
 from seams.ledger.tables import approvals, paging
 from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import submitting
+from seams.ledger.transitions import jobs, submitting
 from seams.ledger.transitions.approvals import find
 from seams.ledger.views import runs
 from seams.records.options import JobSpec
@@ -19,7 +19,7 @@ ME = Origin("test")
 
 
 def submit(ledger, command, **options):
-    return ledger.write(submitting.submit_job, JobSpec(command=command, **options), ME).id
+    return ledger.write(jobs.submit_job, JobSpec(command=command, **options), ME).id
 
 
 def pages(ledger, limit, **wanted):
@@ -80,7 +80,7 @@ def test_a_runs_id_stands_for_no_approval_when_a_short_page_hides_a_second(desk,
 def test_one_refused_write_takes_nothing_from_those_that_shared_its_commit(ledger):
     async def together():
         specs = [JobSpec(command="true", limits=["missing"] * (n == 2)) for n in range(5)]
-        writes = (ledger.group.awrite(submitting.submit_job, spec, ME) for spec in specs)
+        writes = (ledger.group.awrite(jobs.submit_job, spec, ME) for spec in specs)
         return await asyncio.gather(*writes, return_exceptions=True)
 
     made = asyncio.run(together())

@@ -11,12 +11,16 @@ from seams.ledger.tables import runs, workers
 from seams.ledger.transitions import claims, firing, keeping, limits, schedules, waking, workflows
 from seams.ledger.views import schedules as views
 from seams.ledger.views.why import why
+from seams.records.compatibility import unknown_among
 from seams.records.limits import LimitSpec
-from seams.records.options import JobSpec
 from seams.records.plans import checked
 from seams.records.routes import PLAIN_JOBS, Route
 from seams.records.schedules import ScheduleSpec
 from seams.records.workflows import WorkflowSpec
+
+
+def unknown(route):
+    return unknown_among(Route.parse(route).requirements)
 
 
 def rewrite(desk, table, *where, **values):
@@ -37,23 +41,23 @@ def test_a_job_with_options_that_are_not_known_is_left_for_a_worker_that_knows_t
     rewrite(desk, schema.runs, schema.runs.c.id == first.id, spec=first.spec | newer)
     assert desk.write(claims.claim, desk.worker, [PLAIN_JOBS]).run.id == second.id
     left = desk.read(runs.get, first.id)
-    assert (left.state, left.started_at, Route.parse(left.route).beyond_this_release) == ("queued", None, [named])
+    assert (left.state, left.started_at, unknown(left.route)) == ("queued", None, [named])
     desk.write(workers.set_declines, desk.worker.id, {left.route: ["it is too old"]})
     assert f"newer release, which knows the option {named}" in desk.read(why, first.id).summary
     desk.cancel(first)
     assert desk.state(first) == "cancelled"
 
 
-def test_a_new_option_is_a_label_to_the_first_release():
-    route = Route.of(JobSpec(command="true", strict=True, labels={"gpu": "a100"}), None, None)
+def test_a_new_option_is_a_label_to_the_first_release(desk):
+    route = Route.parse(desk.job(strict=True, labels={"gpu": "a100"}).route)
     assert json.loads(route.text) == {"kind": "job", "labels": {"gpu": "a100", "option:strict": "known"}}
     assert Route.parse(route.text) == route
-    assert not route.beyond_this_release
+    assert not unknown(route.text)
 
 
 @pytest.mark.parametrize("text", ['{"gpus":2,"kind":"job"}', '{"kind":"job","sandbox":"vm"}'])
 def test_a_route_with_a_need_that_is_not_known_is_read_and_kept(text):
-    assert Route.parse(text).beyond_this_release
+    assert unknown(text)
     assert Route.parse(text).text == text
 
 

@@ -12,7 +12,7 @@ from seams.ledger.tables import runs, sessions, spills, workers
 from seams.ledger.tables.requests import Origin
 from seams.ledger.tables.spills import Growth, Segment, SpillRow
 from seams.ledger.tables.workflows import members
-from seams.ledger.transitions import expiring, files, keeping, schedules, submitting, waking, workflows
+from seams.ledger.transitions import expiring, files, jobs, keeping, messages, schedules, submitting, waking, workflows
 from seams.ledger.transitions.sessions import fork, remove_session
 from seams.records.files import Upload
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
@@ -30,11 +30,11 @@ class History:
         self.read, self.write, self.clock = ledger.read, ledger.write, clock
 
     def job(self, origin=ME, **options):
-        return self.write(submitting.submit_job, JobSpec(command="true", **options), origin).id
+        return self.write(jobs.submit_job, JobSpec(command="true", **options), origin).id
 
     def turn(self, **options):
         """One that has ended, and has spilled."""
-        turn = self.write(submitting.submit_turn, NewTurn(text="Hello", **options), ME)
+        turn = self.write(messages.submit_turn, NewTurn(text="Hello", **options), ME)
         spill = SpillRow(new_spill_id(), turn.id, 1, None, sealed=5)
         self.write(spills.grow, Growth(spill, (Segment(spill.id, 0, 5, 0),)))
         self.write(workers.bind, options.get("workspace", turn.session_id), "volume")
@@ -125,7 +125,7 @@ def test_a_run_stays_for_as_long_as_something_live_names_it(history, holder):
         release = (keeping.remove_workflow, "nightly")
     else:
         session = history.turn(attach=[named]).session_id
-        release = (submitting.cancel, write(submitting.send_message, session, TurnSpec(text="More"), ME).id, "test")
+        release = (submitting.cancel, write(messages.send_message, session, TurnSpec(text="More"), ME).id, "test")
     assert named in history.after(99)
     write(*release)
     assert history.after(31) == set()
@@ -174,7 +174,7 @@ def test_a_session_stays_whole_while_it_is_used_scheduled_or_forked(history):
     spec = ScheduleSpec.parse({"in": "99d", "turn": {"text": "Again", "session_id": scheduled.session_id}})
     schedule = history.write(schedules.create_schedule, spec, ME)
     history.after(20)
-    again = history.end(history.write(submitting.send_message, used.session_id, TurnSpec(text="More"), ME).id)
+    again = history.end(history.write(messages.send_message, used.session_id, TurnSpec(text="More"), ME).id)
     history.write(fork, forked.session_id, None, ME)
     assert history.after(20) == {again, used.id, scheduled.id, forked.id}
     assert history.orphans() == [turns[0].session_id]
@@ -210,7 +210,7 @@ def test_a_workspace_is_an_orphan_only_if_it_was_a_sessions_own_and_nothing_name
     history.turn(workspace="site")
     lent, worked_in = history.turn().session_id, history.turn().session_id
     history.after(20)
-    history.write(submitting.open_session, SessionSpec(workspace=lent), ME)
+    history.write(messages.open_session, SessionSpec(workspace=lent), ME)
     job = history.job(workspace=worked_in)
     history.write(remove_session, worked_in)
     assert history.after(20) == {job} and history.orphans() == []

@@ -9,7 +9,7 @@ from support.desk import FOREVER, ME, START
 from seams.errors import Conflict, InvalidInput
 from seams.ledger import schema
 from seams.ledger.tables import runs
-from seams.ledger.transitions import firing, jobs, leases, schedules, submitting
+from seams.ledger.transitions import firing, leases, messages, schedules, submitting
 from seams.ledger.transitions.sessions import remove_session
 from seams.ledger.views.schedules import show
 from seams.records.fleet import WorkerFacts
@@ -213,7 +213,7 @@ def test_a_retry_by_hand_keeps_the_due_time(desk):
 
 
 def test_an_occurrence_that_has_become_impossible_fails_and_holds_up_no_other(desk):
-    session = desk.write(submitting.open_session, SessionSpec(), ME)
+    session = desk.write(messages.open_session, SessionSpec(), ME)
     add(desk, every=10, turn={"text": "Hello", "session_id": session.id}), add(desk, name="other", every=11)
     desk.write(remove_session, session.id)
     desk.wait(11)
@@ -249,7 +249,7 @@ def test_overlap_is_judged_only_once_a_job_that_was_left_to_its_keeper_is_seen_a
     desk.now += 1500
     desk.write(firing.fire_due)
     desk.write(leases.join, desk.worker, WorkerFacts(), FOREVER)
-    job = desk.write(jobs.adopt, desk.worker, job.id, job.epoch)
+    job = desk.write(leases.adopt, desk.worker, job.id, job.epoch)
     desk.wait(1)
     assert len(history(desk)) == 1
     if had_ended:

@@ -4,7 +4,7 @@ import pytest
 from support.desk import ME
 
 from seams.ledger.tables import events, sessions
-from seams.ledger.transitions import submitting, turns
+from seams.ledger.transitions import messages, turns
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.views.runs import show
 from seams.records.budgets import Budget
@@ -22,7 +22,7 @@ def begin(desk):
 
 def say(desk, turn, text, **options):
     desk.now += 1
-    return desk.write(submitting.send_message, turn.session_id, TurnSpec(text=text, **options), ME)
+    return desk.write(messages.send_message, turn.session_id, TurnSpec(text=text, **options), ME)
 
 
 def said(desk, turn):
@@ -32,7 +32,7 @@ def said(desk, turn):
 
 @pytest.mark.parametrize("ending", ["fails", "is cancelled", "is cancelled in the queue"])
 def test_one_that_its_turn_did_not_read_never_reaches_the_next(desk, ending):
-    turn = desk.write(submitting.submit_turn, NewTurn(text="first"), ME)
+    turn = desk.write(messages.submit_turn, NewTurn(text="first"), ME)
     turn = turn if "queue" in ending else begin(desk)
     assert say(desk, turn, "stop that", mode="steer").id == turn.id
     if "cancelled" in ending:
@@ -45,7 +45,7 @@ def test_one_that_its_turn_did_not_read_never_reaches_the_next(desk, ending):
 
 
 def test_one_that_an_earlier_release_left_behind_is_dropped_and_news_is_kept(desk):
-    turn = desk.write(submitting.submit_turn, NewTurn(text="first"), ME)
+    turn = desk.write(messages.submit_turn, NewTurn(text="first"), ME)
     desk.cancel(turn)
     for message in (UserSaid(text="stale"), UserSaid(text="news", source="job")):
         desk.write(sessions.leave_message, turn.session_id, message)
@@ -54,7 +54,7 @@ def test_one_that_an_earlier_release_left_behind_is_dropped_and_news_is_kept(des
 
 
 def test_one_wakes_a_turn_that_waits_to_ask_the_model_again(desk):
-    desk.write(submitting.submit_turn, NewTurn(text="first"), ME)
+    desk.write(messages.submit_turn, NewTurn(text="first"), ME)
     turn, pause = begin(desk), turns.Parking(Reason.RETRY, [Wait(WaitKind.TIMER, deadline=desk.now + 3600)])
     desk.write(sessions.leave_message, turn.session_id, UserSaid(text="news", source="job"))
     assert desk.write(turns.park_turn, Claim.of(turn), pause)

@@ -5,7 +5,7 @@ from support.desk import ME
 
 from seams.errors import Conflict
 from seams.ledger.tables import runs
-from seams.ledger.transitions import jobs, keeping, schedules, submitting, workflows
+from seams.ledger.transitions import claims, jobs, keeping, schedules, submitting, workflows
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.views import workflows as views
 from seams.ledger.views.why import why
@@ -27,7 +27,7 @@ def work(desk, failing=()):
     ran = []
     while taken := desk.take():
         for run in taken:
-            ran.append(f"{run.name}{run.memo.get('item', '')}")
+            ran.append(f"{run.name}{run.memo.item or ''}")
             desk.finish(run, "exit" if ran[-1] in failing else None)
     return sorted(ran)
 
@@ -65,11 +65,11 @@ def test_a_failure_that_was_allowed_is_something_to_retry(desk):
 def test_no_item_is_claimed_after_a_cancel_and_those_that_run_are_told_at_once(desk):
     flow = start(desk, each=TRUE | {"for_each": list(range(2100))})
     desk.wait(1), desk.wait(1)
-    running = desk.write(jobs.claims.claim, desk.worker, desk.read(runs.queued_routes)).run
+    running = desk.write(claims.claim, desk.worker, desk.read(runs.queued_routes)).run
     desk.cancel(flow)
     assert desk.read(runs.get, running.id).cancelled_by == "test"
     assert desk.read(runs.queued_routes), "the cancel was to leave items for the scheduler"
-    assert desk.write(jobs.claims.claim, desk.worker, desk.read(runs.queued_routes)).run is None
+    assert desk.write(claims.claim, desk.worker, desk.read(runs.queued_routes)).run is None
 
 
 def test_a_job_that_needs_a_skipped_run_fails(desk):

@@ -35,7 +35,7 @@ class Desk:
 
     def job(self, name=None, **options):
         self.now += 0.001  # so that runs differ in age
-        return self.write(submitting.submit_job, JobSpec(command="true", name=name, **options), ME)
+        return self.write(jobs.submit_job, JobSpec(command="true", name=name, **options), ME)
 
     def take(self):
         """Claim all that can start, in the order in which it does."""

@@ -27,12 +27,14 @@ class LedgerJobs(Jobs):
         self._ledger = ledger
 
     async def start(self, call: ToolCall, options: dict[str, Any]) -> RunId:
-        return RunId(await self._ledger.insist(owned.start_job, Claim.of(call.turn), call.key, options))
+        return RunId(
+            await self._ledger.insist(owned.start_job, Claim(call.turn.run_id, call.turn.epoch), call.key, options)
+        )
 
     async def get(self, turn: Turn, run_id: str) -> Run:
         run = await self._ledger.consult(lambda tx: runs.show(tx, owned.readable(tx, turn.session_id, run_id)))
         if run.state.final:
-            await self._ledger.insist(owned.collect, Claim.of(turn), run.id)
+            await self._ledger.insist(owned.collect, Claim(turn.run_id, turn.epoch), run.id)
         return run
 
     async def started_by(self, turn: Turn) -> list[Run]:
@@ -42,4 +44,4 @@ class LedgerJobs(Jobs):
         return await self._ledger.consult(paging.gather, page, owned.MAX_OPEN)
 
     async def kill(self, turn: Turn, run_id: str) -> Run:
-        return runs.present(await self._ledger.insist(owned.kill_job, Claim.of(turn), run_id))
+        return runs.present(await self._ledger.insist(owned.kill_job, Claim(turn.run_id, turn.epoch), run_id))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, insert, select, update
 
 from seams.ledger.schema import approvals, runs
-from seams.ledger.tables import outbox, paging
+from seams.ledger.tables import paging
 from seams.ledger.tx import Tx
 from seams.records.base import Page
 from seams.records.sessions import Approval
@@ -16,7 +16,6 @@ _PENDING = approvals.c.state == "pending"
 def add(tx: Tx, approval: Approval) -> None:
     times = {"created_at": tx.now, "expires_at": approval.expires_at and approval.expires_at.timestamp()}
     tx(insert(approvals).values(dict(approval) | times))
-    outbox.post_approval(tx, approval.run_id, approval.id)
 
 
 def resolve(tx: Tx, given: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Row, delete, exists, func, insert, select, update
+from sqlalchemy import Row, column, delete, exists, func, insert, select, table, update
 
-from seams.ledger.schema import limits, meters, runs, slots, starts, waits
+from seams.ledger.schema import limits, meters, slots, starts, waits
 from seams.ledger.tx import Tx
 from seams.records.limits import LimitSpec
 from seams.records.runs import Reason, Usage
@@ -69,6 +69,7 @@ def charge(tx: Tx, name: str, usage: Usage) -> None:
 
 def relabel(tx: Tx, name: str, reason: Reason) -> None:
     """Change the reason that the runs which wait for a limit give."""
+    runs = table("runs", column("id"), column("reason"))  # by its name, since runs are built on limits
     waiting = select(waits.c.run_id).where(waits.c.kind == WaitKind.LIMIT, waits.c.key == name)
     stale = select(runs.c.id).where(runs.c.id.in_(waiting), runs.c.reason != reason).with_for_update(skip_locked=True)
     tx(update(runs).where(runs.c.id.in_(stale.correlate(None))).values(reason=reason))

@@ -7,8 +7,6 @@ from typing import Any
 from sqlalchemy import func, insert, select, update
 
 from seams.ledger.schema import outbox
-from seams.ledger.tables import runs
-from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
 from seams.records.ids import new_id
 from seams.records.notices import Channel
@@ -30,24 +28,16 @@ class Letter:
     next_at: float | None
 
 
-def post(tx: Tx, run: RunRow, occasion: str, approval_id: str | None = None) -> None:
-    """In the transaction that brings the occasion about, if the run's webhook asks for it."""
-    if (webhook := run.spec.get("webhook")) and asks_for(webhook, occasion):
-        type = "approval.requested" if approval_id else f"run.{occasion}"
-        address = receiver_of(webhook["url"]), webhook
-        letter = Letter(new_id("msg"), run.id, type, approval_id, *address, "pending", 0, None, tx.now, tx.now)
-        tx(insert(outbox), vars(letter))
-        tx.tell(Channel.OUTBOX, "")
-
-
-def post_approval(tx: Tx, run_id: str | None, approval_id: str) -> None:
-    """To the webhooks of the run that asks and of its ancestors, once for each URL."""
-    told = set()
-    while run := runs.find(tx, run_id) if run_id else None:
-        if (webhook := run.spec.get("webhook")) and asks_for(webhook, "approval") and webhook["url"] not in told:
-            told.add(webhook["url"])
-            post(tx, run, "approval", approval_id)
-        run_id = run.parent_id
+def post(tx: Tx, run_id: str, webhook: dict[str, Any] | None, occasion: str, approval_id: str | None = None) -> bool:
+    """In the transaction that brings the occasion about. False unless the run's webhook asks for it."""
+    if not webhook or not asks_for(webhook, occasion):
+        return False
+    type = "approval.requested" if approval_id else f"run.{occasion}"
+    address = receiver_of(webhook["url"]), webhook
+    letter = Letter(new_id("msg"), run_id, type, approval_id, *address, "pending", 0, None, tx.now, tx.now)
+    tx(insert(outbox), vars(letter))
+    tx.tell(Channel.OUTBOX, "")
+    return True
 
 
 def next_due(tx: Tx, busy: Collection[str]) -> float | None:

@@ -4,49 +4,80 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from operator import itemgetter
-from typing import Any, TypedDict
+from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, exists, func, insert, literal_column, select, text, tuple_, update
+from pydantic import BaseModel, SkipValidation
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    bindparam,
+    column,
+    exists,
+    func,
+    insert,
+    literal_column,
+    select,
+    table,
+    text,
+    tuple_,
+    update,
+)
 
 from seams.errors import NotFound
 from seams.ledger.compiled import Compiled
-from seams.ledger.schema import attempts, run_tags, runs, sessions, workers
+from seams.ledger.schema import attempts, run_tags, runs, workers
 from seams.ledger.tables import holds, paging
 from seams.ledger.tx import Tx
+from seams.records.base import Record
 from seams.records.events import Source
 from seams.records.ids import RunId, SessionId
 from seams.records.runs import Kind, State
 from seams.tracing import traceparent
 
 
-class Memo(TypedDict, total=False):
+class Memo(Record):
     """What the service notes about a run, beside what its owner asked for."""
 
-    source: Source
+    source: SkipValidation[Source] = "user"
     """Who sent a turn's message."""
-    begun: bool
+    begun: bool = False
     """The turn's message is in the session's log."""
-    budget: dict[str, Any]
-    model_failures: int
+    budget: dict[str, Any] | None = None
+    model_failures: int = 0
     """In a row, when the turn parked to try again later."""
-    serial: bool
+    serial: bool = False
     """It runs after the earlier runs of its schedule."""
-    collected: bool
+    collected: bool = False
     """Its owner knows how it ended, and need not be told."""
-    trace: str
+    trace: str | None = None
     """The `traceparent` of the span in which it was created."""
-    item: Any
+    item: Any = None
     """Of a run in a fan-out."""
-    results: list[str]
+    results: tuple[str, ...] = ()
     """The fan-outs, each as `RUN/STEP`, whose results it finds in `$SEAMS_RESULTS`."""
-    movable: bool
+    movable: bool = False
     """A workflow's turn whose folder nothing else uses, so that it may go on in another."""
-    moved: bool
+    moved: bool = False
     """It has, and its files are still to be laid out there."""
-    lists: bool
+    lists: bool = False
     """Its output gives a later step its items."""
-    listed: str
+    listed: str | None = None
     """All of that output, where the preview is not."""
+
+    def but(self, **changes: Any) -> "Memo":
+        return self.model_copy(update=changes)
+
+
+class CommonOptions(BaseModel):
+    """What is read of a stored spec of any kind. Nothing that a later release adds can keep a run from ending."""
+
+    limits: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    fetch: tuple[str, ...] = ()
+    save: tuple[str, ...] = ()
+    workspace: str | None = None
+    start_timeout: float | None = None
+    webhook: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)
@@ -54,6 +85,7 @@ class RunRow:
     id: RunId
     kind: Kind
     spec: dict[str, Any]
+    """As it is stored. `options` reads what all kinds share, and its kind's handler all of it."""
     created_at: float
     state: State = State.WAITING
     reason: str | None = None
@@ -101,7 +133,21 @@ class RunRow:
         """From a row with the table's columns, in the table's order."""
         run = cls(*_IN_FIELD_ORDER(row))
         run.kind, run.state = Kind(run.kind), State(run.state)
+        run.memo = Memo.model_validate(run.memo)
         return run
+
+    @property
+    def options(self) -> CommonOptions:
+        return CommonOptions.model_validate(self.spec)
+
+    @property
+    def limit_names(self) -> list[str]:
+        return sorted(set(self.spec.get("limits", ())))  # without `options`: every claim and ending asks, often
+
+    @property
+    def maker_id(self) -> RunId:
+        """The run that holds its output and its files: another, if a workflow's retry kept it."""
+        return RunId((self.result or {}).get("kept_from", self.id))
 
     def variables(self) -> dict[str, str]:
         """What its commands are told about it."""
@@ -123,7 +169,8 @@ _GET = Compiled(select(runs).where(_THAT))
 _LOCK = Compiled(select(runs).where(_THAT).with_for_update())
 _ENDING = Compiled(select(*runs.c["kind", "finished_at", "cancelled_by"]).where(_THAT))
 _FAMILY = select(runs.c.family).where(_THAT).scalar_subquery()
-_LOCK_FAMILY = Compiled(select(sessions.c.id).where(sessions.c.id == _FAMILY).with_for_update(), unread=True)
+_SESSION = table("sessions", column("id")).c.id  # by its name, since sessions are built on runs
+_LOCK_FAMILY = Compiled(select(_SESSION).where(_SESSION == _FAMILY).with_for_update(), unread=True)
 _BEST = Compiled(
     select(runs)
     .where(in_state(State.QUEUED), runs.c.route == bindparam("route"))
@@ -162,11 +209,15 @@ _HELD = Compiled(
 )
 
 
+def _stored(values: dict[str, Any]) -> dict[str, Any]:
+    return values | {"memo": values["memo"].model_dump(exclude_defaults=True)} if "memo" in values else values
+
+
 def add(tx: Tx, *new: RunRow) -> None:
     if trace := traceparent():
         for run in new:
-            run.memo = Memo(trace=trace) | run.memo
-    tx(_INSERT, [{column: getattr(run, column) for column in _COLUMNS} for run in new])
+            run.memo = run.memo.but(trace=run.memo.trace or trace)
+    tx(_INSERT, [_stored({name: getattr(run, name) for name in _COLUMNS}) for run in new])
     if tags := [{"tag": tag, "created_at": run.created_at, "run_id": run.id} for run in new for tag in set(run.tags)]:
         tx(insert(run_tags), tags)
     for run in new:
@@ -175,13 +226,13 @@ def add(tx: Tx, *new: RunRow) -> None:
 
 
 def change(tx: Tx, run: RunRow, **values: Any) -> None:
-    tx(_UPDATE, values | {"run": run.id})
+    tx(_UPDATE, _stored(values | {"run": run.id}))
     for name, value in values.items():
         setattr(run, name, value)
 
 
-def note(tx: Tx, run: RunRow, memo: Memo) -> None:
-    change(tx, run, memo=run.memo | memo)
+def note(tx: Tx, run: RunRow, **changes: Any) -> None:
+    change(tx, run, memo=run.memo.but(**changes))
 
 
 def find(tx: Tx, id: str) -> RunRow | None:
@@ -209,12 +260,10 @@ def lock(tx: Tx, id: str, *, family: bool = True) -> RunRow | None:
     return RunRow.of(row) if row else None
 
 
-def stopped_by(tx: Tx, parent_id: str) -> str | None:
-    """In whose name its children are to be cancelled: it has been cancelled itself, or is a workflow that has ended."""
-    if not (parent := tx(_ENDING, {"run": parent_id}).first()):
-        return None
-    over = parent.kind == Kind.WORKFLOW and parent.finished_at is not None
-    return parent.cancelled_by or (parent_id if over else None)
+def ending_of(tx: Tx, id: str) -> Row[*tuple[Any, ...]] | None:
+    """Its `kind`, `finished_at` and `cancelled_by`, without its large columns."""
+    row: Row[*tuple[Any, ...]] | None = tx(_ENDING, {"run": id}).first()
+    return row
 
 
 def has_running_child(tx: Tx, parent_id: str) -> bool:
@@ -294,3 +343,18 @@ def keep_attempt(tx: Tx, run_id: str, attempt: int, record: dict[str, Any]) -> N
 def earlier_attempts(tx: Tx, run_id: str) -> dict[int, dict[str, Any]]:
     query = select(attempts.c.attempt, attempts.c.record).where(attempts.c.run_id == run_id)
     return {row.attempt: row.record for row in tx(query.order_by(attempts.c.attempt))}
+
+
+def load(tx: Tx) -> dict[tuple[str, str], int]:
+    """How many runs each worker has, by its id and their kind."""
+    query = select(runs.c.worker_id, runs.c.kind, func.count()).where(runs.c.holder.is_not(None))
+    return {(id, kind): count for id, kind, count in tx(query.group_by(runs.c.worker_id, runs.c.kind))}
+
+
+def has_unconfirmed(tx: Tx, run_ids: Sequence[str], kinds: Sequence[Kind], adopted_within: float) -> bool:
+    """Whether any of the runs, or of their steps, is one that no worker has seen running since its own was lost."""
+    settled = (workers.c.started_at <= runs.c.claimed_at) | (workers.c.started_at < tx.now - adopted_within)
+    watched = exists().where(workers.c.id == runs.c.worker_id, workers.c.expires_at >= tx.now, settled)
+    theirs = runs.c.id.in_(run_ids) | (runs.c.parent_id.in_(run_ids) & runs.c.owner_id.is_(None))
+    query = select(runs.c.id).where(runs.c.holder.is_not(None), runs.c.kind.in_(kinds), theirs, ~watched)
+    return tx(query.limit(1)).first() is not None

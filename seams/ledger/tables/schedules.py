@@ -57,6 +57,11 @@ def resolve(tx: Tx, given: str) -> ScheduleId:
     return named(tx, given) or ScheduleId(paging.resolve(tx, schedules, "sch", "schedule", given))
 
 
+def id_in_runs(tx: Tx, given: str) -> str:
+    """A schedule's runs outlast it, and are then found by its whole id."""
+    return given if given.startswith("sch_") and len(given) == 20 else resolve(tx, given)
+
+
 def get(tx: Tx, given: str, *, lock: bool = False) -> ScheduleRow:
     query = select(schedules).where(schedules.c.id == resolve(tx, given))
     if row := tx(query.with_for_update() if lock else query).first():

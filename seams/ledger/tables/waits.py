@@ -1,14 +1,14 @@
 """Waits. A wait is *due* once its deadline has passed, and waking one sets its deadline to the beginning of time."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from sqlalchemy import ColumnElement, Row, bindparam, delete, func, select, update
 
 from seams.ledger.compiled import Compiled, Upsert, upsert
 from seams.ledger.schema import waits
-from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
+from seams.records.ids import RunId
 from seams.records.notices import Channel
 from seams.records.waits import Wait, WaitKind
 
@@ -18,6 +18,14 @@ _HOLDING = waits.c.kind.not_in([WaitKind.START, WaitKind.END, WaitKind.AFTERMATH
 # As an expression, since a database would otherwise go by the index of kinds, and not by that of deadlines.
 _KNOWN = (waits.c.kind + "").in_(list(WaitKind))
 _KNOWN_BUT_ADOPTION = _KNOWN & (waits.c.kind != WaitKind.ADOPTION)
+
+
+class Waiter(Protocol):
+    """A run, as far as its place in a line goes."""
+
+    id: RunId
+    priority: int
+    created_at: float
 
 
 def _adding(dialect: str) -> Upsert:
@@ -33,16 +41,16 @@ _NEXT_KEY = Compiled(
 )
 
 
-def add(tx: Tx, run: RunRow, *new: Wait, ahead: bool = False) -> None:
+def add(tx: Tx, run: Waiter, *new: Wait, ahead: bool = False) -> None:
     """Waiters line up by age; one that goes `ahead` counts as a century older."""
     _add(tx, [run], list({(wait.kind, wait.key): wait for wait in new}.values()), ahead)
 
 
-def add_each(tx: Tx, runs: Sequence[RunRow], wait: Wait) -> None:
+def add_each(tx: Tx, runs: Sequence[Waiter], wait: Wait) -> None:
     _add(tx, runs, [wait], False)
 
 
-def _add(tx: Tx, runs: Sequence[RunRow], new: Sequence[Wait], ahead: bool) -> None:
+def _add(tx: Tx, runs: Sequence[Waiter], new: Sequence[Wait], ahead: bool) -> None:
     if not new:
         return
     tx(

@@ -6,9 +6,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, func, select, update
 
 from seams.ledger.compiled import Compiled
-from seams.ledger.schema import declines, runs, schedulers, workers, workspaces
+from seams.ledger.schema import declines, schedulers, workers, workspaces
 from seams.ledger.tx import Tx
-from seams.records.runs import Kind
 
 _SERVING = Compiled(
     select(workers.c.id)
@@ -77,21 +76,6 @@ def any_expired(tx: Tx) -> bool:
 
 def live(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:
     return tx(select(workers).where(workers.c.expires_at >= tx.now).order_by(workers.c.name, workers.c.id)).all()
-
-
-def load(tx: Tx) -> dict[tuple[str, str], int]:
-    """How many runs each worker has, by its id and their kind."""
-    query = select(runs.c.worker_id, runs.c.kind, func.count()).where(runs.c.holder.is_not(None))
-    return {(id, kind): count for id, kind, count in tx(query.group_by(runs.c.worker_id, runs.c.kind))}
-
-
-def has_unconfirmed_job(tx: Tx, run_ids: Sequence[str], adopted_within: float) -> bool:
-    """Whether any of the runs, or of their steps, is a job that no worker has seen running since its own was lost."""
-    settled = (workers.c.started_at <= runs.c.claimed_at) | (workers.c.started_at < tx.now - adopted_within)
-    watched = exists().where(workers.c.id == runs.c.worker_id, workers.c.expires_at >= tx.now, settled)
-    theirs = runs.c.id.in_(run_ids) | (runs.c.parent_id.in_(run_ids) & runs.c.owner_id.is_(None))
-    query = select(runs.c.id).where(runs.c.holder.is_not(None), runs.c.kind == Kind.JOB, theirs, ~watched)
-    return tx(query.limit(1)).first() is not None
 
 
 def set_declines(tx: Tx, id: str, reasons: dict[str, list[str]]) -> None:

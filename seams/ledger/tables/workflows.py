@@ -47,11 +47,6 @@ def _members(workflow_id: str, name: str) -> tuple[ColumnElement[bool], ...]:
     return runs.c.parent_id == workflow_id, runs.c.name == name
 
 
-def maker_of(run: RunRow) -> RunId:
-    """The run that holds its output and its files: another, if a workflow's retry kept it."""
-    return RunId((run.result or {}).get("kept_from", run.id))
-
-
 def add_steps(tx: Tx, new: Sequence[StepRow], items: dict[str, list[Any]]) -> None:
     tx(insert(steps), [vars(step) | {"items": items.get(step.name)} for step in new])
 
@@ -141,7 +136,7 @@ def has_unsent(tx: Tx, workflow_id: str, name: str) -> bool:
     """Whether some of a step's output is still on a worker. A retry's copy of a run never learns otherwise."""
     marked = type_coerce(runs.c.result, Text).like('%"unsent":true%')
     makers = [
-        maker_of(RunRow.of(row)) for row in tx(select(runs).where(*_members(workflow_id, name), marked).limit(100))
+        RunRow.of(row).maker_id for row in tx(select(runs).where(*_members(workflow_id, name), marked).limit(100))
     ]
     return bool(makers and tx(select(runs.c.id).where(runs.c.id.in_(makers), marked)).first())
 

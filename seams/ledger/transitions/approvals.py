@@ -1,12 +1,24 @@
-"""A person's answer to an approval."""
+"""Asking a person, and their answer."""
 
 from seams.errors import Conflict, InvalidInput, NotFound
-from seams.ledger.tables import approvals, runs, waits
+from seams.ledger.tables import approvals, outbox, runs, waits
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tx import Tx
+from seams.records.ids import RunId
 from seams.records.notices import Channel
 from seams.records.sessions import Approval, Decision
 from seams.records.waits import WaitKind
+
+
+def request(tx: Tx, approval: Approval) -> None:
+    """It is posted to the webhooks of the run that asks and of its ancestors, once for each URL."""
+    approvals.add(tx, approval)
+    told, run_id = set(), approval.run_id
+    while run := runs.find(tx, run_id):
+        webhook = run.options.webhook
+        if webhook and webhook["url"] not in told and outbox.post(tx, run.id, webhook, "approval", approval.id):
+            told.add(webhook["url"])
+        run_id = run.parent_id or RunId("")
 
 
 def find(tx: Tx, given: str) -> Approval:

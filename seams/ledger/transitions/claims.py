@@ -1,20 +1,18 @@
 """A worker takes the best queued run of a route."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from seams.ledger.tables import runs, sessions, workers
+from seams.ledger.tables import runs, workers
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import lifecycle, limits, log
+from seams.ledger.transitions import lifecycle, limits
 from seams.ledger.tx import Tx
 from seams.records.backoff import backoff
 from seams.records.compatibility import unknown_in
-from seams.records.events import ModelInterrupted
 from seams.records.measures import START_TIME
 from seams.records.notices import Channel
-from seams.records.options import JobSpec, TurnSpec
 from seams.records.routes import Route
-from seams.records.runs import Kind, Reason, Result, State
+from seams.records.runs import Reason, Result, State
 from seams.records.waits import Wait, WaitKind
 
 MAX_PASSED_OVER = 25
@@ -52,7 +50,7 @@ def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, 
         claimed.backlog[route] = len(best) == 2
         if not best:
             break
-        if after and not set(limits.names_of(best[0])) <= set(limits.names_of(after)):
+        if after and not set(best[0].limit_names) <= set(after.limit_names):
             claimed.backlog[route] = True
             break
         if _take(tx, worker, best[0]):
@@ -65,19 +63,18 @@ def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, 
 
 def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
     # What a run leaves open is cancelled a chunk at a time, and none of it may start meanwhile.
-    if run.parent_id and (by := runs.stopped_by(tx, run.parent_id)):
-        runs.note(tx, run, {"collected": True})
+    if run.parent_id and (by := _stopped_by(tx, run.parent_id)):
+        runs.note(tx, run, collected=True)
         lifecycle.stop(tx, run, by)
         return False
-    if newer := unknown_in(JobSpec if run.kind is Kind.JOB else TurnSpec, run.spec):
-        route = Route.parse(run.route or "")
-        run.route = replace(route, options=[*route.options, *newer]).text
+    handler = lifecycle.HANDLERS[run.kind]
+    if newer := unknown_in(handler.spec_type, run.spec):
+        run.route = Route.parse(run.route or "").requiring(newer).text
         lifecycle.enqueue(tx, run)
         return False
-    if workspace := run.spec.get("workspace"):
-        # A session's own workspace binds only when a tool touches it, so that a turn without tools can run anywhere.
-        lazy = run.kind is Kind.TURN and workspace.startswith("ses_")
-        volume = workers.volume_of(tx, workspace) if lazy else workers.bind(tx, workspace, worker.volume)
+    if workspace := run.options.workspace:
+        binds = handler.binds_workspace_when_claimed(workspace)
+        volume = workers.bind(tx, workspace, worker.volume) if binds else workers.volume_of(tx, workspace)
         if volume not in (None, worker.volume):
             lifecycle.enqueue(tx, run)
             return False
@@ -91,6 +88,14 @@ def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
     return not refusal
 
 
+def _stopped_by(tx: Tx, parent_id: str) -> str | None:
+    """In whose name its children are to be cancelled, if they are."""
+    if not (parent := runs.ending_of(tx, parent_id)):
+        return None
+    over = parent.finished_at is not None and lifecycle.HANDLERS[parent.kind].children_end_with_it
+    return parent.cancelled_by or (parent_id if over else None)
+
+
 def seize(tx: Tx, worker: Claimant, run: RunRow, **values: float) -> None:
     held = {"worker_id": worker.id, "worker": worker.name, "holder": worker.holder, "epoch": run.epoch + 1}
     lifecycle.move(tx, run, State.RUNNING, None, **held, **values)
@@ -98,7 +103,7 @@ def seize(tx: Tx, worker: Claimant, run: RunRow, **values: float) -> None:
 
 def bind_workspace(tx: Tx, held: lifecycle.Claim, volume: str) -> bool:
     """False if the run's workspace is on another volume."""
-    return workers.bind(tx, lifecycle.fence(tx, held).spec["workspace"], volume) == volume
+    return workers.bind(tx, lifecycle.fence(tx, held).options.workspace or "", volume) == volume
 
 
 def requeue(tx: Tx, run: RunRow, crashes: int, pause: bool) -> None:
@@ -114,12 +119,10 @@ def requeue(tx: Tx, run: RunRow, crashes: int, pause: bool) -> None:
         lifecycle.enqueue(tx, run, crashes=crashes)
 
 
-def hand_back(tx: Tx, held: lifecycle.Claim, cut_short: Sequence[ModelInterrupted] = ()) -> None:
-    """Return a turn, or a job that never began, to its queue. It costs no attempt. One that was cancelled ends."""
+def hand_back(tx: Tx, held: lifecycle.Claim, so_far: Result | None = None) -> None:
+    """Return a run to its queue. It costs no attempt. One that was cancelled ends, with what it has `so_far`."""
     run = lifecycle.fence(tx, held)
-    if cut_short:
-        log.append(tx, sessions.get(tx, run.session_id), run.id, cut_short)
     if run.cancelled_by:
-        lifecycle.end(tx, run, State.CANCELLED, None, Result(answer=cut_short[0].text if cut_short else None))
+        lifecycle.end(tx, run, State.CANCELLED, None, so_far or Result())
     else:
         lifecycle.enqueue(tx, run)

@@ -5,30 +5,35 @@ one recorded skip, however many processes fire at once.
 """
 
 import random
-from contextlib import suppress
 from itertools import islice, takewhile
 from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
-from seams.errors import InvalidInput, NotFound, SeamsError
+from seams.errors import InvalidInput, SeamsError
 from seams.ledger.compiled import verbatim
-from seams.ledger.tables import outbox, runs, schedules, sessions, workers
+from seams.ledger.tables import outbox, runs, schedules
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import Memo, RunRow
 from seams.ledger.tables.schedules import ScheduleRow
-from seams.ledger.transitions import creation, lifecycle, workflows
+from seams.ledger.transitions import lifecycle
+from seams.ledger.transitions.handler import Handler
 from seams.ledger.tx import Tx
 from seams.records.calendar import Calendar, firing, instant, spoken
 from seams.records.ids import RunId, new_id
-from seams.records.runs import Reason, Result, State
-from seams.records.schedules import Backfill, Overlap, ScheduleSpec
+from seams.records.runs import Kind, Reason, Result, State
+from seams.records.schedules import TARGETS, Backfill, Overlap, ScheduleSpec
 
 CHUNK = 10
 MAX_QUEUED = 100
 MAX_BACKFILL = 200
 ADOPTED_WITHIN = 5.0
 """By this long after it has joined, a worker has recorded the end of the jobs that it found ended."""
+
+
+def target_of(spec: ScheduleSpec) -> tuple[Handler[Any], Any]:
+    """What it starts. The field that holds it is named after its kind."""
+    return next((lifecycle.HANDLERS[Kind(name)], target) for name in TARGETS if (target := getattr(spec, name)))
 
 
 def fire_due(tx: Tx, put_off: set[str] | None = None) -> bool:
@@ -55,9 +60,8 @@ def unreadable(tx: Tx, row: ScheduleRow) -> str | None:
     try:
         spec = ScheduleSpec.parse(row.spec)
         next(Calendar(**row.calendar).after(tx.now), None)
-        if spec.workflow:
-            with suppress(NotFound):  # its occurrences fail, and say so
-                workflows.definition_of(tx, spec.workflow)
+        handler, target = target_of(spec)
+        handler.check_readable(tx, target)
     except DBAPIError:
         raise
     except Exception as error:
@@ -73,7 +77,8 @@ def _overlap_in_doubt(tx: Tx, row: ScheduleRow) -> bool:
     if row.spec.get("overlap", Overlap.SKIP) != Overlap.SKIP:
         return False
     earlier = runs.open_scheduled(tx, row.id, MAX_QUEUED)
-    return bool(earlier) and workers.has_unconfirmed_job(tx, earlier, ADOPTED_WITHIN)
+    kinds = [kind for kind, handler in lifecycle.HANDLERS.items() if handler.outlives_its_worker]
+    return bool(earlier) and runs.has_unconfirmed(tx, earlier, kinds, ADOPTED_WITHIN)
 
 
 def fire(tx: Tx, row: ScheduleRow) -> None:
@@ -130,17 +135,10 @@ def _try_run(tx: Tx, row: ScheduleRow, spec: ScheduleSpec, due: float, overlap: 
 def _run(
     tx: Tx, id: str, row: ScheduleRow, spec: ScheduleSpec, due: float, overlap: Overlap, delay: float = 0
 ) -> RunId:
-    memo = Memo(serial=True) if overlap in (Overlap.QUEUE, Overlap.REPLACE) else Memo()
-    fields: dict[str, Any] = {"schedule_id": row.id, "due_at": due, "submitted_by": row.id, "memo": memo}
-    if spec.job:
-        return creation.new_job(tx, id, spec.job, delay, name=spec.job.name or row.name, **fields).id
-    if spec.workflow:
-        flow = workflows.scheduled(tx, spec.workflow)
-        return workflows.start(tx, id, flow, delay, name=flow.plan.spec.name or row.name, **fields).id
-    assert spec.turn
-    turn = spec.turn
-    session = sessions.lock(tx, turn.session_id) if turn.session_id else creation.new_session(tx, turn, turn.agent)
-    reader = creation.deliver(tx, id, session, turn, "schedule", delay, name=turn.name or row.name, **fields)
+    handler, target = target_of(spec)
+    fields: dict[str, Any] = {"schedule_id": row.id, "due_at": due, "submitted_by": row.id, "name": row.name}
+    memo = Memo(serial=overlap in (Overlap.QUEUE, Overlap.REPLACE))
+    reader = RunId(handler.created(tx, id, target, delay, memo=memo, **fields))
     if reader == id:
         return reader
     return _record(tx, row, spec, due, State.SKIPPED, Reason.OVERLAP, Result(error=f"It steered {reader} instead."), id)
@@ -150,12 +148,12 @@ def _record(
     tx: Tx, row: ScheduleRow, spec: ScheduleSpec, due: float, state: State, reason: Reason, result: Result, id: str = ""
 ) -> RunId:
     """An occurrence that ends without ever having waited."""
-    id, target = id or new_id("run"), spec.job or spec.turn
-    run = creation.draft(tx, id, target) if target else workflows.unstarted(tx, id, spec)
+    handler, target = target_of(spec)
+    run = handler.draft(tx, id or new_id("run"), target)
     run.state, run.reason, run.result = state, reason, result.stored()
     run.name, run.schedule_id, run.due_at, run.finished_at = run.name or row.name, row.id, due, tx.now
     runs.add(tx, run)
-    outbox.post(tx, run, state)
+    outbox.post(tx, run.id, run.options.webhook, state)
     return run.id
 
 

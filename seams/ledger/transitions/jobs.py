@@ -1,24 +1,25 @@
-"""A job's output, its ending and its retries, and what becomes of it when its worker is lost."""
+"""A job's submission, its output, its ending and its retries."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from seams.ledger.tables import runs, spills, waits
+from seams.ledger.tables import runs, spills
+from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.spills import Growth
-from seams.ledger.transitions import claims, lifecycle
+from seams.ledger.transitions import claims, creation, lifecycle, submitting
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.backoff import backoff
 from seams.records.measures import LOST
 from seams.records.notices import Channel
+from seams.records.options import JobSpec
+from seams.records.routes import LaneName
 from seams.records.runs import Kind, Reason, Result, State
 from seams.records.unsent import without_remark
 from seams.records.waits import Wait, WaitKind
-
-KILL_MARGIN = 5.0
-"""The ledger waits this much longer than the keeper, which after the grace sends TERM and, 3 s later, KILL."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,33 @@ class Ending:
     """All of a long output that gives a fan-out its items, since a transition cannot reach the spill store."""
 
 
-def may_retry(run: RunRow, failure: Reason) -> bool:
-    retry_on = run.spec.get("retry_on", (Reason.EXIT, Reason.TIMEOUT, Reason.LOST))
-    return run.retried < run.spec.get("retries", 0) and failure in retry_on
+def draft_job(tx: Tx, id: str, spec: JobSpec, route: str | None = None, **fields: Any) -> RunRow:
+    shell = None if spec.shell == "bash" else spec.shell
+    route = route or creation.route_of(
+        LaneName.JOB, spec, agent=fields.get("agent"), shell=shell, provider=spec.provider
+    )
+    line = spec.command if isinstance(spec.command, str) else shlex.join(spec.command)
+    return creation.draft(tx, id, Kind.JOB, spec, line, command=spec.command, route=route, **fields)
+
+
+def new_job(tx: Tx, id: str, spec: JobSpec, delay: float = 0, **fields: Any) -> RunRow:
+    creation.check(tx, spec)
+    return creation.launch(tx, draft_job(tx, id, spec, **fields), spec, delay, direct=True)
+
+
+def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> RunRow:
+    made: list[RunRow] = []
+
+    def create(id: str) -> str:
+        made.append(new_job(tx, id, spec, submitted_by=origin.by))
+        return id
+
+    id = once(tx, origin, "run", create)
+    return made[0] if made and not tx.due else submitting.current(tx, id)
+
+
+def may_retry(run: RunRow, spec: JobSpec, failure: Reason) -> bool:
+    return run.retried < spec.retries and failure in spec.retry_on
 
 
 def record_output(tx: Tx, held: Claim | None, growth: Growth) -> None:
@@ -54,7 +79,7 @@ def finish_job(
     for growth in ending.output:
         spills.grow(tx, growth)
     if ending.listed is not None:
-        runs.note(tx, run, {"listed": ending.listed})
+        runs.note(tx, run, listed=ending.listed)
     _conclude(tx, run, ending)
     return claims.claim(tx, worker, routes, after=run) if worker and routes else None
 
@@ -66,7 +91,7 @@ def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:
         lifecycle.end(tx, run, State.CANCELLED, None, ending.result)
     elif ending.failure is None:
         lifecycle.end(tx, run, State.SUCCEEDED, None, ending.result)
-    elif ending.unconfirmed or may_retry(run, ending.failure):
+    elif ending.unconfirmed or may_retry(run, JobSpec.lenient(run.spec), ending.failure):
         facts = {"attempt": run.attempt, "reason": ending.failure, "worker": run.worker}
         times = {"started_at": run.claimed_at, "finished_at": tx.now}
         runs.keep_attempt(tx, run.id, run.attempt, ending.result.stored() | facts | times)
@@ -75,22 +100,6 @@ def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:
         lifecycle.hold(tx, run, Reason.RETRY, pause, attempt=run.attempt + 1, retried=retried, crashes=0)
     else:
         lifecycle.end(tx, run, State.FAILED, ending.failure, ending.result)
-
-
-def leave_to_keeper(tx: Tx, run: RunRow, crashes: int) -> None:
-    adoption = Wait(WaitKind.ADOPTION, deadline=tx.now + tx.grace + KILL_MARGIN)
-    lifecycle.hold(tx, run, Reason.WORKER_LOST, adoption, worker_id=None, crashes=crashes)
-
-
-def adopt(tx: Tx, worker: claims.Claimant, run_id: str, epoch: int) -> RunRow | None:
-    """Take up a run that this worker's state folder holds, unless it has moved on since the worker looked."""
-    run = runs.lock(tx, run_id)
-    if run is None or run.holder != worker.holder or run.epoch != epoch:
-        return None
-    if run.kind is Kind.JOB:
-        waits.clear_holding(tx, run.id)
-    claims.seize(tx, worker, run)
-    return run
 
 
 def never_began(tx: Tx, held: Claim) -> None:
@@ -133,7 +142,7 @@ def attach_output(
     if run.attempt == attempt:
         runs.change(tx, run, result=completed(run.result or {}))
         if listed is not None:
-            runs.note(tx, run, {"listed": listed})
+            runs.note(tx, run, listed=listed)
     elif record := runs.earlier_attempts(tx, run_id).get(attempt):
         runs.keep_attempt(tx, run_id, attempt, completed(record))
     tx.tell(Channel.OUTPUT, run_id)

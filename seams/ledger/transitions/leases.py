@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from seams.errors import NotFound
-from seams.ledger.tables import runs, workers
-from seams.ledger.transitions import claims, jobs, lifecycle
+from seams.ledger.tables import runs, waits, workers
+from seams.ledger.tables.runs import RunRow
+from seams.ledger.transitions import claims, lifecycle
 from seams.ledger.transitions.claims import Claimant
 from seams.ledger.tx import Tx
 from seams.records.fleet import WorkerFacts
-from seams.records.measures import LOST
 from seams.records.notices import Channel
-from seams.records.runs import Kind, State
+from seams.records.runs import State
 
 CHUNK = 25
 
@@ -53,9 +53,17 @@ def take_over(tx: Tx, holder: str | None = None, crashed: bool = True) -> bool:
             continue
         if run.cancelled_by:
             lifecycle.end(tx, run, State.CANCELLED)
-        elif run.kind is Kind.JOB:
-            jobs.leave_to_keeper(tx, run, run.crashes + crashed)
         else:
-            tx.count(LOST, int(crashed), run.kind)
-            claims.requeue(tx, run, run.crashes + crashed, pause=crashed)
+            lifecycle.HANDLERS[run.kind].abandoned(tx, run, crashed)
     return bool(abandoned)
+
+
+def adopt(tx: Tx, worker: Claimant, run_id: str, epoch: int) -> RunRow | None:
+    """Take up a run that this worker's state folder holds, unless it has moved on since the worker looked."""
+    run = runs.lock(tx, run_id)
+    if run is None or run.holder != worker.holder or run.epoch != epoch:
+        return None
+    if run.state is State.WAITING:
+        waits.clear_holding(tx, run.id)
+    claims.seize(tx, worker, run)
+    return run

@@ -4,16 +4,27 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Protocol
 
 from seams.errors import InvalidInput, NotFound
 from seams.ledger.tables import limits, waits
-from seams.ledger.tables.runs import RunRow
 from seams.ledger.tx import Tx
+from seams.records.ids import RunId
 from seams.records.limits import Limit, LimitSpec, parse_rate
 from seams.records.runs import Reason, Usage
 from seams.records.waits import Wait, WaitKind
 
 MAX_WOKEN = 500
+
+
+class Limited(Protocol):
+    """A run, as far as limits go."""
+
+    id: RunId
+    epoch: int
+
+    @property
+    def limit_names(self) -> list[str]: ...
 
 
 def _governing(name: str, known: list[str]) -> str | None:
@@ -30,10 +41,6 @@ def _spec(tx: Tx, name: str) -> LimitSpec | None:
     known = limits.candidates(tx, name)
     governing = _governing(name, list(known))
     return LimitSpec.lenient(known[governing]) if governing else None
-
-
-def names_of(run: RunRow) -> list[str]:
-    return sorted(set(run.spec.get("limits", ())))
 
 
 def require(tx: Tx, names: Collection[str]) -> None:
@@ -85,9 +92,9 @@ def call_next(tx: Tx, name: str, most: int = 1) -> None:
         waits.wake_first(tx, WaitKind.LIMIT, name, 1, at=room.opens_at)
 
 
-def admit(tx: Tx, run: RunRow) -> tuple[Reason, Wait] | None:
+def admit(tx: Tx, run: Limited) -> tuple[Reason, Wait] | None:
     """Take a slot under each of the run's limits, or none, and then say what to wait for."""
-    rooms = {name: _room(tx, name) for name in names_of(run)}
+    rooms = {name: _room(tx, name) for name in run.limit_names}
     for name, room in rooms.items():
         if room.free <= 0:
             return room.reason, Wait(WaitKind.LIMIT, name)
@@ -98,32 +105,32 @@ def admit(tx: Tx, run: RunRow) -> tuple[Reason, Wait] | None:
     return None
 
 
-def pass_on(tx: Tx, run: RunRow) -> None:
-    for name in names_of(run):
+def pass_on(tx: Tx, run: Limited) -> None:
+    for name in run.limit_names:
         call_next(tx, name)
 
 
-def vacate(tx: Tx, run: RunRow) -> None:
-    for name in names_of(run):
+def vacate(tx: Tx, run: Limited) -> None:
+    for name in run.limit_names:
         limits.free_slot(tx, name, run.id)
         call_next(tx, name)
 
 
-def charge(tx: Tx, run: RunRow, usage: Usage) -> None:
-    for name in names_of(run):
+def charge(tx: Tx, run: Limited, usage: Usage) -> None:
+    for name in run.limit_names:
         limits.charge(tx, name, usage)
         if _room(tx, name).reason is Reason.BUDGET:
             limits.relabel(tx, name, Reason.BUDGET)
 
 
-def spent(tx: Tx, run: RunRow) -> bool:
+def spent(tx: Tx, run: Limited) -> bool:
     """Whether a limit on tokens or money leaves the run no further model request."""
-    return any(_room(tx, name).reason is Reason.BUDGET for name in names_of(run))
+    return any(_room(tx, name).reason is Reason.BUDGET for name in run.limit_names)
 
 
-def on_spending(tx: Tx, run: RunRow) -> list[str]:
+def on_spending(tx: Tx, run: Limited) -> list[str]:
     """The names of the run's limits that bound money."""
-    return [name for name in names_of(run) if (spec := _spec(tx, name)) and spec.spend is not None]
+    return [name for name in run.limit_names if (spec := _spec(tx, name)) and spec.spend is not None]
 
 
 def sweep_limits(tx: Tx, after: str, count: int = 50) -> str:

@@ -8,10 +8,11 @@ from hashlib import sha256
 from typing import Any
 
 from seams.errors import InvalidInput
-from seams.ledger.tables import approvals, runs, sessions, waits, workflows
+from seams.ledger.tables import runs, sessions, waits, workflows
 from seams.ledger.tables.runs import Memo, RunRow
 from seams.ledger.tables.workflows import StepRow
-from seams.ledger.transitions import creation, lifecycle, limits
+from seams.ledger.transitions import approvals, creation, jobs, lifecycle, limits, messages
+from seams.ledger.transitions.started import StartedWorkflow
 from seams.ledger.tx import Tx
 from seams.records.ids import ApprovalId, RunId, new_id
 from seams.records.notices import Channel
@@ -40,18 +41,19 @@ class Members:
 
     def __init__(self, tx: Tx, parent: RunRow, plan: Plan, name: str, steps: dict[str, StepRow]) -> None:
         self._tx, self._parent, self._plan, self._name, self._steps = tx, parent, plan, name, steps
-        self._step, self.recipe = plan.steps[name], plan.recipe(name, parent.spec["inputs"])
+        self._started = StartedWorkflow.of(parent)
+        self._step, self.recipe = plan.steps[name], plan.recipe(name, self._started.inputs)
         self._links: dict[str, Any] = {"parent_id": parent.id, "submitted_by": parent.submitted_by, "name": name}
         self._links["due_at"] = parent.due_at
         self._fanned = [each for each in plan.after[name] if plan.steps[each].for_each is not None]
         self._memo = Memo()
         # Each of ten thousand items should not get a file about ten thousand others, unless it asks for that.
         if self._fanned and (not self.recipe.fans_out or "SEAMS_RESULTS" in str(self.recipe.options)):
-            self._memo["results"] = [f"{parent.id}/{each}" for each in self._fanned]
+            self._memo.results = tuple(f"{parent.id}/{each}" for each in self._fanned)
         if self._step.ask and not self.recipe.options.keys() & {"workspace", "cwd", "volume", "session_key"}:
-            self._memo["movable"] = True
+            self._memo.movable = True
         if Source.model_validate({"from": name}) in [each.for_each for each in plan.steps.values()]:
-            self._memo["lists"] = True
+            self._memo.lists = True
 
     def waiting(self, created_at: float) -> RunRow:
         """The step's one run. A turn gets its session only when it is released."""
@@ -73,7 +75,9 @@ class Members:
         spec = self._spec(None)
         ready = self._draft(run.id, spec, None) if isinstance(spec, JobSpec) else self._turn(run.id, spec, None)
         columns = ("spec", "route", "priority", "session_id", "family", "agent")
-        runs.change(tx, run, memo=run.memo | ready.memo, **{column: getattr(ready, column) for column in columns})
+        runs.change(
+            tx, run, memo=ready.memo.but(trace=run.memo.trace), **{column: getattr(ready, column) for column in columns}
+        )
         lifecycle.release(tx, run)
         return self._limit_start([run], spec.start_timeout)
 
@@ -81,7 +85,7 @@ class Members:
         tx, id = self._tx, ApprovalId(new_id("apr"))
         deadline = tx.now + timeout.total_seconds() if timeout else None
         asked = {"id": id, "run_id": run.id, "prompt": self.recipe.fill("approve"), "state": "pending"}
-        approvals.add(tx, Approval.model_validate(asked | {"created_at": tx.now, "expires_at": deadline}))
+        approvals.request(tx, Approval.model_validate(asked | {"created_at": tx.now, "expires_at": deadline}))
         lifecycle.hold(tx, run, Reason.APPROVAL, Wait(WaitKind.APPROVAL, id, deadline), started_at=tx.now)
 
     def fan_out(self, most: int) -> int:
@@ -94,7 +98,7 @@ class Members:
         for index, item in enumerate(items):
             created_at = tx.now + (row.made + index) * TICK
             old = done.get(earlier[index]) if index < len(earlier) else None
-            if old and old.memo.get("item") == item:
+            if old and old.memo.item == item:
                 copies.append(kept(old, created_at=created_at, **self._links))
             else:
                 fresh.append((created_at, item))
@@ -119,8 +123,8 @@ class Members:
                 run = self._draft(id, spec, item, route=route)
             else:
                 title = creation.title_of(spec.text)
-                opened.append(creation.draft_session(tx, spec, spec.agent, turn_id=id, title=title))
-                run = creation.turn_in(tx, id, opened[-1], spec, "user", **self._fields(item), route=route)
+                opened.append(messages.draft_session(tx, spec, spec.agent, turn_id=id, title=title))
+                run = messages.turn_in(tx, id, opened[-1], spec, "user", **self._fields(item), route=route)
             # An item changes nothing that a route is made of.
             route = run.route = route or lifecycle.routed(tx, run)
             run.created_at = created_at
@@ -128,7 +132,7 @@ class Members:
         if opened:
             sessions.add_all(tx, opened, self._readable(spec))
         # Queued, each would have to be claimed and turned away before any other work on its route could start.
-        narrowest = limits.narrowest(tx, set.intersection(*(set(run.spec.get("limits", ())) for run in made)))
+        narrowest = limits.narrowest(tx, set.intersection(*(set(run.limit_names) for run in made)))
         for run in made:
             run.state, run.reason = (State.WAITING, narrowest[1]) if narrowest else (State.QUEUED, None)
         runs.add(tx, *made)
@@ -153,22 +157,22 @@ class Members:
         return spec
 
     def _fields(self, item: Any) -> dict[str, Any]:
-        return self._links | {"memo": self._memo | (Memo(item=item) if self.recipe.fans_out else Memo())}
+        return self._links | {"memo": self._memo.but(item=item)}
 
     def _draft(self, id: str, spec: JobSpec, item: Any, **fields: Any) -> RunRow:
-        return creation.draft(self._tx, id, spec, **self._fields(item), **fields)
+        return jobs.draft_job(self._tx, id, spec, **self._fields(item), **fields)
 
     def _readable(self, spec: JobSpec | NewTurn) -> list[str]:
         """Whose output an agent may read. Naming a workflow names its runs, and a retry's are partly earlier ones'."""
-        lineage = [self._parent.id, *self._parent.spec.get("earlier", ())] if self._plan.after[self._name] else []
+        lineage = [self._parent.id, *self._started.earlier] if self._plan.after[self._name] else []
         return [*getattr(spec, "attach", ()), *lineage]
 
     def _turn(self, id: str, spec: NewTurn, item: Any) -> RunRow:
         tx, key = self._tx, self.recipe.fill("session_key", item)
         # An alert's own text may be in it, of any length and with any character, which no index would take.
         digest = None if key is None else sha256(key.encode()).hexdigest()
-        session = creation.new_session(tx, spec, spec.agent, key=digest, title=creation.title_of(spec.text))
+        session = messages.new_session(tx, spec, spec.agent, key=digest, title=creation.title_of(spec.text))
         if session.agent != (spec.agent or DEFAULT_AGENT):
             raise InvalidInput(f"The session of the key {key!r:.100} has the agent {session.agent!r}. Use another key.")
         sessions.grant(tx, session.family, self._readable(spec))
-        return creation.turn_in(tx, id, session, spec, "user", **self._fields(item))
+        return messages.turn_in(tx, id, session, spec, "user", **self._fields(item))

@@ -4,16 +4,14 @@ A step that names no folder was promised only a scratch one. Waiting for that to
 for good, so the turn goes on in a new one, with its log.
 """
 
-from dataclasses import replace
-
 from seams.ledger.tables import runs, sessions, workers, workflows
 from seams.ledger.transitions import lifecycle
 from seams.ledger.transitions.expiring import forget_workspace
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.events import UserSaid
-from seams.records.routes import Route
-from seams.records.runs import Kind, State
+from seams.records.routes import LaneName, Route
+from seams.records.runs import State
 
 CHUNK = 50
 
@@ -22,21 +20,21 @@ _NEWS = "The machine that held your folder is gone. You are in a new folder now,
 
 def stranded_routes(tx: Tx) -> set[str]:
     routes = {text: Route.parse(text) for text in runs.queued_routes(tx)}
-    bound = {text for text, route in routes.items() if route.kind is Kind.TURN and route.volume}
+    bound = {text for text, route in routes.items() if route.capacity.lane is LaneName.TURN and route.affinity.volume}
     return bound - workers.served(tx, bound)
 
 
 def move_stranded(tx: Tx, route: str) -> None:
     for run in filter(None, (runs.lock(tx, id) for id in workflows.movable(tx, route, CHUNK))):
-        if run.state is State.QUEUED and run.route == route and run.memo.get("movable") and run.session_id:
-            forget_workspace(tx, run.spec["workspace"])
-            if run.memo.get("begun"):
-                runs.note(tx, run, {"moved": True})
+        if run.state is State.QUEUED and run.route == route and run.memo.movable and run.session_id:
+            forget_workspace(tx, run.options.workspace or "")
+            if run.memo.begun:
+                runs.note(tx, run, moved=True)
                 sessions.leave_message(tx, run.session_id, UserSaid(text=_NEWS, source="context"))
-            run.route = replace(Route.parse(route), volume=None).text
+            run.route = Route.parse(route).on(None).text
             lifecycle.enqueue(tx, run)
 
 
 def move_in(tx: Tx, held: Claim) -> None:
     """Its files have been laid out again."""
-    runs.note(tx, lifecycle.fence(tx, held), {"moved": False})
+    runs.note(tx, lifecycle.fence(tx, held), moved=False)

@@ -6,12 +6,16 @@ from seams.errors import Conflict, Forbidden, NotFound
 from seams.ledger.tables import runs, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import creation, lifecycle
+from seams.ledger.transitions import creation, jobs, lifecycle, messages
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
+from seams.records.events import UserSaid
+from seams.records.ids import new_id
 from seams.records.options import JobSpec, TurnSpec
 
 MAX_OPEN = 100
+MAX_WAKEUPS = 10
+"""Turns in a row that ended jobs may start in a session. Later news waits in the inbox for the next turn."""
 
 
 def _links(tx: Tx, turn: RunRow) -> dict[str, Any]:
@@ -34,7 +38,7 @@ def start_job(tx: Tx, held: Claim, key: str, options: dict[str, Any]) -> str:
 
     def create(id: str) -> str:
         spec = JobSpec.parse(_options(turn, options))
-        return creation.new_job(tx, id, spec, family=turn.family, agent=turn.agent, **_links(tx, turn)).id
+        return jobs.new_job(tx, id, spec, family=turn.family, agent=turn.agent, **_links(tx, turn)).id
 
     return once(tx, Origin("call", key), "run", create)
 
@@ -45,8 +49,8 @@ def start_child(tx: Tx, held: Claim, key: str, agent: str, options: dict[str, An
     def create(id: str) -> str:
         parent, spec = sessions.get(tx, turn.session_id), TurnSpec.parse(_options(turn, options))
         lineage: dict[str, Any] = {"family": parent.family, "parent_id": parent.id, "depth": parent.depth + 1}
-        child = creation.new_session(tx, spec, agent, bounds=bounds, **lineage)
-        return creation.deliver(tx, id, child, spec, "agent", **_links(tx, turn))
+        child = messages.new_session(tx, spec, agent, bounds=bounds, **lineage)
+        return messages.deliver(tx, id, child, spec, "agent", **_links(tx, turn))
 
     return once(tx, Origin("call", key), "run", create)
 
@@ -64,7 +68,7 @@ def collect(tx: Tx, held: Claim, run_id: str) -> None:
     turn = lifecycle.fence(tx, held)
     run = runs.lock(tx, run_id, family=False)
     if run and run.owner_id and run.owner_id == turn.session_id:
-        runs.note(tx, run, {"collected": True})
+        runs.note(tx, run, collected=True)
         sessions.retract(tx, run.owner_id, run.id)
 
 
@@ -76,3 +80,21 @@ def kill_job(tx: Tx, held: Claim, given: str) -> RunRow:
     run = lifecycle.lock(tx, given)
     lifecycle.stop(tx, run, turn.session_id or turn.id)
     return run
+
+
+def tell_owner(tx: Tx, parent: RunRow, run: RunRow) -> None:
+    """That a job or a subagent has ended: in the turn under way, or else in one that this starts."""
+    if not (session := sessions.find(tx, run.owner_id or "")):
+        return
+    code = (run.result or {}).get("exit_code")
+    ending = ", ".join(filter(None, [run.state, run.reason, None if code is None else f"exit code {code}"]))
+    noun = "subagent" if run.session_id else "background job"
+    text = f"The {noun} {run.id} ({run.title:.100}) has ended: {ending}. Read its result with job_output."
+    if busy := session.turn_id and runs.lock(tx, session.turn_id, family=False):
+        messages.steer(tx, busy, UserSaid(text=text, source="job"), about=run.id)
+    elif session.parent_id or session.wakeups >= MAX_WAKEUPS:
+        sessions.leave_message(tx, session.id, UserSaid(text=text, source="job"), about=run.id)
+    else:
+        sessions.change(tx, session, wakeups=session.wakeups + 1)
+        spec = TurnSpec(text=text, **TurnSpec.restore(parent.spec).inherited())
+        creation.launch(tx, messages.turn_in(tx, new_id("run"), session, spec, "job", submitted_by=run.id), spec)

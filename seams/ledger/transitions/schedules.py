@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from seams.errors import Conflict, InvalidInput, NotFound
-from seams.ledger.tables import schedules, sessions
+from seams.ledger.tables import schedules
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.schedules import ScheduleRow
-from seams.ledger.transitions import creation, firing, lifecycle, workflows
+from seams.ledger.transitions import firing, lifecycle
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.calendar import ON_TIME, Calendar, spoken
@@ -19,16 +19,9 @@ from seams.records.schedules import TARGETS, TIMINGS, ScheduleSpec
 
 def _prepare(tx: Tx, spec: ScheduleSpec) -> dict[str, Any]:
     """Check the target now, rather than when it first fires."""
-    if spec.turn and spec.turn.session_id:
-        session = sessions.get(tx, sessions.resolve(tx, spec.turn.session_id))
-        if spec.turn.agent not in (None, session.agent):
-            raise InvalidInput(f"That session belongs to the agent {session.agent!r}. Leave out the agent.")
-        spec.turn.session_id = session.id
-    if target := spec.job or spec.turn:
-        creation.check(tx, target)
-        creation.draft(tx, "", target)
-    if spec.workflow:
-        workflows.check(tx, workflows.scheduled(tx, spec.workflow))
+    handler, target = firing.target_of(spec)
+    handler.check(tx, target)
+    handler.draft(tx, "", target)
     return spec.model_dump(mode="json", exclude_defaults=True)
 
 

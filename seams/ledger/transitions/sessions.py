@@ -4,7 +4,7 @@ from seams.errors import Conflict, InvalidInput
 from seams.ledger.tables import events, removal, sessions
 from seams.ledger.tables.requests import Origin, once
 from seams.ledger.tables.sessions import SessionRow
-from seams.ledger.transitions import creation, log
+from seams.ledger.transitions import creation, log, messages
 from seams.ledger.tx import Tx
 from seams.records.events import Compacted, UserSaid
 from seams.records.options import Place
@@ -21,7 +21,7 @@ def fork(tx: Tx, given: str, seq: int | None, origin: Origin) -> SessionRow:
         if seq is not None and seq > source.seq:
             raise InvalidInput(f"The session has only {source.seq} events. Give a seq up to that.")
         place = Place(workspace=source.workspace, cwd=source.cwd, volume=source.volume)
-        copy = creation.new_session(tx, place, source.agent, id, forked_from=source.id, bounds=source.bounds)
+        copy = messages.new_session(tx, place, source.agent, id, forked_from=source.id, bounds=source.bounds)
         events.copy(tx, source.id, copy.id, source.seq if seq is None else seq)
         sessions.inherit_grants(tx, copy.family, source.family)
         _project(tx, copy)

@@ -8,20 +8,20 @@ from collections import Counter
 from typing import Any
 
 from seams.errors import InvalidInput, SeamsError
-from seams.ledger.tables import approvals, runs, waits, workflows
+from seams.ledger.tables import runs, waits, workflows
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.workflows import StepRow
 from seams.ledger.transitions import lifecycle, limits
 from seams.ledger.transitions.members import Members
+from seams.ledger.transitions.started import StartedWorkflow
 from seams.ledger.tx import Tx
 from seams.records import items
 from seams.records.measures import FINISHED
 from seams.records.notices import Channel
-from seams.records.options import SPEC_VERSION
-from seams.records.plans import Outcome, Plan, verdict
+from seams.records.plans import Outcome, verdict
 from seams.records.runs import Kind, Reason, Result, State, Usage
 from seams.records.waits import Wait, WaitKind
-from seams.records.workflows import Source, WorkflowSpec
+from seams.records.workflows import Source
 
 CHUNK = 1000
 """How many items get their run in one go. The scheduler makes the rest, with pauses for other writers."""
@@ -31,12 +31,6 @@ JOINING_COST = 10
 UNSENT_RECHECK = 2.0
 
 
-def plan_of(run: RunRow) -> Plan:
-    if (version := run.spec["version"]) > SPEC_VERSION:
-        raise InvalidInput(f"its options are of version {version}, which only a newer release reads")
-    return Plan(WorkflowSpec.parse(run.spec["workflow"]))
-
-
 def advance(tx: Tx, run: RunRow, due: list[Wait]) -> None:
     if any(wait.kind is WaitKind.END for wait in due):
         lifecycle.fail(tx, run, Reason.TIMEOUT, "It ran past its timeout.")
@@ -44,7 +38,7 @@ def advance(tx: Tx, run: RunRow, due: list[Wait]) -> None:
         _Round(tx, run).go(due)
 
 
-def wind_up(tx: Tx, run: RunRow) -> None:
+def wind_up(tx: Tx, run: RunRow) -> bool:
     """Cancel a chunk of what a workflow has left open. A claim turns the rest away, so what runs is stopped at once."""
     by = run.cancelled_by or run.id
     if idle := workflows.cancel_unstarted(tx, run.id, by, CHUNK):
@@ -54,28 +48,15 @@ def wind_up(tx: Tx, run: RunRow) -> None:
         left += workflows.to_cancel(tx, run.id, STOPPED_AT_ONCE - len(left), held=False)
     for member in filter(None, (runs.lock(tx, id) for id in left)):
         lifecycle.stop(tx, member, by)
-    if len(idle) == CHUNK or len(left) == STOPPED_AT_ONCE:
+    if more := len(idle) == CHUNK or len(left) == STOPPED_AT_ONCE:
         waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=tx.now + 0.001))
-
-
-def pass_gate(tx: Tx, gate: RunRow, due: list[Wait]) -> None:
-    """Its sleep is over, or its approval was decided or has lapsed."""
-    for wait in due:
-        if wait.kind is WaitKind.APPROVAL:
-            approvals.close(tx, wait.key, "expired")
-            approval = approvals.get(tx, wait.key)
-            if approval.state == "expired":
-                return lifecycle.fail(tx, gate, Reason.TIMEOUT, "Nobody approved it in time.")
-            if approval.state != "allowed":
-                why = f": {approval.reason}" if approval.reason else "."
-                return lifecycle.fail(tx, gate, Reason.DENIED, f"It was denied by {approval.decided_by}{why}")
-    lifecycle.move(tx, gate, State.RUNNING)
-    return lifecycle.end(tx, gate, State.SUCCEEDED)
+    return not more
 
 
 class _Round:
     def __init__(self, tx: Tx, run: RunRow) -> None:
-        self._tx, self._run, self._plan = tx, run, plan_of(run)
+        self._tx, self._run, self._spec = tx, run, StartedWorkflow.of(run)
+        self._plan = self._spec.plan()
         self._steps = workflows.steps_of(tx, run.id)
         self._room = CHUNK
 
@@ -119,7 +100,7 @@ class _Round:
         workflows.change_step(tx, step, state=State.RUNNING, error=None)
         if member and member.state.final:
             return None  # its wait is due, and closes the step
-        if ending and step.name not in self._run.spec.get("kept", ()):
+        if ending and step.name not in self._spec.kept:
             lacking = ", ".join(name for name in after if not self._outcome(name).satisfies)
             return self._forgo(step, member, *ending, f"It needed {lacking}." if ending[0] is State.FAILED else None)
         try:
@@ -151,7 +132,7 @@ class _Round:
         if isinstance(source, Source):
             try:
                 lister = runs.get(self._tx, self._steps[source.from_].member_id or "")
-                listed = _listed_by(runs.get(self._tx, workflows.maker_of(lister)))
+                listed = _listed_by(runs.get(self._tx, lister.maker_id))
                 limits.require(self._tx, self._members(step).recipe.check(listed))
             except InvalidInput as error:
                 raise InvalidInput(f"The output of {source.from_} gives no usable items: {error}") from None
@@ -227,7 +208,7 @@ def _listed_by(run: RunRow) -> list[Any]:
     stdout = result.get("stdout") or {}
     if result.get("cut") or (run.started_at and not stdout and result.get("answer") is None):
         raise InvalidInput(f"some or all of it was lost. See `seams why {run.id}`.")
-    if stdout.get("locator") and "listed" not in run.memo:
+    if stdout.get("locator") and run.memo.listed is None:
         raise InvalidInput(f"it is longer than {items.MAX_LIST_BYTES >> 20} MiB, or was not stored.")
-    text = run.memo["listed"] if stdout.get("locator") else stdout.get("preview") or result.get("answer") or ""
-    return items.from_output(text)
+    text = run.memo.listed if stdout.get("locator") else stdout.get("preview") or result.get("answer")
+    return items.from_output(text or "")

@@ -5,19 +5,21 @@ repeat a commit whose answer it never got: if the log is longer, the commit went
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 
 from seams.ledger.tables import approvals, events, runs, sessions, waits
-from seams.ledger.tables.runs import Memo, RunRow
+from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.sessions import SessionRow
-from seams.ledger.transitions import lifecycle, limits, log
+from seams.ledger.transitions import approvals as asking
+from seams.ledger.transitions import claims, lifecycle, limits, log
 from seams.ledger.transitions.lifecycle import Claim
 from seams.ledger.tx import Tx
 from seams.records.budgets import Budget
-from seams.records.events import Event, Fact, ModelAnswered, ToolStarted, TurnStarted, UserSaid, wakes
+from seams.records.events import Event, Fact, ModelAnswered, ModelInterrupted, ToolStarted, TurnStarted, UserSaid, wakes
 from seams.records.measures import SPEND, TOKENS
-from seams.records.runs import Kind, Reason, Result, State, Usage
+from seams.records.options import TurnSpec
+from seams.records.runs import Reason, Result, State, Usage
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
 
@@ -38,11 +40,10 @@ def begin_turn(tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = 
     """Start a turn or resume it, and return all of the log that still matters."""
     run = lifecycle.fence(tx, held)
     session = sessions.get(tx, run.session_id)
-    if not run.memo.get("begun"):
-        runs.note(tx, run, {"begun": True, "budget": budget.model_dump(mode="json", exclude_none=True)})
-        message = UserSaid(
-            text=run.spec["text"], source=run.memo.get("source", "user"), images=run.spec.get("images", [])
-        )
+    if not run.memo.begun:
+        runs.note(tx, run, begun=True, budget=budget.model_dump(mode="json", exclude_none=True))
+        spec = TurnSpec.lenient(run.spec)
+        message = UserSaid(text=spec.text, source=run.memo.source, images=[each.stored() for each in spec.images])
         log.append(tx, session, run.id, [TurnStarted(), *sessions.take_unread(tx, session.id), message, *notes])
     return Progress(events.after(tx, session.id, session.history_from - 1), bool(run.cancelled_by))
 
@@ -73,7 +74,7 @@ def commit_step(
 
 def _lineage(tx: Tx, run: RunRow) -> list[RunRow]:
     parent = runs.find(tx, run.parent_id) if run.parent_id and run.owner_id else None
-    return [run, *_lineage(tx, parent)] if parent and parent.kind is Kind.TURN else [run]
+    return [run, *_lineage(tx, parent)] if parent and parent.session_id else [run]
 
 
 def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> list[Event]:
@@ -85,14 +86,14 @@ def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> 
         tx.count(TOKENS, usage.input_tokens, run.agent, "input")
         tx.count(TOKENS, usage.output_tokens, run.agent, "output")
         tx.count(SPEND, usage.cost, run.agent)
-        if run.memo.get("model_failures"):
-            runs.note(tx, run, {"model_failures": 0})
+        if run.memo.model_failures:
+            runs.note(tx, run, model_failures=0)
     return log.append(tx, session, run.id, facts)
 
 
 def _cap(tx: Tx, lineage: list[RunRow]) -> str | None:
     for each in lineage:
-        if spend := each.memo.get("budget", {}).get("spend"):
+        if spend := Budget.lenient(each.memo.budget or {}).spend:
             return f"the budget of ${spend:g}"
     return next((f"the limit {name}" for name in limits.on_spending(tx, lineage[0])), None)
 
@@ -100,9 +101,7 @@ def _cap(tx: Tx, lineage: list[RunRow]) -> str | None:
 def _exhausted(tx: Tx, lineage: list[RunRow]) -> str | None:
     for each in lineage:
         elapsed = timedelta(seconds=tx.now - (each.started_at or tx.now))
-        if part := Budget.lenient(each.memo.get("budget", {})).exhausted(
-            each.steps, Usage(**each.usage or {}), elapsed
-        ):
+        if part := Budget.lenient(each.memo.budget or {}).exhausted(each.steps, Usage(**each.usage or {}), elapsed):
             return f"{'its' if each is lineage[0] else f'{each.id} reached its'} budget of {part}"
     return None
 
@@ -114,7 +113,8 @@ class Parking:
     """It wakes when any is over. With none, it goes straight back to its queue."""
     facts: Sequence[Fact] = ()
     approvals: Sequence[Approval] = ()
-    memo: Memo = field(default_factory=Memo)
+    model_failures: int = 0
+    """In a row, if it parks to ask the model again later."""
     deadline: float | None = None
     """When the turn's time is up."""
 
@@ -132,10 +132,16 @@ def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
             return False
     _append(tx, run, session, parking.facts)
     for approval in parking.approvals:
-        approvals.add(tx, approval)
+        asking.request(tx, approval)
     asked = approvals.of_run(tx, run.id, [wait.key for wait in parking.until if wait.kind is WaitKind.APPROVAL])
     if parking.until and all(approval.state == "pending" for approval in asked):
-        lifecycle.hold(tx, run, parking.reason, *parking.until, memo=run.memo | parking.memo)
+        lifecycle.hold(
+            tx,
+            run,
+            parking.reason,
+            *parking.until,
+            memo=run.memo.but(model_failures=parking.model_failures or run.memo.model_failures),
+        )
     else:
         lifecycle.enqueue(tx, run)
     if parking.deadline:
@@ -153,7 +159,14 @@ def finish_turn(
         state, reason, result = State.CANCELLED, None, Result(answer=result.answer)
     if state is State.SUCCEEDED and sessions.unread(tx, session.id):
         return False
-    if run.memo.get("begun"):
+    if run.memo.begun:
         _append(tx, run, session, facts)
     lifecycle.end(tx, run, state, reason, result)
     return True
+
+
+def hand_back_turn(tx: Tx, held: Claim, cut_short: Sequence[ModelInterrupted]) -> None:
+    if cut_short:
+        run = lifecycle.fence(tx, held)
+        log.append(tx, sessions.get(tx, run.session_id), run.id, cut_short)
+    claims.hand_back(tx, held, Result(answer=cut_short[0].text if cut_short else None))

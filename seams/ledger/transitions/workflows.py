@@ -10,13 +10,13 @@ from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.workflows import StepRow
 from seams.ledger.transitions import creation, lifecycle, limits
 from seams.ledger.transitions.members import TICK, Members, kept
-from seams.ledger.transitions.steps import plan_of
+from seams.ledger.transitions.started import StartedWorkflow
 from seams.ledger.tx import Tx
 from seams.records.ids import RunId
 from seams.records.options import SPEC_VERSION
 from seams.records.plans import Checked, Plan, about, checked
 from seams.records.runs import Kind, Reason, State
-from seams.records.schedules import ScheduledWorkflow, ScheduleSpec
+from seams.records.schedules import ScheduledWorkflow
 from seams.records.waits import Wait, WaitKind
 from seams.records.workflows import WorkflowSpec
 
@@ -49,15 +49,13 @@ def scheduled(tx: Tx, target: ScheduledWorkflow) -> Checked:
     return checked(definition_of(tx, target), {} if target.steps else target.inputs)
 
 
-def unstarted(tx: Tx, id: str, schedule: ScheduleSpec) -> RunRow:
+def unstarted(tx: Tx, id: str, target: ScheduledWorkflow) -> RunRow:
     """The record of an occurrence that starts no workflow. It has no steps, but its webhook is told."""
-    target = schedule.workflow
-    assert target
     try:
         webhook = (target.model_dump() if target.steps else _kept(tx, target.name or "")).get("webhook")
     except NotFound:
         webhook = None
-    return RunRow(RunId(id), Kind.WORKFLOW, {"webhook": webhook} if webhook else {}, tx.now, name=target.name)
+    return RunRow(RunId(id), Kind.WORKFLOW, StartedWorkflow(webhook=webhook).stored(), tx.now, name=target.name)
 
 
 def _kept(tx: Tx, name: str) -> dict[str, Any]:
@@ -80,15 +78,17 @@ def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> Ru
     items = {name: step.for_each for name, step in flow.plan.steps.items() if isinstance(step.for_each, list)}
     for name in items:
         definition["steps"][name]["for_each"] = []
-    spec = {"workflow": definition, "inputs": flow.inputs, "version": SPEC_VERSION}
-    spec |= {"webhook": definition["webhook"]} if definition.get("webhook") else {}
-    fields = {"name": flow.plan.spec.name, "tags": flow.plan.spec.tags} | fields
-    return _launch(tx, RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, **fields), flow.plan, items, {}, delay)
+    spec = StartedWorkflow(
+        workflow=definition, inputs=flow.inputs, version=SPEC_VERSION, webhook=definition.get("webhook")
+    )
+    fields |= {"name": flow.plan.spec.name or fields.get("name"), "tags": flow.plan.spec.tags}
+    return _launch(tx, RunRow(RunId(id), Kind.WORKFLOW, spec.stored(), tx.now, **fields), flow.plan, items, {}, delay)
 
 
 def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
     """With the definition and the inputs of `old`. A run that succeeded is kept, unless one before it runs again."""
-    plan, before = plan_of(old), workflows.steps_of(tx, old.id)
+    started = StartedWorkflow.of(old)
+    plan, before = started.plan(), workflows.steps_of(tx, old.id)
     items = {name: workflows.items_of(tx, step) for name, step in before.items() if not step.member_id}
     # A workflow that was cancelled may not have learnt how its last runs ended.
     states = {name: (runs.get(tx, step.member_id) if step.member_id else step).state for name, step in before.items()}
@@ -98,7 +98,7 @@ def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
     outdated = plan.following(failed)
     before = {name: step for name, step in before.items() if name not in outdated}
     done = [name for name in before if states[name] is State.SUCCEEDED]
-    spec = old.spec | {"earlier": [old.id, *old.spec.get("earlier", ())][:MAX_LINEAGE], "kept": done}
+    spec = started.model_copy(update={"earlier": [old.id, *started.earlier][:MAX_LINEAGE], "kept": done}).stored()
     run = RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, name=old.name, tags=old.tags, retry_of=old.id, submitted_by=by)
     run.due_at = old.due_at
     return _launch(tx, run, plan, items, before)

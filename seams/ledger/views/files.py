@@ -1,7 +1,8 @@
 """The files that a run has kept."""
 
 from seams.errors import Conflict
-from seams.ledger.tables import files, paging, runs, workflows
+from seams.ledger.tables import files, paging, runs
+from seams.ledger.transitions.lifecycle import HANDLERS
 from seams.ledger.tx import Tx
 from seams.records.base import Page
 from seams.records.files import KeptFile
@@ -12,14 +13,11 @@ def page(tx: Tx, given: str, limit: int, cursor: str | None) -> Page[KeptFile]:
     run = runs.get(tx, given)
     if run.kind is Kind.UPLOAD and run.state is not State.SUCCEEDED:
         raise Conflict(f"The upload {run.id} is not complete: it is {run.state}.")
-    return files.page(tx, workflows.maker_of(run), limit, paging.number_in(cursor, 8))
+    return files.page(tx, run.maker_id, limit, paging.number_in(cursor, 8))
 
 
 def keepers(tx: Tx, source: str) -> list[str]:
     """The runs that an entry of `fetch` stands for: a run, a workflow's step as `RUN/STEP`, or all of its steps."""
     id, _, step = source.partition("/")
     run = runs.get(tx, id)
-    if run.kind is not Kind.WORKFLOW:
-        return [run.id]
-    names = [step] if step else run.spec.get("workflow", {}).get("steps", ())
-    return [member for name in names for member in workflows.member_ids(tx, run.id, name)]
+    return HANDLERS[run.kind].file_keepers(tx, run, step or None)

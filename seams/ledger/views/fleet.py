@@ -7,19 +7,20 @@ from seams.ledger.schema import spills
 from seams.ledger.tables import runs, workers
 from seams.ledger.tx import Tx
 from seams.records.fleet import Disk, Worker
-from seams.records.runs import Kind, State
+from seams.records.routes import LaneName
+from seams.records.runs import State
 
 
 def live_workers(tx: Tx) -> list[Worker]:
-    load = workers.load(tx)
+    load = runs.load(tx)
     return [
         Worker(
             id=row.id,
             name=row.name,
             started_at=row.started_at,
             draining=row.draining,
-            jobs=load.get((row.id, Kind.JOB), 0),
-            turns=load.get((row.id, Kind.TURN), 0),
+            jobs=load.get((row.id, LaneName.JOB), 0),
+            turns=load.get((row.id, LaneName.TURN), 0),
             **row.facts,
         )
         for row in workers.live(tx)

@@ -13,8 +13,8 @@ from seams.ledger.tables import runs, tallies, workers
 from seams.ledger.tx import Tx
 from seams.ledger.views import fleet
 from seams.records.measures import MEASURES, SECONDS, Measure, Series
-from seams.records.routes import Route
-from seams.records.runs import Kind, State
+from seams.records.routes import PLAIN_JOBS, LaneName, Route
+from seams.records.runs import State
 
 
 def metrics(tx: Tx) -> list[Metric]:
@@ -30,11 +30,11 @@ def _queues(tx: Tx) -> Iterator[Metric]:
     query = select(table.c.route, func.count(), func.min(table.c.created_at)).where(runs.in_state(State.QUEUED))
     queues = {row[0]: (row[1], tx.now - row[2]) for row in tx(query.group_by(table.c.route))}
     # An empty queue is a zero and not a gap, at least for the route that every worker serves.
-    queues.setdefault(Route(Kind.JOB).text, (0, 0))
+    queues.setdefault(PLAIN_JOBS, (0, 0))
     claimable = workers.served(tx, set(queues))
     for route, (count, oldest) in queues.items():
         for family, value in ((depth, count), (age, oldest), (served, route in claimable)):
-            family.add_metric([Route.parse(route).kind, route], value)
+            family.add_metric([Route.parse(route).capacity.lane, route], value)
     yield from (depth, age, served)
 
 
@@ -52,8 +52,8 @@ def _fleet(tx: Tx) -> Iterator[Metric]:
     busy = GaugeMetricFamily("seams_slots_busy", "The runs that a worker has.", labels=labels)
     for worker in live:
         for kind, size, used in (
-            (Kind.JOB, worker.job_slots, worker.jobs),
-            (Kind.TURN, worker.turn_slots, worker.turns),
+            (LaneName.JOB, worker.job_slots, worker.jobs),
+            (LaneName.TURN, worker.turn_slots, worker.turns),
         ):
             slots.add_metric([worker.name, worker.id, kind], 0 if worker.draining else size)
             busy.add_metric([worker.name, worker.id, kind], used)

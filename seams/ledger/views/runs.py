@@ -12,12 +12,12 @@ from sqlalchemy import ColumnElement, case, false, func, literal, literal_column
 
 from seams.ledger.schema import Document, run_tags
 from seams.ledger.schema import runs as table
-from seams.ledger.tables import paging, runs, schedules, sessions, spills, workers
+from seams.ledger.tables import paging, runs, workers
 from seams.ledger.tables.runs import RunRow, in_state
+from seams.ledger.transitions.lifecycle import HANDLERS
 from seams.ledger.tx import Tx
 from seams.records.base import Page
-from seams.records.previews import locator_of
-from seams.records.runs import Attempt, Kind, Output, Reason, Run, State, Stream, Usage
+from seams.records.runs import Attempt, Kind, Reason, Run, State
 
 MAX_SEARCHED = 10_000
 """How many runs one page looks through for a text, which no index holds."""
@@ -29,16 +29,10 @@ _LISTED = [_SHORT.get(each.name, each).label(each.name) for each in table.column
 
 
 def present(run: RunRow, served: bool = True) -> Run:
-    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN} | {"item": run.memo.get("item")}
+    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN} | {"item": run.memo.item}
     if run.state is State.QUEUED and not served:
         fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
-    if run.kind is Kind.JOB:
-        fields |= dict.fromkeys(Stream, Output())
-    else:
-        fields["text"] = run.title or None
-    if run.kind in (Kind.TURN, Kind.WORKFLOW):
-        fields["usage"] = Usage(**run.usage or {})
-    return Run.model_validate(fields | (run.result or {}))
+    return Run.model_validate(fields | HANDLERS[run.kind].shown(run) | (run.result or {}))
 
 
 def present_all(tx: Tx, rows: Sequence[RunRow]) -> list[Run]:
@@ -49,19 +43,8 @@ def present_all(tx: Tx, rows: Sequence[RunRow]) -> list[Run]:
 def show(tx: Tx, given: str | RunRow) -> Run:
     row = runs.get(tx, given) if isinstance(given, str) else given
     [run] = present_all(tx, [row])
-    if row.kind is Kind.JOB and row.started_at and "stdout" not in (row.result or {}):
-        for stream, spill in spills.of_attempt(tx, row.id, row.attempt).items():
-            setattr(run, stream, _so_far(spill))
+    HANDLERS[row.kind].add_progress(tx, row, run)
     return run
-
-
-def _so_far(spill: spills.SpillRow) -> Output:
-    """Of a job that runs, or that was lost: the part that the ledger has."""
-    tail = spill.tail.decode(errors="replace")
-    if not spill.sealed:
-        return Output(preview=tail, bytes=spill.size)
-    locator = locator_of(spill.id)
-    return Output(preview=f"[{spill.sealed:,} bytes come first: {locator}]\n{tail}", bytes=spill.size, locator=locator)
 
 
 def attempts(tx: Tx, given: str) -> Page[Attempt]:
@@ -79,6 +62,7 @@ class Filter:
     q: str | None = None
     parent_id: str | None = None
     schedule_id: str | None = None
+    """This, `session_id` and `owner_id` are whole ids."""
     session_id: str | None = None
     owner_id: str | None = None
     reason: str | None = None
@@ -109,16 +93,8 @@ def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
     if wanted.tag:
         time, id = run_tags.c.created_at, run_tags.c.run_id
         query = query.join(run_tags, id == table.c.id).where(run_tags.c.tag == wanted.tag)
-    # A schedule's runs outlast it, and are then found by its whole id.
-    exact_schedule = wanted.schedule_id and wanted.schedule_id.startswith("sch_") and len(wanted.schedule_id) == 20
-    equal = {
-        "name": wanted.name,
-        "owner_id": wanted.owner_id,
-        "parent_id": wanted.parent_id and runs.resolve(tx, wanted.parent_id),
-        "session_id": wanted.session_id and sessions.resolve(tx, wanted.session_id),
-        "schedule_id": wanted.schedule_id
-        and (wanted.schedule_id if exact_schedule else schedules.resolve(tx, wanted.schedule_id)),
-    }
+    equal = {name: getattr(wanted, name) for name in ("name", "owner_id", "session_id", "schedule_id")}
+    equal["parent_id"] = wanted.parent_id and runs.resolve(tx, wanted.parent_id)
     query = query.where(*(table.c[name] == value for name, value in equal.items() if value))
     states, further = _in_states(tx, wanted.state) if wanted.state else [true()], None
     if wanted.q:

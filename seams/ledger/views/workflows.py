@@ -8,7 +8,7 @@ from seams.ledger.tables import runs, workers, workflows
 from seams.ledger.tables.runs import RunRow
 from seams.ledger.tables.workflows import KeptRow
 from seams.ledger.transitions.keeping import schedule_of
-from seams.ledger.transitions.steps import plan_of
+from seams.ledger.transitions.started import StartedWorkflow
 from seams.ledger.tx import Tx
 from seams.ledger.views import schedules
 from seams.records.base import Page
@@ -35,9 +35,9 @@ def progress(tx: Tx, given: str) -> Page[StepProgress]:
     run = runs.get(tx, given)
     if run.kind is not Kind.WORKFLOW:
         raise InvalidInput(f"{run.id} is a {run.kind}, and only a workflow has steps.")
-    if "workflow" not in run.spec:  # an occurrence of a schedule that was skipped
+    if not (started := StartedWorkflow.of(run)).workflow:  # an occurrence of a schedule that was skipped
         return Page[StepProgress](items=[])
-    plan, rows, groups = plan_of(run), workflows.steps_of(tx, run.id), workflows.tally(tx, run.id)
+    plan, rows, groups = started.plan(), workflows.steps_of(tx, run.id), workflows.tally(tx, run.id)
     served = workers.served(tx, {group.route for group in groups if group.state == State.QUEUED})
     tallies: defaultdict[str, Counter[tuple[State, str | None]]] = defaultdict(Counter)
     for group in groups:
@@ -77,14 +77,14 @@ def results(tx: Tx, step: str, after: float, limit: int) -> tuple[list[dict[str,
 def _result(tx: Tx, run: RunRow) -> dict[str, Any]:
     result = run.result or {}
     if result.get("unsent"):  # a retry's copy does not learn when that has been sent
-        result = runs.get(tx, workflows.maker_of(run)).result or {}
+        result = runs.get(tx, run.maker_id).result or {}
     stdout = result.get("stdout") or {}
     said = result.get("answer") if result.get("output") is None else result["output"]
     return {
         "step": run.name,
-        "item": run.memo.get("item"),
+        "item": run.memo.item,
         "state": run.state,
-        "output": stdout.get("preview", "") if run.kind is Kind.JOB else said,
+        "output": stdout.get("preview", "") if run.command else said,
         "run_id": run.id,
         "reason": run.reason,
         "locator": stdout.get("locator"),

@@ -43,7 +43,7 @@ class LedgerSchedules(Schedules):
         calendar = Calendar.of(Timing.parse({name: timing[name] for name in timing.keys() - {"count"}}), now)
         if any(b - a < shortest.total_seconds() - 0.01 for a, b in pairwise(islice(calendar.after(now), 60))):
             raise InvalidInput(f"An agent's schedule may fire once in {format_duration(shortest)} at most.")
-        claim, quota = Claim.of(call.turn), self._config.quota
+        claim, quota = Claim(call.turn.run_id, call.turn.epoch), self._config.quota
         made = await self._ledger.insist(transitions.create_follow_up, claim, call.key, timing, {"text": prompt}, quota)
         return await self._ledger.consult(schedules.present, made)
 
@@ -51,4 +51,4 @@ class LedgerSchedules(Schedules):
         return await self._ledger.consult(paging.gather, partial(schedules.page, owner_id=turn.session_id), 500)
 
     async def delete(self, turn: Turn, schedule_id: str) -> None:
-        await self._ledger.insist(transitions.remove_follow_up, Claim.of(turn), schedule_id)
+        await self._ledger.insist(transitions.remove_follow_up, Claim(turn.run_id, turn.epoch), schedule_id)

@@ -22,7 +22,7 @@ class LedgerSessions(Sessions):
         self._ledger = ledger
 
     async def start_child(self, call: ToolCall, agent: str, prompt: str) -> RunId:
-        claim, rights = Claim.of(call.turn), call.turn.rights()
+        claim, rights = Claim(call.turn.run_id, call.turn.epoch), call.turn.rights()
         return RunId(await self._ledger.insist(owned.start_child, claim, call.key, agent, {"text": prompt}, rights))
 
     async def search(self, words: str, agent: str | None, limit: int) -> list[Hit]:
