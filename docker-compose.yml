@@ -22,7 +22,7 @@ x-role: &role
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
-    s3: {condition: service_healthy}
+    s3-relay: {condition: service_healthy}
   # A worker or a scheduler touches this file each time that it has renewed its lease.
   healthcheck: &health
     test: ["CMD-SHELL", 'find "$$SEAMS_HOME/heartbeat" -mmin -1 | grep -q .']
@@ -84,9 +84,11 @@ services:
       <<: *health
       test: ["CMD-SHELL", "redis-cli -p 6379 ping | grep -q PONG"]
 
-  # Only its S3 gateway leaves the container's loopback. The bucket is made by the first write.
+  # It has no network. Beside S3 it serves gRPC, on the same address and with no flag to turn that off, and there
+  # anyone can add an identity. So S3 alone leaves it, through a socket. The bucket is made by the first write.
   s3:
     image: chrislusf/seaweedfs:4.18
+    network_mode: none
     restart: unless-stopped
     command:
       - server
@@ -96,12 +98,25 @@ services:
       - -master.volumeSizeLimitMB=1024
       - -volume.max=0
       - -s3
-      - -s3.ip.bind=0.0.0.0
+      - -s3.localSocket=/data/s3.sock
       - -s3.port.iceberg=0
     environment:
       AWS_ACCESS_KEY_ID: seams
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/deployment.md}
     volumes: ["spills:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/status"]
+
+  s3-relay:
+    image: alpine/socat:1.8.0.3
+    restart: unless-stopped
+    command: ["TCP-LISTEN:8333,bind=0.0.0.0,fork,reuseaddr,nodelay,backlog=1024", "UNIX-CONNECT:/data/s3.sock"]
+    networks:
+      default: {aliases: [s3]}
+    volumes: ["spills:/data:ro"]
+    depends_on:
+      s3: {condition: service_healthy}
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/status"]

@@ -25,7 +25,7 @@ from seams.subprocess.definition import ProcessError
 
 from .activity import Activity, Interrupt, Workplace
 from .belongings import Belongings
-from .output import JobOutput
+from .output import JobOutput, secrets_given
 from .placement import shell_for
 from .scratch import remove_scratch
 
@@ -138,7 +138,9 @@ class JobActivity(Activity):
     async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
         run = self.run
         stored = await self.place.ledger.consult(spills.of_attempt, run.id, run.attempt) if self.adopted else None
-        output = JobOutput(self.place, process, run.id, run.attempt, self.claim, stored, lambda: self._cancelled)
+        exposed = self.adopted and spec.secrets and not process.masked
+        given = await asyncio.to_thread(secrets_given, run.id, spec.secrets) if exposed else ()
+        output = JobOutput(self.place, process, run.id, run.attempt, self.claim, stored, lambda: self._cancelled, given)
         unread = None
         try:
             await output.drain()

@@ -1,7 +1,11 @@
 """Moving a job's output from its keeper's spool to the spill store and the ledger."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+
+import psutil
 
 from seams.errors import Unavailable
 from seams.ledger.tables.spills import Growth, SpillRow
@@ -12,6 +16,7 @@ from seams.records.items import MAX_LIST_BYTES
 from seams.records.previews import new_spill_id
 from seams.records.runs import Output, Result, Stream
 from seams.secrets.definition import Secrets
+from seams.secrets.providers.local import SHORTEST_MASKED
 from seams.shell.definition import Process
 from seams.spill.capture import Capture
 from seams.spill.definition import Spill, SpillStore
@@ -24,6 +29,16 @@ FIRST_FLUSH = 0.05
 FLUSH_EVERY = 0.15
 
 
+def secrets_given(run_id: str, names: Collection[str]) -> set[bytes]:
+    """The values that a job's live processes on this host hold under these names, which may since have been changed."""
+    values = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if (environ := process.environ()).get("SEAMS_RUN_ID") == run_id:
+                values |= {os.fsencode(environ.get(name, "")) for name in names}
+    return {value for value in values if len(value) >= SHORTEST_MASKED}
+
+
 class JobOutput:
     def __init__(
         self,
@@ -34,7 +49,9 @@ class JobOutput:
         claim: Claim | None,
         stored: dict[str, SpillRow] | None = None,
         cancelled: Callable[[], bool] = bool,
+        former_secrets: Collection[bytes] = (),
     ) -> None:
+        self._former_secrets = former_secrets
         self._place, self._run_id, self._attempt, self._claim = place, run_id, attempt, claim
         self._process, self._stored, self._cancelled = process, stored or {}, cancelled
         self._captures: dict[Stream, Capture] = {}
@@ -98,7 +115,7 @@ class JobOutput:
         if stream not in self._captures:
             root, masked = self._place.root, self._process.masked
             spill = self._stored.get(stream) or SpillRow(new_spill_id(), self._run_id, self._attempt, stream)
-            secrets = () if masked else root[Secrets].masked()
+            secrets = () if masked else [*root[Secrets].masked(), *self._former_secrets]
             stored = Reader(self._place.ledger, root[SpillStore], spill).read if spill.size and not masked else None
             self._captures[stream] = Capture(
                 root[SpillStore], spill, secrets, self._record, patient, self._cancelled, stored

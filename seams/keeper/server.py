@@ -134,7 +134,7 @@ class Keeper:
         match request["op"]:
             case "hello":
                 connection.limits = {"open_files": self.open_files, **request}
-                return {"version": VERSION, "pid": os.getpid()}
+                return {"version": VERSION, "pid": os.getpid(), "masks": True}
             case "start":
                 return self._watch(connection, command or self._start(connection, request))
             case "attach" if command:

@@ -10,11 +10,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 from support.command_line import CommandLine
 from support.fleet import TOKEN, Fleet
 from support.scenarios import LEAN
-from support.servers import S3, Redis, free_port, program
+from support.servers import S3, Redis, Server, free_port, program
 from support.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -45,7 +46,7 @@ def test_only_the_api_is_published_and_what_must_last_is_on_volumes(services):
         (name, port["host_ip"], port["target"]) for name, each in services.items() for port in each.get("ports", ())
     ]
     assert ports == [("api", "127.0.0.1", 7326)]
-    assert {name for name, each in services.items() if each.get("volumes")} == {"postgres", "s3", "worker"}
+    assert {name for name, each in services.items() if each.get("volumes")} == {"postgres", "s3", "s3-relay", "worker"}
     assert all(each["healthcheck"]["test"] for each in services.values())
     assert not {"container_name", "hostname"} & services["worker"].keys()
     assert [name for name, each in services.items() if TOKEN in json.dumps(each)] == ["api"]
@@ -78,7 +79,7 @@ class ComposedS3(S3):
 
     def __init__(self, service):
         super().__init__()
-        self._arguments = [each for each in service["command"] if "0.0.0.0" not in each]
+        self._arguments = service["command"]
         self.options["env"] |= service["environment"]
 
     def command(self):
@@ -87,6 +88,25 @@ class ComposedS3(S3):
     def ready(self):
         self.bucket = "another"
         return super().ready()
+
+
+class ComposedRelay(Server):
+    def __init__(self, service, s3):
+        self.program = program("socat")
+        super().__init__()
+        self.port, self._arguments, self._data = free_port(), service["command"], s3.folder
+
+    def command(self):
+        here = f"{self.port},bind=127.0.0.1"
+        arguments = [
+            each.replace("8333,bind=0.0.0.0", here).replace("/data", str(self._data)) for each in self._arguments
+        ]
+        assert here in arguments[0]
+        return [self.program, *arguments]
+
+    def ready(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{self.port}/status", trust_env=False).is_success
 
 
 @pytest.fixture(scope="module")
@@ -98,12 +118,13 @@ def fleet(services, tmp_path_factory, postgres):
             stack.enter_context(ComposedRedis(services["redis"])),
             stack.enter_context(ComposedS3(services["s3"])),
         )
+        relay = stack.enter_context(ComposedRelay(services["s3-relay"], s3))
         fleet = stack.enter_context(Fleet(folder, "", "", composition=LEAN))
         here = {
             "postgres:5432/seams": postgres.new_database().partition("@")[2],
             "redis:6379": f"127.0.0.1:{redis.port}",
             "6379": str(redis.port),
-            "s3:8333": f"127.0.0.1:{s3.ports['s3.port']}",
+            "s3:8333": f"127.0.0.1:{relay.port}",
             "8333": str(s3.ports["s3.port"]),
             "0.0.0.0": "127.0.0.1",
             "7326": str(fleet.port),
@@ -125,7 +146,7 @@ def fleet(services, tmp_path_factory, postgres):
             return not subprocess.run(check, shell=form == "CMD-SHELL", env=environ, capture_output=True).returncode
 
         fleet.environ = {name: fleet.environ[name] for name in ("PATH", "SEAMS_CONFIG")}
-        fleet.s3, fleet.second_port, fleet.healthy = s3, port, healthy
+        fleet.s3, fleet.relay, fleet.second_port, fleet.healthy = s3, relay, port, healthy
         fleet.apis = [start("api", "api"), start("api-2", "api", "--port", port)]
         for number in (1, 2):
             start(f"scheduler-{number}", "scheduler")
@@ -148,6 +169,18 @@ def test_the_health_checks_pass_for_live_processes_only(fleet, services, tmp_pat
     assert not fleet.healthy("worker", fleet.environ | {"SEAMS_HOME": str(tmp_path)})
 
 
+def test_of_all_that_seaweedfs_serves_only_s3_is_on_the_network(fleet, services):
+    store, relay = services["s3"], services["s3-relay"]
+    assert (store["network_mode"], relay["networks"]["default"]["aliases"]) == ("none", ["s3"])
+    assert f"-s3.localSocket={relay['command'][1].removeprefix('UNIX-CONNECT:')}" in store["command"]
+    assert not [flag for flag in store["command"] if "bind" in flag] and "-ip=127.0.0.1" in store["command"]
+    assert [(each["source"], each["target"]) for each in store["volumes"] + relay["volumes"]] == [
+        ("spills", "/data")
+    ] * 2
+    sockets = psutil.Process(fleet.relay.process.pid).net_connections()
+    assert [each.laddr.port for each in sockets if each.status == "LISTEN"] == [fleet.relay.port]
+
+
 def test_logs_follow_a_job_through_s3_and_an_api_that_shares_no_disk_and_is_killed(fleet, tmp_path):
     command = f"seq 1 200000; until [ -e {tmp_path}/gate ]; do sleep 0.1; done; seq 200001 400000; exit 3"
     job, url = fleet.job(command), f"http://127.0.0.1:{fleet.second_port}"
@@ -162,7 +195,7 @@ def test_logs_follow_a_job_through_s3_and_an_api_that_shares_no_disk_and_is_kill
     assert not [path for role in fleet.roles for path in role.home.rglob(f"*{spill}*")]
     filer = f"http://127.0.0.1:{fleet.s3.ports['filer.port']}/buckets/seams/spills/{spill}/"
     assert httpx.get(filer, headers={"Accept": "application/json"}, trust_env=False).json()["Entries"]
-    assert httpx.get(f"{fleet.s3.environ['AWS_ENDPOINT']}/seams/", trust_env=False).status_code == 403
+    assert httpx.get(f"http://127.0.0.1:{fleet.relay.port}/seams/", trust_env=False).status_code == 403
 
 
 def test_two_schedulers_fire_once_and_replicas_share_their_workspaces(fleet):

@@ -15,6 +15,8 @@ from support.waiting import until_async
 
 from seams.shell.conformance import Sleep, read_all, shell_tree
 from seams.subprocess.definition import Outcome, ProcessError, ProcessSpec, Subprocess
+from seams.subprocess.providers import keeper_link
+from seams.subprocess.providers.keeper import KeeperClient
 
 pytestmark = pytest.mark.anyio
 
@@ -172,3 +174,21 @@ async def test_after_a_crash_of_the_host_a_missing_record_proves_nothing(home):
     (folder(home) / "boot").write_text("an earlier boot")
     async with shell_tree(home, []) as ctx:
         assert await outcomes(ctx, "job") == [Outcome(lost=True)]
+
+
+async def test_a_keeper_that_does_not_mask_is_replaced_once_it_holds_nothing(tmp_path, monkeypatch):
+    older = (
+        "from seams.keeper.server import Keeper; answer = Keeper._answer; "
+        "Keeper._answer = lambda *call: {**answer(*call[:2], {**call[2], 'masks': None}), 'masks': None}; main("
+    )
+    client = KeeperClient(tmp_path, {"lease": 60, "grace": 60, "cap": 10**9, "floor": 0})
+    spec = ProcessSpec(("echo", "hidden"), tmp_path, os.environ, masks=(b"hidden",))
+    with monkeypatch.context() as patched:
+        patched.setattr(keeper_link, "_KEEPER", keeper_link._KEEPER.replace("main(", older))
+        first = await client.start(spec)
+    assert (len(await client.handles()), first.masked, (await first.read()).data) == (1, False, b"hidden\n")
+    await first.discard()
+    assert await client.handles() == []
+    second = await client.start(spec)
+    assert (second.masked, (await second.read()).data) == (True, b"***\n")
+    await client.close()

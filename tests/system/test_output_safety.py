@@ -64,7 +64,8 @@ def test_output_is_whole_and_masked_though_secrets_change_and_the_worker_restart
     secret = job(printing(1, 3000, "$ROTATED"), printing(3001, 6000, "$ROTATED"), secrets=["ROTATED"])
     key = job(*['echo "<$REMOVED>" >&2'] * 2, secrets=["REMOVED"])
     word = job(printing(1, 3000, "a-plain-word"), printing(3001, 6000, "and-more"))
-    late = job("true", "echo $ROTATED", secrets=["ROTATED"])
+    # It prints its secret for the first time after the restart, and is still running then.
+    late = job("true", f"echo $ROTATED; {case.gate('end')}", secrets=["ROTATED"])
     case.await_marks(4)
     until(lambda: fleet.output(secret) == lines(1, 3000, "***") and fleet.output(key, stream="stderr"))
     until(lambda: fleet.output(word) == lines(1, 3000, "a-plain-word"))
@@ -80,8 +81,8 @@ def test_output_is_whole_and_masked_though_secrets_change_and_the_worker_restart
     assert (fleet.output(secret), fleet.output(key, stream="stderr")) == (lines(1, 6000, "***"), b"<***>\n" * 2)
     assert fleet.output(word) == lines(1, 3000, "a-plain-word") + lines(3001, 6000, "and-more")
     assert "old-value" not in str(ended) and "line" not in ended[1]["stderr"]["preview"]
-    if keeper == "masking":
-        assert fleet.finish(late)["stdout"]["preview"] == "***\n"
+    assert until(lambda: fleet.output(late)) == b"***\n"
+    case.open("end")
 
 
 @scenario

@@ -84,7 +84,7 @@ def test_a_statement_that_is_only_slow_is_not_broken_off(shared, _):
 
 
 @scenario
-def test_runs_are_cancelled_while_s3_says_nothing_and_a_reader_is_told(_, case):
+def test_runs_are_cancelled_while_s3_says_nothing_and_an_api_starts_all_the_same(_, case):
     """Each would take a minute or more, if it waited for the store's own timeout."""
     with own_fleet(case, start=False) as fleet, socket.create_server(("127.0.0.1", free_port())) as silent:
         fleet.api()

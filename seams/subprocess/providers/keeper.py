@@ -173,7 +173,12 @@ class KeeperClient(Subprocess):
         return KeptProcess(self, progress)
 
     async def handles(self) -> list[str]:
-        return list((await self.ask({"op": "handles"}))["keys"])
+        keys = list((await self.ask({"op": "handles"}))["keys"])
+        # A keeper lives for as long as it has a client. Left alone it exits, and the next request starts a new one.
+        if (link := self._link) and link.outdated and not (keys or self._known or link.busy):
+            self._link = None
+            await link.close()
+        return keys
 
     async def confirm(self, handles: Collection[str]) -> None:
         await self.ask({"op": "confirm", "keys": list(handles)})
@@ -240,10 +245,12 @@ class KeeperClient(Subprocess):
                 if "state" not in await link.ask({"op": "attach", "key": progress.key}):
                     progress.lose()
         self._link = link
-        link.closed.add_done_callback(self._disconnected)
+        link.closed.add_done_callback(lambda _: self._disconnected(link))
         return link
 
-    def _disconnected(self, _: object) -> None:
+    def _disconnected(self, link: Link) -> None:
+        if self._link is not link:
+            return
         self._link = None
         if not self._closed and any(not progress.outcome for progress in self._known.values()):
             self._connect_soon()

@@ -27,6 +27,8 @@ class Link(asyncio.Protocol):
 
     def __init__(self, on_state: Callable[[Message], None]) -> None:
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.outdated = False
+        """The keeper is from a release that does not mask."""
         self._on_state = on_state
         self._decoder = Decoder()
         self._ids = count()
@@ -48,6 +50,10 @@ class Link(asyncio.Protocol):
         for reply in self._replies.values():
             if not reply.done():
                 reply.set_exception(ConnectionResetError())
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._replies)
 
     def tell(self, request: Message) -> None:
         if self.transport.is_closing():
@@ -98,6 +104,7 @@ async def _greet(folder: Path, limits: Message, on_state: Callable[[Message], No
     _, link = await asyncio.get_running_loop().create_unix_connection(lambda: Link(on_state), sock=peer)
     try:
         hello = await link.ask({"op": "hello", "version": VERSION, **limits})
+        link.outdated = not hello.get("masks")
         if hello["version"] != VERSION:
             raise ProcessError(
                 f"The keeper of {folder} (process {hello['pid']}) is from a release that this one cannot talk to. "
