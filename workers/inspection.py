@@ -94,7 +94,7 @@ def _plugins(plugins: Sequence[PluginFacts]) -> Iterator[Finding]:
         elif plugin.status == "pending":
             yield f"plugin {plugin.id}", True, f"not in use: {plugin.reason}"
         elif plugin.status == "active" and plugin.reason:
-            yield f"plugin {plugin.id}", True, f"warning: {plugin.reason}"
+            yield from ((f"plugin {plugin.id}", True, f"warning: {line}") for line in plugin.reason.splitlines())
         yield from _plugins(plugin.children)
 
 

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 BASE = Path(__file__).with_name("base.yml")
 BUILTIN_PRIORITY = -1000
 """Added to the priorities of the base, so that its rows rank below a user's."""
+MAX_WARNINGS = 20
 FAILS_OPEN = (
     "it rules on tool calls but is no guard, so agents may work unchecked whenever it does not load. "
     "Set `guard = True` in its module, or give its row `guard: false` if that is intended."
@@ -171,6 +172,15 @@ def _fails_open(mounted: Mounted, kernel: Kernel) -> bool:
     return mounted.row.plugin.guard is None and mounted.position in listening
 
 
+def _warnings(mounted: Mounted, kernel: Kernel) -> str:
+    """One on each line."""
+    found = [FAILS_OPEN] if _fails_open(mounted, kernel) else []
+    found += [" ".join(text.split()) for owner, text in kernel.warnings if owner.rank[1] == mounted.position]
+    if len(found) > MAX_WARNINGS:
+        found[MAX_WARNINGS:] = [f"The worker's log has {len(found) - MAX_WARNINGS:,} more."]
+    return "\n".join(found)
+
+
 def _describe(entry: Entry, kernel: Kernel) -> PluginFacts:
     mounted = next((each for each in kernel.mounted if each.row is entry.row), None)
     status: str
@@ -181,6 +191,6 @@ def _describe(entry: Entry, kernel: Kernel) -> PluginFacts:
     elif mounted.status is Status.PENDING:
         status, reason = "pending", f"waits for a provider of {', '.join(mounted.missing)}"
     else:
-        status, reason = mounted.status.value, FAILS_OPEN if _fails_open(mounted, kernel) else mounted.error
+        status, reason = mounted.status.value, _warnings(mounted, kernel) or mounted.error
     children = [_describe(child, kernel) for child in entry.children]
     return entry.facts.model_copy(update={"status": status, "reason": reason, "children": children})

@@ -35,7 +35,7 @@ def _joined(texts: Sequence[str | None]) -> str:
 
 class Bridge:
     def __init__(self, ctx: Context, config: Config, dialect: Dialect) -> None:
-        self._ctx, self._dialect, self._hooks = ctx, dialect, read_hooks(config.file)
+        self._ctx, self._dialect, self._hooks = ctx, dialect, read_hooks(config.file, ctx.warn)
         self._notes: dict[str, str] = {}
         """What PreToolUse hooks had for the model, by call, until the call has its result."""
 

@@ -1,17 +1,14 @@
 """Reading a hooks file. Claude Code and Codex give it the same shape, in JSON or, for Codex, also in TOML."""
 
 import json
-import logging
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from seams.errors import InvalidInput, explain
-
-log = logging.getLogger(__name__)
 
 MAX_FILE = 2**20
 EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SubagentStop")
@@ -53,7 +50,7 @@ class _Hooks(BaseModel):
     hooks: dict[str, list[Group]]
 
 
-def read_hooks(path: Path) -> dict[str, list[Group]]:
+def read_hooks(path: Path, warn: Callable[[str], object]) -> dict[str, list[Group]]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             if len(text := file.read(MAX_FILE + 1)) > MAX_FILE:
@@ -70,11 +67,11 @@ def read_hooks(path: Path) -> dict[str, list[Group]]:
         cause = explain(error) if isinstance(error, ValidationError) else error
         raise InvalidInput(f"The hooks file {path} cannot be used: {cause}. Mend it, or disable its row.") from None
     if unknown := [name for name in document["hooks"] if name.lower() not in spelled]:
-        log.warning("%s: these events never occur in Seams: %s", path, ", ".join(unknown))
+        warn(f"{path}: these events never occur in Seams: {', '.join(unknown)}")
     for event, group in ((event, group) for event, groups in hooks.items() for group in groups):
         if any(each.type == "command" and not each.command for each in group.hooks):
             raise InvalidInput(f"The hooks file {path} has a {event} hook without a command. Give it one.")
         if others := {each.type for each in group.hooks} - {"command"}:
-            log.warning("%s: only command hooks run, not this %s hook of type %s", path, event, ", ".join(others))
+            warn(f"{path}: only command hooks run, not this {event} hook of type {', '.join(sorted(others))}")
         group.hooks = [each for each in group.hooks if each.type == "command"]
     return hooks

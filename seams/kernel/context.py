@@ -130,6 +130,12 @@ class Context:
         task.add_done_callback(finished)
         return task
 
+    def warn(self, message: str) -> Disposer:
+        """Say what this plugin leaves out or doubts, in the log and in `seams doctor`. The disposer takes it back."""
+        log.warning("The plugin '%s': %s", self.id, message)
+        self.kernel.warnings.append(warning := (self, message))
+        return self.effect(lambda: self.kernel.warnings.remove(warning))
+
     def mount(self, row: Row) -> Mounted:
         """Add a plugin below this context. It activates once all that it injects is provided."""
         return self.kernel.mount(self, row)

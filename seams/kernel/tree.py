@@ -78,6 +78,7 @@ class Kernel:
         self.services: dict[Slot, tuple[Service, Context]] = {}
         self.listeners: dict[object, list[tuple[Context, Any]]] = {}
         self.mounted: list[Mounted] = []
+        self.warnings: list[tuple[Context, str]] = []
         self.root = Context(self)
         self._positions = count(1)
         self._settling: asyncio.Task[None] | None = None

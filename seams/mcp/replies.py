@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 
 FAULT = "seams/fault"
 """The key, in a listed tool's `_meta`, of why it cannot be offered."""
+OUTPUT_SCHEMA = "seams/outputSchema"
+"""The key there of its `outputSchema`. In its own place, the SDK would throw away a result that does not fit it."""
 MAX_SCHEMA = 100_000
 
 _BLOCK = TypeAdapter[types.ContentBlock](types.ContentBlock)
@@ -31,7 +34,7 @@ async def mend(message: Any, send: Any) -> Any:
 
 
 def _tool(listed: Any) -> dict[str, Any] | None:
-    """Only what is used of it. Without its `outputSchema`, no result is thrown away for not fitting that."""
+    """Only what is used of it."""
     if not isinstance(listed, dict) or not isinstance(listed.get("name"), str):
         log.warning("An MCP server lists a tool without a name, which is left out: %.200r", listed)
         return None
@@ -39,9 +42,19 @@ def _tool(listed: Any) -> dict[str, Any] | None:
     tool = {key: listed[key] for key in ("name", "title", "description") if isinstance(listed.get(key), str)}
     tool["annotations"] = {key: hints.get(key) is True for key in ("readOnlyHint", "idempotentHint")}
     try:
-        return tool | {"inputSchema": _schema(listed.get("inputSchema") or {})}
+        if isinstance(execution := listed.get("execution"), dict) and execution.get("taskSupport") == "required":
+            raise ValueError("it runs only as an MCP task, and Seams starts none")
+        promised = {OUTPUT_SCHEMA: _output_schema(listed.get("outputSchema"))}
+        return tool | {"inputSchema": _schema(listed.get("inputSchema") or {}), "_meta": promised}
     except ValueError as error:
         return tool | {"inputSchema": {"type": "object"}, "_meta": {FAULT: str(error)}}
+
+
+def _output_schema(listed: Any) -> dict[str, Any] | None:
+    """None if results cannot be checked against it, which does not keep the tool from working."""
+    with suppress(ValueError):
+        return _schema(listed) if listed else None
+    return None
 
 
 def _schema(listed: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The `mcp` plugin: offers the tools of one server."""
 
-import logging
 import re
 from collections import Counter
 from hashlib import sha256
@@ -13,12 +12,10 @@ from seams.agent.rights import matches
 from seams.errors import SeamsError
 from seams.kernel import Context, Disposer, Plugin, Row
 from seams.mcp.connection import Server
-from seams.mcp.replies import FAULT
+from seams.mcp.replies import FAULT, OUTPUT_SCHEMA
 from seams.mcp.results import result_of
 from seams.mcp.transport import ServerConfig
 from seams.tools.definition import Tool, ToolCall, ToolError, ToolResult, Tools, Turn
-
-log = logging.getLogger(__name__)
 
 MAX_NAME = 64
 MAX_DESCRIPTION = 8000
@@ -44,7 +41,7 @@ def _cut(text: str) -> str:
 
 def _adopt(server: Server, name: str, listed: types.Tool) -> Tool:
     async def run(call: ToolCall, arguments: dict[str, Any]) -> ToolResult:
-        return result_of(await server.call(listed.name, arguments))
+        return result_of(await server.call(listed.name, arguments), (listed.meta or {}).get(OUTPUT_SCHEMA))
 
     if fault := (listed.meta or {}).get(FAULT):
         raise ValueError(fault)
@@ -79,7 +76,7 @@ async def apply(ctx: Context, config: ServerConfig) -> None:
                     registered.append(ctx[Tools].add(ctx, offered, _adopt(server, offered, tools[tool])))
                 except (ValueError, SeamsError) as error:
                     faults.append(f"Its tool {tool} cannot be used: {error}")
-                    log.warning("The tool %r of the MCP server '%s' is left out: %s", tool, name, error)
+                    registered.append(ctx.warn(f"The tool {tool!r} of the MCP server '{name}' is left out: {error}"))
 
     async def section(turn: Turn) -> str | None:
         """For the agents that may use one of its tools."""

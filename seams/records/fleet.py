@@ -13,7 +13,7 @@ class PluginFacts(Record):
     plugin: str
     status: Literal["active", "pending", "failed", "disabled"]
     reason: str | None = None
-    """What a pending plugin waits for, or why it failed or is not in use."""
+    """What a pending plugin waits for, or why it failed or is not in use. Of an active one, its warnings, by line."""
     priority: int = 0
     source: str | None = None
     """The file and line of its row."""

@@ -28,7 +28,7 @@ _SIGNS = {
     "image/webp": rb"RIFF.{4}WEBP",
 }
 _FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_SHRINK = "Scale it down or crop it first."
+_SHRINK = "Crop it, or scale it down, as ImageMagick does with `convert FILE -resize '2000x2000>' small.jpg`."
 
 
 def media_type_of(data: bytes) -> str | None:

@@ -49,7 +49,9 @@ SCHEMAS = {
 }
 TOOLS = [
     *({"name": name, "inputSchema": schema} for name, (schema, _, _) in SCHEMAS.items()),
-    {"name": "bare", "description": None, "annotations": {"readOnlyHint": "maybe"}, "outputSchema": having(a=TEXT)},
+    {"name": "bare", "description": None, "annotations": {"readOnlyHint": "maybe"}, "outputSchema": {"type": 7}},
+    {"name": "promising", "outputSchema": having(a=TEXT)},
+    {"name": "tasked", "execution": {"taskSupport": "required"}},
     {"name": "nulls", "inputSchema": {"type": "object", "properties": [], "required": None}},
     {"name": "odata", "inputSchema": having(**{"$filter": TEXT})},
     {"name": "unreadable", "inputSchema": having(a=TEXT | {"pattern": "(["})},
@@ -92,7 +94,8 @@ async def test_a_careless_tool_works_and_a_broken_one_is_left_out_alone_and_name
     assert "$" not in offered and (await turn.result("mcp__s__odata", **{offered: "x"})).text == '{"$filter": "x"}'
     section = await turn.ctx[Prompts].get(turn.ctx, "mcp-s")(turn)
     assert "Search before you fetch." in section and "broken cannot be used: it is not a JSON Schema" in section
-    assert "mcp__s__broken" not in turn.offered()
+    assert "tasked cannot be used: it runs only as an MCP task" in section
+    assert not {"mcp__s__broken", "mcp__s__tasked"} & turn.offered().keys()
 
 
 def text(words):
@@ -113,6 +116,11 @@ def embedded(**resource):
         ({"content": [text("Found 1")], "structuredContent": {"ids": [7]}}, 'Found 1\n{"ids": [7]}'),
         ({"content": [text('{ "ids": [7] }')], "structuredContent": {"ids": [7]}}, '{ "ids": [7] }'),
         ({"content": [text("a"), text("b")], "structuredContent": {"result": ["a", "b"]}}, "a\nb"),
+        ({"content": [text("a\n")], "structuredContent": {"content": "a\n"}}, "a\n"),
+        (
+            {"content": [embedded(blob=encoded(b"a,b"))], "structuredContent": {"file": encoded(b"a,b"), "rows": 1}},
+            '[resource file:///a]\na,b\n{"file": "[the data of part 1]", "rows": 1}',
+        ),
         ({"structuredContent": [1]}, '{"result": [1]}'),
         ({"toolResult": "old"}, '{"toolResult": "old"}'),
         ({"content": [text("a") | {"annotations": {"priority": 5}}, {"type": "video"}]}, 'a\n{"type": "video"}'),
@@ -136,6 +144,21 @@ def embedded(**resource):
 async def test_each_part_of_a_result_is_passed_on_or_named(turn, result, told):
     got = await turn.result("mcp__s__bare", reply=json.dumps({"result": result}))
     assert (got.text, got.is_error) == (told, "isError" in result)
+
+
+@pytest.mark.parametrize(
+    ("result", "wrong"),
+    [
+        ({"structuredContent": {"a": "b"}}, None),
+        ({"isError": True}, None),
+        ({"structuredContent": {"a": 1}}, "$.a: 1 is not of type 'string'"),
+        ({}, "it has no structuredContent"),
+    ],
+)
+async def test_a_result_that_breaks_its_output_schema_is_passed_on_with_a_note(turn, result, wrong):
+    got = await turn.result("mcp__s__promising", reply=json.dumps({"result": result | {"content": [text("Done")]}}))
+    assert got.text.startswith("Done") and got.is_error == ("isError" in result)
+    assert got.text.endswith(f"for the tool: {wrong}]") if wrong else "outputSchema" not in got.text
 
 
 async def test_an_image_is_known_by_its_bytes(turn):

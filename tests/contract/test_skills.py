@@ -27,7 +27,7 @@ async def test_each_skill_loads_or_is_left_out_alone(tmp_path, caplog):
         (tmp_path / "skills" / name / "SKILL.md").write_bytes(data)
     for number in range(101):
         (tmp_path / "skills" / "bare" / f"{number}.txt").touch()
-    async with composed(tmp_path, base=["skills", "skills-folder"]) as (ctx, _):
+    async with composed(tmp_path, base=["skills", "skills-folder"]) as (ctx, facts):
         skills = ctx[Skills].visible(ctx)
         assert {name: each.description for name, each in skills.items()} == {
             "bare": "Folding Make a crane.",
@@ -40,3 +40,4 @@ async def test_each_skill_loads_or_is_left_out_alone(tmp_path, caplog):
         assert (await skills["bare"].read()).endswith(".txt, and more]")
     left_out = [name for name in SKILLS if f"/{name} is left out" in caplog.text]
     assert left_out == ["twin", "latin", "unended", "blank"]
+    assert len(facts["skills-folder"].reason.splitlines()) == len(left_out)

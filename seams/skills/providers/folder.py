@@ -1,7 +1,6 @@
 """The plugin `skills-folder`: each subfolder with a `SKILL.md` is a skill."""
 
 import asyncio
-import logging
 import re
 from itertools import islice
 from pathlib import Path
@@ -14,8 +13,6 @@ from seams import kernel
 from seams.errors import InvalidInput, NotFound, SeamsError, TooLarge
 from seams.host import Host
 from seams.skills.definition import Skill, Skills
-
-log = logging.getLogger(__name__)
 
 MAX_FILE = 2**20
 MAX_HEADER = 16 * 1024
@@ -40,7 +37,7 @@ def apply(ctx: kernel.Context, config: Config) -> None:
             if (skill := FolderSkill(file)).for_models:
                 ctx[Skills].add(ctx, skill.name, skill)
         except SeamsError as error:
-            log.warning("The skill in %s is left out: %s", file.parent, error)
+            ctx.warn(f"The skill in {file.parent} is left out: {error}")
 
 
 def _text(file: Path) -> str:

@@ -1,0 +1,52 @@
+"""What `seams doctor` says of the parts that a plugin leaves out."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+
+import pytest
+from seams.workers.inspection import check
+
+from seams.home import Home
+from seams.settings import Settings
+
+
+@pytest.fixture
+def warnings(tmp_path, caplog):
+    caplog.set_level(logging.WARNING, "seams")  # so that the level is put back, since `check` silences the log
+
+    def of(*rows):
+        settings = Settings(home=Home(tmp_path).create())
+        settings.composition.write_text(json.dumps(rows))
+        return [(subject, detail) for subject, ok, detail in check(settings) if ok and detail.startswith("warning: ")]
+
+    return of
+
+
+def empty_skill(folder):
+    folder.mkdir(parents=True)
+    (folder / "SKILL.md").touch()
+
+
+def test_doctor_names_each_skill_hook_and_mcp_tool_that_is_left_out(tmp_path, warnings):
+    empty_skill(tmp_path / "skills" / "blank")
+    (tmp_path / "hooks.json").write_text(json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "prompt"}]}]}}))
+    script = Path(__file__).parents[1] / "support" / "mcp_script.py"
+    tools = json.dumps([{"name": "good"}, {"name": "odd", "inputSchema": {"type": "string"}}])
+    found = dict(
+        warnings(
+            {"id": "claude", "plugin": "hooks-claude", "config": {"file": str(tmp_path / "hooks.json")}},
+            {"id": "wiki", "plugin": "mcp", "config": {"command": sys.executable, "args": [str(script), tools]}},
+        )
+    )
+    assert "skills/blank is left out" in found.pop("plugin skills-folder")
+    assert "not this Stop hook of type prompt" in found.pop("plugin claude")
+    assert "'odd' of the MCP server 'wiki' is left out" in found.pop("plugin wiki")
+    assert not found
+
+
+def test_doctor_counts_the_warnings_past_the_twentieth_of_a_row(tmp_path, warnings):
+    for number in range(23):
+        empty_skill(tmp_path / "skills" / str(number))
+    assert warnings()[20:] == [("plugin skills-folder", "warning: The worker's log has 3 more.")]
