@@ -160,7 +160,7 @@ def show(patches: tuple[str, ...], json: bool) -> None:
 def _tree(plugins: Sequence[PluginFacts], indent: str = "") -> Iterator[str]:
     for each in plugins:
         name = indent + each.id + (f" ({each.plugin})" if each.plugin != each.id else "")
-        state = f"{each.status}: {each.reason}" if each.reason else each.status
+        state = f"{each.status}: {' '.join(each.reason.splitlines())}" if each.reason else each.status
         settings = jsonlib.dumps(each.config, ensure_ascii=False) if each.config else ""
         yield f"{name:34} {state}  {settings}".rstrip()
         yield from _tree(each.children, indent + "  ")

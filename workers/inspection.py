@@ -118,5 +118,6 @@ async def _models(root: Context, settings: Settings) -> list[Finding]:
         elif (provider, model) not in tried:
             tried.add((provider, model))
             found = await probe(agent.ctx, provider, model)
-            findings.append((f"model {model}", found.ok, found.detail))
+            row = "" if provider == "model" else f" ({provider})"
+            findings.append((f"model {model}{row}", found.ok, found.detail))
     return findings

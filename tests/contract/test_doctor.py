@@ -1,4 +1,4 @@
-"""What `seams doctor` says of the parts that a plugin leaves out."""
+"""What `seams doctor` says of the parts that a plugin leaves out, and of each model."""
 
 import json
 import logging
@@ -7,21 +7,27 @@ from pathlib import Path
 
 import pytest
 from seams.workers.inspection import check
+from support.model import ScriptedModel, call
 
 from seams.home import Home
 from seams.settings import Settings
 
 
 @pytest.fixture
-def warnings(tmp_path, caplog):
+def findings(tmp_path, caplog):
     caplog.set_level(logging.WARNING, "seams")  # so that the level is put back, since `check` silences the log
 
     def of(*rows):
         settings = Settings(home=Home(tmp_path).create())
         settings.composition.write_text(json.dumps(rows))
-        return [(subject, detail) for subject, ok, detail in check(settings) if ok and detail.startswith("warning: ")]
+        return check(settings)
 
     return of
+
+
+@pytest.fixture
+def warnings(findings):
+    return lambda *rows: [(what, told) for what, ok, told in findings(*rows) if ok and told.startswith("warning: ")]
 
 
 def empty_skill(folder):
@@ -50,3 +56,16 @@ def test_doctor_counts_the_warnings_past_the_twentieth_of_a_row(tmp_path, warnin
     for number in range(23):
         empty_skill(tmp_path / "skills" / str(number))
     assert warnings()[20:] == [("plugin skills-folder", "warning: The worker's log has 3 more.")]
+
+
+def test_doctor_passes_a_model_only_if_it_calls_the_tool_and_tells_two_of_one_name_apart(findings):
+    with ScriptedModel() as able, ScriptedModel() as unable:
+        able.script("", call("get_weather", city="Paris"), "Sunny.")
+        unable.script("", "No tool for me.")
+        found = findings(
+            {"id": "model", "config": {"url": able.url, "model": "m"}},
+            {"id": "spare", "plugin": "llm-openai", "config": {"url": unable.url, "model": "m"}},
+            {"id": "second", "plugin": "agent", "config": {"provider": "spare"}},
+        )
+    models = {what: ok for what, ok, _ in found if what.startswith("model")}
+    assert models == {"model m": True, "model m (spare)": False}
