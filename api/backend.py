@@ -11,8 +11,7 @@ from pydantic import AfterValidator
 
 from seams.broker.listener import Bell, Listener
 from seams.errors import InvalidInput, Unavailable
-from seams.ledger import Ledger
-from seams.ledger.tables.requests import Origin
+from seams.ledger import Ledger, Origin
 from seams.records.base import without_nul
 from seams.records.notices import Channel
 from seams.records.spelling import canonical

@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from starlette.requests import HTTPConnection
 
 from seams.errors import Unauthorized
-from seams.ledger.tables import tokens
-from seams.ledger.tables.tokens import digest_of
+from seams.ledger import auth
 from seams.records.tokens import ROOT
 
 from .backend import Backend
@@ -38,13 +37,13 @@ def cookie_name(request: HTTPConnection) -> str:
 
 
 def browser_digest(cookie: str, proof: str) -> str:
-    return digest_of(f"{cookie}\n{proof}")
+    return auth.digest_of(f"{cookie}\n{proof}")
 
 
 class Callers:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._root = Caller(ROOT, ["admin"], digest_of(backend.settings.token or backend.settings.home.token()))
+        self._root = Caller(ROOT, ["admin"], auth.digest_of(backend.settings.token or backend.settings.home.token()))
 
     async def identify(self, request: HTTPConnection) -> Caller:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -55,16 +54,16 @@ class Callers:
         if not (proof and (cookie := request.cookies.get(cookie_name(request)))):
             raise Unauthorized("This needs a token. Send the header `Authorization: Bearer TOKEN`, or set SEAMS_TOKEN.")
         sign_in = browser_digest(cookie, proof)
-        if caller := await self._holder(await self._backend.reached().aread(tokens.behind_sign_in, sign_in)):
+        if caller := await self._holder(await self._backend.reached().aread(auth.behind_sign_in, sign_in)):
             return replace(caller, sign_in=sign_in)
         raise Unauthorized("This sign-in has ended. Sign in again.")
 
     async def _bearer(self, secret: str, path: str) -> Caller:
-        if caller := await self._holder(digest_of(secret)):
+        if caller := await self._holder(auth.digest_of(secret)):
             return caller
         if not (secret.startswith(LINK_PREFIX) and path == SIGN_IN_PATH):
             raise Unauthorized("The service does not know this token, or it has expired. Check SEAMS_TOKEN.")
-        if caller := await self._holder(await self._backend.reached().awrite(tokens.end_sign_in, digest_of(secret))):
+        if caller := await self._holder(await self._backend.reached().awrite(auth.end_sign_in, auth.digest_of(secret))):
             return caller
         raise Unauthorized("This link has been used, or has expired. `seams console` prints a new one.")
 
@@ -73,5 +72,5 @@ class Callers:
             return None
         if hmac.compare_digest(token, self._root.token):
             return self._root
-        found = await self._backend.reached().aread(tokens.live, token)
+        found = await self._backend.reached().aread(auth.live_token, token)
         return Caller(found.name, found.scopes, token) if found else None

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from seams.errors import SeamsError, Unavailable
-from seams.ledger.tables import spills
+from seams.ledger import artifacts
 from seams.records.images import MAX_IMAGE_BYTES, ImageFile, ImageSpec, check_total, decoded
 from seams.records.messages import Image
 from seams.records.options import TurnSpec
@@ -43,4 +43,4 @@ async def _file(service: Backend, image: ImageSpec, name: str) -> ImageFile:
 async def _discard(service: Backend, stored: list[Image]) -> None:
     if stored:
         with suppress(Unavailable):
-            await service.ledger.awrite(spills.discard_unless_added, stored)
+            await service.ledger.awrite(artifacts.discard_unless_added, stored)

@@ -11,11 +11,8 @@ from support.fleet import Fleet
 from support.model import Reply, ScriptedModel, call
 from support.waiting import until
 
-from seams.ledger import Ledger, Tx
-from seams.ledger.tables.requests import Origin
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import claims, lifecycle, messages, turns
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger import Ledger, Origin, Tx, fleet, runs, sessions
+from seams.ledger.runs import Claim, RunRow
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered, ToolFinished, ToolStarted
 from seams.records.messages import CallBlock, Finish
@@ -102,10 +99,10 @@ class _Session:
     """A turn that is driven through the ledger alone, with the three commits of each step."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger, run = ledger, ledger.write(messages.submit_turn, NewTurn(text="Go"), Origin("benchmark"))
-        worker = claims.Claimant(run.id, "benchmark", run.id, "volume")
+        self._ledger, run = ledger, ledger.write(sessions.submit_turn, NewTurn(text="Go"), Origin("benchmark"))
+        worker = fleet.Claimant(run.id, "benchmark", run.id, "volume")
         self._claim = Claim.of(ledger.write(_seize, worker, run.id))
-        self.seq = ledger.write(turns.begin_turn, self._claim, Budget()).events[-1].seq
+        self.seq = ledger.write(sessions.begin_turn, self._claim, Budget()).events[-1].seq
 
     def step(self) -> None:
         id, usage = f"call_{self.seq}", Usage(input_tokens=10, output_tokens=5)
@@ -117,12 +114,12 @@ class _Session:
         ):
             asking = isinstance(fact, ToolFinished)
             self.seq = (
-                self._ledger.write(turns.commit_step, self._claim, self.seq, [fact], asking=asking).events[-1].seq
+                self._ledger.write(sessions.commit_step, self._claim, self.seq, [fact], asking=asking).events[-1].seq
             )
 
 
-def _seize(tx: Tx, worker: claims.Claimant, run_id: str) -> RunRow:
-    claims.seize(tx, worker, run := lifecycle.lock(tx, run_id), started_at=tx.now)
+def _seize(tx: Tx, worker: fleet.Claimant, run_id: str) -> RunRow:
+    runs.seize(tx, worker, run := runs.lock_given(tx, run_id), started_at=tx.now)
     return run
 
 

@@ -6,9 +6,7 @@ import time
 
 from seams.broker import messages
 from seams.broker.listener import Bell, Listener
-from seams.ledger import Ledger, Tx
-from seams.ledger.tables import schedules, waits
-from seams.ledger.transitions import firing, waking
+from seams.ledger import Ledger, Tx, runs, schedules, waits
 from seams.records.notices import Channel, Notice
 
 from .contact import Contact
@@ -56,9 +54,9 @@ class Clock:
             self._asked_for = schedule
             ledger.announce([Notice(Channel.ROUTE, messages.FIRE)])
         if wait <= now:
-            await ledger.awrite(waking.wake_due, self._contact.trusted_until(ledger.grace))
+            await ledger.awrite(runs.wake_due, self._contact.trusted_until(ledger.grace))
         if overdue <= now:
-            await ledger.awrite(firing.fire_due, self._put_off)
+            await ledger.awrite(schedules.fire_due, self._put_off)
         if min(wait, overdue) <= now:
             # SQLite has one writer at a time, and chunks back to back would starve every other.
             await asyncio.sleep(min(0.1, (time.monotonic() - began) / 2))

@@ -10,8 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from seams.errors import Unavailable
-from seams.ledger import Ledger, Tx
-from seams.ledger.tables import workers
+from seams.ledger import Ledger, Tx, fleet
 from seams.records.ids import new_id
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ class Contact:
             await asyncio.sleep(self.pause)
 
     def _report_in(self, tx: Tx) -> None:
-        workers.renew_scheduler(tx, self._id, tx.now + self._ledger.lease)
+        fleet.renew_scheduler(tx, self._id, tx.now + self._ledger.lease)
 
     def _made(self) -> None:
         if not self.longer_than(0):

@@ -2,8 +2,7 @@
 
 import asyncio
 
-from seams.ledger import Ledger
-from seams.ledger.transitions import moving
+from seams.ledger import Ledger, workflows
 
 from .contact import Contact
 
@@ -13,7 +12,7 @@ async def move_stranded(ledger: Ledger, contact: Contact) -> None:
     while True:
         await asyncio.sleep(min(5, ledger.grace / 4))
         async with contact.guarding("Moving stranded turns"):
-            since = {route: since.get(route, ledger.now()) for route in await ledger.aread(moving.stranded_routes)}
+            since = {route: since.get(route, ledger.now()) for route in await ledger.aread(workflows.stranded_routes)}
             for route, first_seen in since.items():
                 if ledger.now() - first_seen > ledger.grace and contact.longer_than(ledger.grace):
-                    await ledger.awrite(moving.move_stranded, route)
+                    await ledger.awrite(workflows.move_stranded, route)

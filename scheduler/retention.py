@@ -4,8 +4,7 @@ import asyncio
 import logging
 import time
 
-from seams.ledger import Ledger
-from seams.ledger.transitions import expiring, limits
+from seams.ledger import Ledger, limits, retention
 from seams.settings import Settings
 
 from .contact import Contact
@@ -14,13 +13,13 @@ log = logging.getLogger(__name__)
 
 
 async def retain(ledger: Ledger, contact: Contact, settings: Settings) -> None:
-    if (retention := settings.retention) == "forever":
+    if (period := settings.retention) == "forever":
         return
     for pause in settings.tidying_pauses():
         await asyncio.sleep(pause)
         async with contact.guarding("Retention"):
-            cutoff = ledger.now() - retention.total_seconds()
-            for rule in expiring.RULES:
+            cutoff = ledger.now() - period.total_seconds()
+            for rule in retention.RULES:
                 if count := await _expire(ledger, rule, cutoff):
                     log.info("Expired %s: %s", rule.noun, count)
             await _forget_meters(ledger, cutoff)
@@ -33,13 +32,13 @@ async def _forget_meters(ledger: Ledger, cutoff: float) -> None:
         began = time.monotonic()
 
 
-async def _expire(ledger: Ledger, rule: expiring.Rule, cutoff: float) -> int:
-    count, position = 0, expiring.START
+async def _expire(ledger: Ledger, rule: retention.Rule, cutoff: float) -> int:
+    count, position = 0, retention.START
     while True:
         began = time.monotonic()
-        keys, end = await ledger.aread(expiring.find_expired, rule, cutoff, position)
+        keys, end = await ledger.aread(retention.find_expired, rule, cutoff, position)
         if keys:
-            count += await ledger.awrite(expiring.expire, rule, cutoff, keys)
+            count += await ledger.awrite(retention.expire, rule, cutoff, keys)
         if not end:
             return count
         position = end

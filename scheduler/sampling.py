@@ -2,10 +2,8 @@
 
 import asyncio
 
-from seams.ledger import Ledger
-from seams.ledger.tables import samples
-from seams.ledger.tables.samples import EVERY
-from seams.ledger.views import fleet
+from seams.ledger import Ledger, monitoring
+from seams.ledger.monitoring import SAMPLE_EVERY
 
 from .contact import Contact
 
@@ -15,13 +13,13 @@ CATCH_UP = 3600
 
 
 async def sample(ledger: Ledger, contact: Contact) -> None:
-    start = int(ledger.now()) // EVERY * EVERY
+    start = int(ledger.now()) // SAMPLE_EVERY * SAMPLE_EVERY
     while True:
-        await asyncio.sleep(min(EVERY + SETTLE, max(0, start + EVERY + SETTLE - ledger.now())))
+        await asyncio.sleep(min(SAMPLE_EVERY + SETTLE, max(0, start + SAMPLE_EVERY + SETTLE - ledger.now())))
         async with contact.guarding("Counting runs"):
-            counts = await ledger.aread(samples.ended, start)
-            if ledger.now() < start + 3 * EVERY:  # what was open cannot be counted afterwards
-                counts |= await ledger.aread(fleet.open_counts)
+            counts = await ledger.aread(monitoring.count_ended, start)
+            if ledger.now() < start + 3 * SAMPLE_EVERY:  # what was open cannot be counted afterwards
+                counts |= await ledger.aread(monitoring.open_counts)
             if counts := {state: count for state, count in counts.items() if count}:
-                await ledger.awrite(samples.add, start, counts)
-        start = max(start + EVERY, int(ledger.now() - CATCH_UP) // EVERY * EVERY)
+                await ledger.awrite(monitoring.add_sample, start, counts)
+        start = max(start + SAMPLE_EVERY, int(ledger.now() - CATCH_UP) // SAMPLE_EVERY * SAMPLE_EVERY)

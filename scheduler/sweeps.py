@@ -5,9 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from seams.home import Home
-from seams.ledger import Ledger, Tx, stalls
-from seams.ledger.tables import runs, waits, workers
-from seams.ledger.transitions import leases, limits
+from seams.ledger import Ledger, Tx, evict_stalled, fleet, limits, runs, waits
 from seams.records.notices import Channel, Notice
 from seams.records.waits import WaitKind
 
@@ -17,8 +15,8 @@ log = logging.getLogger(__name__)
 
 
 def _look(tx: Tx) -> tuple[bool, bool, bool, set[str]]:
-    limited, routes = waits.next_key(tx, WaitKind.LIMIT, ""), workers.served(tx, set(runs.queued_routes(tx)))
-    return workers.any_expired(tx), bool(runs.abandoned(tx, 1)), limited is not None, routes
+    limited, routes = waits.next_key(tx, WaitKind.LIMIT, ""), fleet.served(tx, set(runs.queued_routes(tx)))
+    return fleet.any_expired(tx), bool(runs.abandoned(tx, 1)), limited is not None, routes
 
 
 class Sweeper:
@@ -37,12 +35,12 @@ class Sweeper:
         while True:
             await asyncio.sleep(self._ledger.lease / 4)
             async with self._contact.guarding("Looking for stalled transactions"):
-                if await self._ledger.aread(stalls.evict_stalled, self._ledger.lease / 2):
+                if await self._ledger.aread(evict_stalled, self._ledger.lease / 2):
                     log.warning("A process has stopped in the middle of a transaction, which is rolled back")
 
     def _expire(self, tx: Tx) -> Sequence[str]:
         """It asks after the contact at each try, since an earlier try may have waited for a lock."""
-        return leases.expire(tx, self._contact.trusted_until(self._ledger.lease))
+        return fleet.expire(tx, self._contact.trusted_until(self._ledger.lease))
 
     async def _sweep(self) -> None:
         ledger = self._ledger
@@ -52,7 +50,7 @@ class Sweeper:
             for name in await ledger.awrite(self._expire):
                 log.warning("The worker %s has not renewed its lease, and is given up", name)
                 abandoned = True
-        while abandoned and await ledger.awrite(leases.take_over):
+        while abandoned and await ledger.awrite(runs.take_over):
             await asyncio.sleep(0.02)
         if limited:
             self._limits_after = await ledger.awrite(limits.sweep_limits, self._limits_after)

@@ -14,11 +14,8 @@ import httpcore
 from seams.broker.listener import Bell, Listener
 from seams.client.transport import proxy_for
 from seams.errors import NotFound
-from seams.ledger import Ledger, Tx
-from seams.ledger.tables import approvals, outbox
-from seams.ledger.tables.outbox import Letter
-from seams.ledger.transitions import webhooks
-from seams.ledger.views import runs
+from seams.ledger import Ledger, Tx, approvals, runs, webhooks
+from seams.ledger.webhooks import OutboxRow
 from seams.records.notices import Channel
 from seams.records.summaries import headline
 from seams.records.webhooks import Webhook, key_of, refusal
@@ -32,7 +29,7 @@ ANSWER_WITHIN = 10.0
 _BROKEN = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError, OSError, UnicodeError)
 
 
-def _body(tx: Tx, letter: Letter) -> bytes:
+def _body(tx: Tx, letter: OutboxRow) -> bytes:
     approval = approvals.get(tx, letter.approval_id) if letter.approval_id else None
     run = runs.show(tx, letter.run_id)
     if Webhook(**letter.webhook).format == "json":
@@ -86,22 +83,22 @@ class Courier:
     async def _send_due(self, deliveries: asyncio.TaskGroup) -> float:
         """Returns how long to wait."""
         ledger, room = self._ledger, AT_ONCE - self._under_way.total()
-        if not room or (due := await ledger.aread(outbox.next_due, webhooks.busy(self._under_way))) is None:
+        if not room or (due := await ledger.aread(webhooks.next_due, webhooks.busy(self._under_way))) is None:
             return math.inf
         if due <= ledger.now():
             self._secret = self._secret or await ledger.awrite(webhooks.signing_secret)
-            for letter in await ledger.awrite(webhooks.take_letters, self._under_way.copy(), room):
+            for letter in await ledger.awrite(webhooks.reserve_deliveries, self._under_way.copy(), room):
                 self._under_way[letter.receiver] += 1
                 deliveries.create_task(self._deliver(letter, self._secret))
         return max(0.01, due - ledger.now())
 
-    async def _deliver(self, letter: Letter, secret: str) -> None:
+    async def _deliver(self, letter: OutboxRow, secret: str) -> None:
         async with self._contact.guarding("Sending a webhook"):
             await self._ledger.awrite(webhooks.record_try, letter, *await self._try(letter, secret))
         self._under_way -= Counter([letter.receiver])
         self._bell.ring()
 
-    async def _try(self, letter: Letter, secret: str) -> tuple[str | None, bool]:
+    async def _try(self, letter: OutboxRow, secret: str) -> tuple[str | None, bool]:
         """What went wrong, and whether that is for good. It never repeats the URL."""
         if refused := refusal(url := letter.webhook["url"], self._settings.webhook_hosts):
             return refused, True

@@ -7,9 +7,8 @@ from enum import Enum, auto
 
 from seams.kernel import Context
 from seams.ledger import Ledger
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions.claims import Claimant, Claimed
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger.fleet import Claimant
+from seams.ledger.runs import Claim, Claimed, RunRow
 
 
 class Interrupt(Enum):

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from seams.errors import SeamsError
 from seams.ledger import Fenced
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions.jobs import Ending
+from seams.ledger.jobs import Ending
+from seams.ledger.runs import RunRow
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.runs import Reason
 from seams.shell.definition import Shell, World

@@ -14,8 +14,7 @@ from seams.composition import boot, load
 from seams.errors import SeamsError
 from seams.host import Host
 from seams.kernel import Context
-from seams.ledger import Ledger
-from seams.ledger.transitions import leases
+from seams.ledger import Ledger, fleet
 from seams.llm.probe import probe
 from seams.records.fleet import PluginFacts, WorkerFacts
 from seams.records.ids import new_id
@@ -77,7 +76,7 @@ async def _servers(root: Context, settings: Settings) -> list[Finding]:
     findings = [await _tried("ledger", asyncio.to_thread(ledger.migrate), ledger.url)]
     if findings[0][1]:
         # The lease of no worker: it changes nothing, but a ledger that can only be read refuses it.
-        findings = [await _tried("ledger", ledger.awrite(leases.renew, "", 0), ledger.url)]
+        findings = [await _tried("ledger", ledger.awrite(fleet.renew, "", 0), ledger.url)]
         if store := root.get(SpillStore):
             findings.append(await _tried("spill", _use(ledger, store), store.url))
     if settings.broker_url:

@@ -9,12 +9,9 @@ import psutil
 
 from seams.errors import SeamsError
 from seams.faults import fault_point
-from seams.ledger import Fenced
-from seams.ledger.database import patiently
-from seams.ledger.tables import spills
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import claims, jobs, lifecycle
-from seams.ledger.transitions.jobs import Ending
+from seams.ledger import Fenced, artifacts, jobs, patiently, runs
+from seams.ledger.jobs import Ending
+from seams.ledger.runs import RunRow
 from seams.records.durations import format_duration
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.routes import Route
@@ -56,14 +53,14 @@ class JobActivity(Activity):
             if self._following:
                 self._following.cancel()
 
-    async def perform(self, backlog: Callable[[], Sequence[str]]) -> claims.Claimed | None:
+    async def perform(self, backlog: Callable[[], Sequence[str]]) -> runs.Claimed | None:
         ledger, claimed, keep = self.place.ledger, None, True
         try:
             if (ending := await self._attempt()) is not None:
                 claimed = await self._finish(ending, backlog())
                 keep = ending.result.unsent
             elif not self._process:
-                await ledger.insist(jobs.never_began if self.adopted else claims.hand_back, self.claim)
+                await ledger.insist(jobs.never_began if self.adopted else runs.hand_back, self.claim)
         finally:
             if self._process:
                 await (self._process.release() if keep else self._process.discard())
@@ -71,9 +68,9 @@ class JobActivity(Activity):
             await remove_scratch(self.place.root, self.handle)
         return claimed
 
-    async def _finish(self, ending: Ending, routes: Sequence[str]) -> claims.Claimed | None:
+    async def _finish(self, ending: Ending, routes: Sequence[str]) -> runs.Claimed | None:
         ledger = self.place.ledger
-        writer = ledger if self.run.family or self.run.options.limits else ledger.group
+        writer = ledger if self.run.family or self.run.options.limits else ledger.group_commit
         return await patiently(lambda: writer.awrite(jobs.finish_job, self.claim, ending, self.place.claimant, routes))
 
     async def _attempt(self) -> Ending | None:
@@ -121,7 +118,7 @@ class JobActivity(Activity):
                 return None
             raise
         if ledger.now() - (run.claimed_at or 0) > ledger.lease / 2:
-            await ledger.insist(lifecycle.fence, self.claim)  # this process was paused, and may have been given up
+            await ledger.insist(runs.fence, self.claim)  # this process was paused, and may have been given up
         if self._leaving or self._cancelled:
             return None
         env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
@@ -137,7 +134,9 @@ class JobActivity(Activity):
 
     async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
         run = self.run
-        stored = await self.place.ledger.consult(spills.of_attempt, run.id, run.attempt) if self.adopted else None
+        stored = (
+            await self.place.ledger.consult(artifacts.output_of_attempt, run.id, run.attempt) if self.adopted else None
+        )
         exposed = self.adopted and spec.secrets and not process.masked
         given = await asyncio.to_thread(secrets_given, run.id, spec.secrets) if exposed else ()
         output = JobOutput(self.place, process, run.id, run.attempt, self.claim, stored, lambda: self._cancelled, given)

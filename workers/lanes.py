@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 from seams import logs, tracing
 from seams.errors import Unavailable
-from seams.ledger import Fenced
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import claims
+from seams.ledger import Fenced, runs
+from seams.ledger.runs import RunRow
 from seams.records.notices import Channel, Notice
 from seams.records.routes import PLAIN_JOBS
 
@@ -121,7 +120,7 @@ class Lane:
     def _claim(self, routes: list[str], relay: bool) -> asyncio.Task[None]:
         async def claim() -> None:
             try:
-                self._take(await self._place.ledger.awrite(claims.claim, self._place.claimant, routes, relay))
+                self._take(await self._place.ledger.awrite(runs.claim, self._place.claimant, routes, relay))
             except Unavailable:
                 # If the claim went through after all, the next reconciliation finds the run and adopts it.
                 self._backlog.clear()
@@ -138,7 +137,7 @@ class Lane:
         self._claiming.add(task)
         return task
 
-    def _take(self, claimed: claims.Claimed) -> None:
+    def _take(self, claimed: runs.Claimed) -> None:
         for route, queued in claimed.backlog.items():
             (self._backlog.add if queued else self._backlog.discard)(route)
         if claimed.run:

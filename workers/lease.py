@@ -10,8 +10,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from seams.errors import Unavailable
-from seams.ledger import Ledger
-from seams.ledger.transitions import leases
+from seams.ledger import Ledger, fleet
 from seams.settings import Settings
 from seams.tasks import supervised_thread
 
@@ -62,7 +61,7 @@ class Lease:
         with closing(Ledger(self._url, lease=self._seconds, connections=1)) as ledger:
             while not self._ending.wait(pause):
                 try:
-                    ledger.write(leases.renew, self._worker_id, self._seconds)
+                    ledger.write(fleet.renew, self._worker_id, self._seconds)
                 except Unavailable as error:
                     if pause == beat:
                         log.warning("%s Work goes on, and is recorded when it is back.", error)

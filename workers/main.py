@@ -12,7 +12,7 @@ from seams.composition import Composition, boot, load
 from seams.errors import InvalidInput, explain
 from seams.host import Host
 from seams.ledger import Ledger
-from seams.ledger.transitions.claims import Claimant
+from seams.ledger.fleet import Claimant
 from seams.records.ids import new_id
 from seams.records.options import RunOptions
 from seams.settings import Settings

@@ -8,9 +8,9 @@ from contextlib import suppress
 import psutil
 
 from seams.errors import Unavailable
-from seams.ledger.tables.spills import Growth, SpillRow
-from seams.ledger.transitions import jobs
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger import artifacts
+from seams.ledger.artifacts import Growth, SpillRow
+from seams.ledger.runs import Claim
 from seams.records import unsent
 from seams.records.items import MAX_LIST_BYTES
 from seams.records.previews import new_spill_id
@@ -123,4 +123,4 @@ class JobOutput:
         return self._captures[stream]
 
     async def _record(self, growth: Growth) -> None:
-        await self._place.ledger.insist(jobs.record_output, self._claim, growth)
+        await self._place.ledger.insist(artifacts.record_output, self._claim, growth)

@@ -4,8 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 
-from seams.ledger.tables import runs, spills
-from seams.ledger.transitions import jobs
+from seams.ledger import artifacts, jobs, runs
 from seams.subprocess.definition import Process, ProcessError, Subprocess
 
 from .activity import Workplace
@@ -59,7 +58,7 @@ class Salvage:
 
 async def _send(place: Workplace, process: Process, run_id: str, attempt: int) -> bool:
     """False if the spill store still fails."""
-    stored = await place.ledger.consult(spills.of_attempt, run_id, attempt)
+    stored = await place.ledger.consult(artifacts.output_of_attempt, run_id, attempt)
     output = JobOutput(place, process, run_id, attempt, None, stored)
     cut = False
     try:

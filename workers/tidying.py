@@ -10,9 +10,7 @@ from pathlib import Path
 
 from seams.errors import Unavailable
 from seams.host import Host
-from seams.ledger import Ledger
-from seams.ledger.tables import runs, spills
-from seams.ledger.transitions import expiring
+from seams.ledger import Ledger, artifacts, fleet, retention, runs
 from seams.spill.definition import SpillStore
 from seams.volume import Volume
 
@@ -42,22 +40,22 @@ async def tidy(place: Workplace) -> None:
 
 
 async def _objects(ledger: Ledger, store: SpillStore) -> None:
-    while garbage := await ledger.aread(spills.some_garbage, CHUNK):
+    while garbage := await ledger.aread(artifacts.some_garbage, CHUNK):
         for spill_id in garbage:
             await store.delete(spill_id)
-        await ledger.awrite(spills.forget_garbage, garbage)
+        await ledger.awrite(artifacts.forget_garbage, garbage)
 
 
 async def _workspaces(ledger: Ledger, volume: Volume) -> None:
     """By the ledger's list and not the folder's, so that another service on the same volume loses nothing."""
     name = ""
-    while names := await ledger.aread(expiring.orphaned_workspaces, volume.name, name, CHUNK):
+    while names := await ledger.aread(retention.orphaned_workspaces, volume.name, name, CHUNK):
         for name in names:
             await asyncio.to_thread(remove_tree, volume.path / name)
             if (volume.path / name).exists():
                 log.warning("Cannot delete all of the expired workspace %s. Check who owns it.", volume.path / name)
             else:
-                await ledger.awrite(expiring.forget_workspace, name)
+                await ledger.awrite(fleet.forget_workspace, name)
 
 
 def _state_folders(ledger: Ledger, workers: Path, retention: timedelta) -> None:

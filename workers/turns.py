@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from seams.agent.loop import Loop
 from seams.ledger import Fenced
-from seams.ledger.tables.runs import RunRow
+from seams.ledger.runs import RunRow
 from seams.records.runs import Reason
 
 from .activity import Activity, Interrupt, Workplace

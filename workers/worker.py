@@ -8,15 +8,12 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Row
-
 from seams.broker import messages
 from seams.broker.listener import Listener
 from seams.broker.publisher import Publisher, channel_name
 from seams.errors import Unavailable
 from seams.host import Host
-from seams.ledger.tables import runs, workers
-from seams.ledger.transitions import firing, leases
+from seams.ledger import fleet, runs, schedules
 from seams.records.fleet import WorkerFacts
 from seams.records.notices import Channel, Notice
 from seams.records.routes import LaneName, Route, queue_of
@@ -92,7 +89,7 @@ class Worker:
         try:
             async with asyncio.timeout(LEAVE_WITHIN):
                 await asyncio.gather(*(lane.leave() for lane in self._lanes.values()))
-                await self._ledger.insist(leases.leave, self._me)
+                await self._ledger.insist(runs.leave, self._me)
         except TimeoutError:
             log.warning("Leaving without having handed everything back. It is taken over when the lease runs out.")
         self._left = True
@@ -110,7 +107,7 @@ class Worker:
 
     def _fire(self, _: str | None) -> None:
         with suppress(Unavailable):
-            if self._ledger.write(firing.fire_due):
+            if self._ledger.write(schedules.fire_due):
                 self._ledger.announce([Notice(Channel.ROUTE, messages.FIRE)] * 2)
 
     def _beat(self) -> None:
@@ -147,7 +144,7 @@ class Worker:
     async def _reconcile(self) -> None:
         """After each renewal, and when a notice asks for it."""
         ledger, lanes = self._ledger, self._lanes.values()
-        draining = await ledger.aread(workers.is_draining, self._me.id)
+        draining = await ledger.aread(fleet.is_draining, self._me.id)
         if draining is None:
             await self._join()
         for lane in lanes:
@@ -158,7 +155,7 @@ class Worker:
         self._routing.refresh(queued)
         self._follow_routing()
         if (declined := self._routing.declined()) != self._declined:
-            await ledger.awrite(workers.set_declines, self._me.id, declined)
+            await ledger.awrite(fleet.set_declines, self._me.id, declined)
             self._declined = declined
         for lane in lanes:
             lane.note_backlog(queued)
@@ -176,7 +173,7 @@ class Worker:
         facts.unsent = len(await self._salvage.spools()) if draining else 0
         facts.drained = draining and idle and not facts.unsent
         if facts != self._facts:
-            await self._ledger.awrite(workers.set_facts, self._me.id, facts.model_dump(mode="json"))
+            await self._ledger.awrite(fleet.set_facts, self._me.id, facts.model_dump(mode="json"))
             self._facts = facts
 
     async def _share_masks(self) -> None:
@@ -190,8 +187,8 @@ class Worker:
         """At the start, and again after having been given up for dead."""
         draining = any(lane.closed for lane in self._lanes.values())
         self._declined, self._rounds = {}, 0  # first, since the commit may go through and lose its answer
-        await self._ledger.awrite(leases.join, self._me, self._facts, self._ledger.lease, draining)
-        while await self._ledger.awrite(leases.take_over, self._me.holder):
+        await self._ledger.awrite(fleet.join, self._me, self._facts, self._ledger.lease, draining)
+        while await self._ledger.awrite(runs.take_over, self._me.holder):
             pass
         log.info("The worker %s has joined", self._me.name)
 
@@ -215,7 +212,7 @@ class Worker:
                 [handle_of(row.id, row.attempt) for row in held.values() if row.kind == LaneName.JOB]
             )
 
-    async def _adopt(self, strays: Sequence[Row[*tuple[Any, ...]]]) -> None:
+    async def _adopt(self, strays: Sequence[Any]) -> None:
         """Take up the runs that the ledger says are here, and that no slot has."""
         earlier, self._strays = self._strays, {(row.id, row.epoch) for row in strays}
         for row in strays:
@@ -229,6 +226,6 @@ class Worker:
                 # Its claim may have committed only just now, and still be on its way to a slot.
                 if (row.id, row.epoch) not in earlier:
                     continue
-            if run := await self._ledger.awrite(leases.adopt, self._me, row.id, row.epoch):
+            if run := await self._ledger.awrite(runs.adopt, self._me, row.id, row.epoch):
                 log.info("Adopted %s", run.id)
                 lane.start(run, adopted=True)

@@ -2,10 +2,7 @@
 
 from fastapi import APIRouter
 
-from seams.ledger import Tx
-from seams.ledger.tables import approvals as table
-from seams.ledger.tables import runs, sessions
-from seams.ledger.transitions import approvals
+from seams.ledger import Tx, approvals, runs, sessions
 from seams.records.base import Page
 from seams.records.sessions import Approval, Decision
 
@@ -22,7 +19,7 @@ async def list_approvals(
 
     def pending(tx: Tx) -> Page[Approval]:
         run, session = run_id and runs.resolve(tx, run_id), session_id and sessions.resolve(tx, session_id)
-        return table.pending(tx, run, session, limit, cursor)
+        return approvals.pending(tx, run, session, limit, cursor)
 
     return await service.ledger.aread(pending)
 

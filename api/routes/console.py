@@ -8,7 +8,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 
 from seams.errors import NotFound
-from seams.ledger.views.stats import stats
+from seams.ledger import monitoring
 from seams.records.base import Page
 from seams.records.durations import parse_duration
 from seams.records.stats import Stats
@@ -37,7 +37,7 @@ files = APIRouter(include_in_schema=False)
 @router.get("/stats")
 async def get_stats(service: Service, span: Word = None) -> Stats:
     """Sixty steps that cover `span`, which is 1h by default and at most 7d, and what is open now."""
-    return await service.ledger.aread(stats, parse_duration(span or "1h").total_seconds())
+    return await service.ledger.aread(monitoring.stats, parse_duration(span or "1h").total_seconds())
 
 
 @router.get("/console/scripts")

@@ -5,9 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request
 
 from seams.errors import TooLarge
-from seams.ledger.transitions import files
-from seams.ledger.views import files as views
-from seams.ledger.views import runs
+from seams.ledger import artifacts, runs
 from seams.records.base import Page
 from seams.records.files import KeptFile, Upload
 from seams.records.runs import Run
@@ -23,7 +21,7 @@ _BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"t
 @router.get("/runs/{id}/files")
 async def list_files(id: str, service: Service, limit: PageSize = 500, cursor: Word = None) -> Page[KeptFile]:
     """Each one's bytes are at its locator."""
-    return await service.ledger.aread(views.page, id, limit, cursor)
+    return await service.ledger.aread(artifacts.list_files, id, limit, cursor)
 
 
 @router.post("/uploads", status_code=201)
@@ -31,13 +29,13 @@ async def begin_upload(upload: Upload, origin: From, service: Service) -> Run:
     """A run that succeeds once the files' bytes have all been sent. Other runs name it in `fetch`."""
     if sum(entry.bytes for entry in upload.files) > (cap := service.settings.output_cap):
         raise TooLarge(f"An upload may have {cap.human_readable()}. The operator sets that in SEAMS_OUTPUT_CAP.")
-    return runs.present(await service.ledger.awrite(files.begin_upload, upload, origin))
+    return runs.present(await service.ledger.awrite(artifacts.begin_upload, upload, origin))
 
 
 @router.put("/uploads/{id}/{offset}", openapi_extra=_BYTES)
 async def send_piece(id: str, offset: Annotated[int, Path(ge=0, le=2**62)], request: Request, service: Service) -> Run:
     """The next piece, of up to 8 MiB, of the files' bytes laid end to end. Sending one again is harmless."""
     piece = await request.body()
-    if segment := await service.ledger.aread(files.place_of, id, offset, len(piece)):
+    if segment := await service.ledger.aread(artifacts.place_of, id, offset, len(piece)):
         await service.store.put(key_of(segment), piece)
-    return runs.present(await service.ledger.awrite(files.add_piece, id, offset, len(piece), piece.count(b"\n")))
+    return runs.present(await service.ledger.awrite(artifacts.add_piece, id, offset, len(piece), piece.count(b"\n")))

@@ -6,9 +6,7 @@ from fastapi import APIRouter, Request
 
 from seams.broker import connection
 from seams.errors import NotFound
-from seams.ledger.tables import workers
-from seams.ledger.transitions import leases
-from seams.ledger.views import fleet
+from seams.ledger import fleet, monitoring
 from seams.records.base import Page
 from seams.records.fleet import Status, Worker
 
@@ -19,14 +17,14 @@ router = APIRouter(tags=["fleet"])
 
 @router.get("/workers")
 async def list_workers(service: Service) -> Page[Worker]:
-    return Page[Worker](items=await service.ledger.aread(fleet.live_workers))
+    return Page[Worker](items=await service.ledger.aread(monitoring.live_workers))
 
 
 @router.post("/workers/{name}/drain")
 async def drain_worker(name: str, service: Service) -> Worker:
     """It finishes what it has and claims nothing more, until it is restarted."""
-    ids = await service.ledger.awrite(leases.drain, name)
-    for worker in await service.ledger.aread(fleet.live_workers):
+    ids = await service.ledger.awrite(fleet.drain, name)
+    for worker in await service.ledger.aread(monitoring.live_workers):
         if worker.id in ids:
             return worker
     raise NotFound(f"The worker {name!r} has stopped renewing its lease.")
@@ -41,8 +39,8 @@ async def get_status(request: Request, service: Service, disk: bool = False) -> 
         broker=connection.shown(service.settings.broker),
         broker_reachable=not await asyncio.to_thread(connection.trouble, service.settings.broker),
         spill=service.store.url,
-        workers=len(await ledger.aread(workers.live)),
-        schedulers=await ledger.aread(workers.count_schedulers),
-        runs=await ledger.aread(fleet.open_counts),
-        disk=await ledger.aread(fleet.disk) if disk else None,
+        workers=len(await ledger.aread(fleet.live_rows)),
+        schedulers=await ledger.aread(fleet.count_schedulers),
+        runs=await ledger.aread(monitoring.open_counts),
+        disk=await ledger.aread(monitoring.disk) if disk else None,
     )

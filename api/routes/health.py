@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from seams.errors import Unavailable
-from seams.ledger.tables import workers
+from seams.ledger import fleet
 
 from ..backend import Service
 
@@ -21,7 +21,7 @@ async def ready(service: Service) -> dict[str, str]:
     """It can take work, which needs the ledger and not the broker."""
     try:
         if service.ready:
-            await service.ledger.aread(workers.count_schedulers)
+            await service.ledger.aread(fleet.count_schedulers)
             return {"status": "ok"}
     except Unavailable:
         pass  # its message names the ledger's host, which is not for everyone

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from seams.ledger.transitions import limits
+from seams.ledger import limits
 from seams.records.base import Page
 from seams.records.limits import Limit, LimitSpec
 

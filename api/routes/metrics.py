@@ -14,7 +14,7 @@ router = APIRouter(tags=["fleet"])
 async def get_metrics(service: Service) -> Response:
     from prometheus_client import generate_latest  # most services are never scraped, and need not load it
 
-    from seams.ledger.views.metrics import metrics
+    from seams.ledger.monitoring.metrics import metrics
 
     found = await service.ledger.aread(metrics)
     collector: Any = SimpleNamespace(collect=lambda: found)

@@ -8,8 +8,7 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
 from seams.errors import InvalidInput, NotFound, Unavailable
-from seams.ledger import Tx
-from seams.ledger.tables import runs, spills
+from seams.ledger import Tx, artifacts, runs
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Stream
 from seams.spill.ranges import line_range
@@ -37,10 +36,10 @@ async def _begun(pieces: AsyncIterator[bytes], status: int = 200, headers: dict[
     return StreamingResponse(whole(), status, _HEADERS | (headers or {}), BYTES)
 
 
-def _progress(tx: Tx, run_id: str, attempt: int, stream: Stream) -> tuple[bool, spills.SpillRow | None]:
+def _progress(tx: Tx, run_id: str, attempt: int, stream: Stream) -> tuple[bool, artifacts.SpillRow | None]:
     # In this order: an attempt that is seen to be over has all its output recorded.
     run = runs.get(tx, run_id)
-    return run.state.final or run.attempt > attempt, spills.of_attempt(tx, run_id, attempt).get(stream)
+    return run.state.final or run.attempt > attempt, artifacts.output_of_attempt(tx, run_id, attempt).get(stream)
 
 
 async def _output(

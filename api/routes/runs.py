@@ -8,12 +8,7 @@ from fastapi import APIRouter, Query
 
 from seams.broker.listener import Bell
 from seams.errors import InvalidInput
-from seams.ledger import Tx
-from seams.ledger.tables import schedules, sessions
-from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import jobs, messages, submitting
-from seams.ledger.views import runs
-from seams.ledger.views.why import why
+from seams.ledger import Origin, Tx, jobs, runs, schedules, sessions
 from seams.records.base import Page
 from seams.records.durations import parse_duration
 from seams.records.notices import Channel, Notice
@@ -36,7 +31,7 @@ def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> Run:
 @router.post("/jobs", status_code=201)
 async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
     service.allow(spec.webhook)
-    writer = service.ledger if spec.after or spec.fetch else service.ledger.group
+    writer = service.ledger if spec.after or spec.fetch else service.ledger.group_commit
     return await writer.awrite(submit_job, spec, origin)
 
 
@@ -45,7 +40,7 @@ async def create_turn(spec: NewTurn, origin: From, service: Service) -> Run:
     """A new session and its first message."""
     service.allow(spec.webhook)
     async with stored_images(service, spec):
-        turn = await service.ledger.awrite(messages.submit_turn, spec, origin)
+        turn = await service.ledger.awrite(sessions.submit_turn, spec, origin)
     return await service.ledger.aread(runs.show, turn)
 
 
@@ -108,7 +103,7 @@ async def get_run(id: str, service: Service, wait: Word = None) -> Run:
 
 @router.get("/runs/{id}/why")
 async def explain_run(id: str, service: Service) -> Why:
-    return await service.ledger.aread(why, id)
+    return await service.ledger.aread(runs.why, id)
 
 
 @router.get("/runs/{id}/attempts")
@@ -120,14 +115,14 @@ async def list_attempts(id: str, service: Service) -> Page[Attempt]:
 @router.post("/runs/{id}/cancel")
 async def cancel_run(id: str, origin: From, service: Service) -> Run:
     """A running run ends once its worker has stopped it. No step or item of a workflow starts after the answer."""
-    run = await service.ledger.awrite(submitting.cancel, id, origin.by)
+    run = await service.ledger.awrite(runs.cancel, id, origin.by)
     # A worker that had just claimed an item starts it unless it hears of the cancel first.
     deadline = time.monotonic() + STOPPED_WITHIN
-    while time.monotonic() < deadline and await service.ledger.aread(submitting.is_stopping, run):
+    while time.monotonic() < deadline and await service.ledger.aread(runs.is_stopping, run):
         await asyncio.sleep(0.02)
     return await service.ledger.aread(runs.show, run)
 
 
 @router.post("/runs/{id}/retry", status_code=201)
 async def retry_run(id: str, origin: From, service: Service) -> Run:
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(submitting.retry, id, origin))
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(runs.retry, id, origin))

@@ -7,9 +7,7 @@ from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter
 
-from seams.ledger.transitions import firing
-from seams.ledger.transitions import schedules as transitions
-from seams.ledger.views import runs, schedules
+from seams.ledger import runs, schedules
 from seams.records.base import Page
 from seams.records.calendar import Calendar, instant, zone_name
 from seams.records.cron import cron_warnings
@@ -26,7 +24,7 @@ router = APIRouter(prefix="/schedules", tags=["schedules"])
 async def create_schedule(spec: ScheduleSpec, origin: From, service: Service) -> Schedule:
     service.allow(*named_in(spec.model_dump()))
     return await service.ledger.aread(
-        schedules.present, await service.ledger.awrite(transitions.create_schedule, spec, origin)
+        schedules.present, await service.ledger.awrite(schedules.create_schedule, spec, origin)
     )
 
 
@@ -54,31 +52,31 @@ async def edit_schedule(id: str, changes: dict[str, Any], service: Service) -> S
     """Any of a schedule's fields. A new timing or target replaces the old, and null clears a field."""
     service.allow(*named_in(changes))
     return await service.ledger.aread(
-        schedules.present, await service.ledger.awrite(transitions.edit_schedule, id, changes)
+        schedules.present, await service.ledger.awrite(schedules.edit_schedule, id, changes)
     )
 
 
 @router.delete("/{id}", status_code=204)
 async def delete_schedule(id: str, service: Service) -> None:
-    await service.ledger.awrite(transitions.remove_schedule, id)
+    await service.ledger.awrite(schedules.remove_schedule, id)
 
 
 @router.post("/{id}/pause")
 async def pause_schedule(id: str, service: Service) -> Schedule:
-    return await service.ledger.aread(schedules.present, await service.ledger.awrite(transitions.pause_schedule, id))
+    return await service.ledger.aread(schedules.present, await service.ledger.awrite(schedules.pause_schedule, id))
 
 
 @router.post("/{id}/resume")
 async def resume_schedule(id: str, service: Service) -> Schedule:
-    return await service.ledger.aread(schedules.present, await service.ledger.awrite(transitions.resume_schedule, id))
+    return await service.ledger.aread(schedules.present, await service.ledger.awrite(schedules.resume_schedule, id))
 
 
 @router.post("/{id}/trigger", status_code=201)
 async def trigger_schedule(id: str, origin: From, service: Service) -> Run:
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(firing.trigger, id, origin))
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(schedules.trigger, id, origin))
 
 
 @router.post("/{id}/backfill", status_code=201)
 async def backfill_schedule(id: str, span: Backfill, origin: From, service: Service) -> Page[Run]:
-    made = await service.ledger.awrite(firing.backfill, id, span, origin)
+    made = await service.ledger.awrite(schedules.backfill, id, span, origin)
     return Page[Run](items=await service.ledger.aread(runs.present_all, made))

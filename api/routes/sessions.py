@@ -11,13 +11,7 @@ from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 
 from seams.errors import NotFound, Unavailable
-from seams.ledger import Tx
-from seams.ledger.tables import events, runs
-from seams.ledger.tables import sessions as table
-from seams.ledger.transitions import messages
-from seams.ledger.transitions import sessions as transitions
-from seams.ledger.views import runs as run_views
-from seams.ledger.views import sessions
+from seams.ledger import Tx, retention, runs, sessions
 from seams.records.base import Page
 from seams.records.events import Event
 from seams.records.notices import Channel, Notice
@@ -39,7 +33,7 @@ router = APIRouter(prefix="/sessions", tags=["sessions"])
 
 @router.post("", status_code=201)
 async def create_session(origin: From, service: Service, spec: SessionSpec | None = None) -> Session:
-    return sessions.present(await service.ledger.awrite(messages.open_session, spec or SessionSpec(), origin))
+    return sessions.present(await service.ledger.awrite(sessions.open_session, spec or SessionSpec(), origin))
 
 
 @router.get("")
@@ -58,9 +52,9 @@ async def rebuild_projections(service: Service) -> dict[str, int]:
     """Derive each session's usage, title and search index from its log again."""
     count, cursor = 0, None
     while True:
-        rows, cursor = await service.ledger.aread(table.page, MAX_PAGE, cursor)
+        rows, cursor = await service.ledger.aread(sessions.rows_page, MAX_PAGE, cursor)
         for row in rows:
-            await service.ledger.awrite(transitions.rebuild, row.id)
+            await service.ledger.awrite(sessions.rebuild, row.id)
             await asyncio.sleep(0.002)  # so that other writers get their turn at SQLite
         count += len(rows)
         if cursor is None:
@@ -74,12 +68,12 @@ async def get_session(id: str, service: Service) -> Session:
 
 @router.delete("/{id}", status_code=204)
 async def delete_session(id: str, service: Service) -> None:
-    await service.ledger.awrite(transitions.remove_session, id)
+    await service.ledger.awrite(retention.remove_session, id)
 
 
 @router.post("/{id}/fork", status_code=201)
 async def fork_session(id: str, origin: From, service: Service, fork: Fork | None = None) -> Session:
-    return sessions.present(await service.ledger.awrite(transitions.fork, id, fork.seq if fork else None, origin))
+    return sessions.present(await service.ledger.awrite(sessions.fork, id, fork.seq if fork else None, origin))
 
 
 @router.post("/{id}/messages", status_code=201)
@@ -87,8 +81,8 @@ async def send_message(id: str, spec: TurnSpec, origin: From, service: Service) 
     """Returns the turn that will read it."""
     service.allow(spec.webhook)
     async with stored_images(service, spec):
-        turn = await service.ledger.awrite(messages.send_message, id, spec, origin)
-    return await service.ledger.aread(run_views.show, turn)
+        turn = await service.ledger.awrite(sessions.send_message, id, spec, origin)
+    return await service.ledger.aread(runs.show, turn)
 
 
 @router.get("/{id}/events", response_model=Page[Event], responses={200: {"content": {"text/event-stream": {}}}})
@@ -103,21 +97,21 @@ async def list_events(
     last_event_id: Annotated[int, Header(ge=0, le=MAX_SEQ)] = 0,
 ) -> Page[Event] | StreamingResponse:
     """A page, or with `Accept: text/event-stream` a live stream. With `run_id`, one turn's, until that has ended."""
-    id, after = await service.ledger.aread(table.resolve, id), max(after, cursor, last_event_id)
+    id, after = await service.ledger.aread(sessions.resolve, id), max(after, cursor, last_event_id)
     run_id = run_id and await service.ledger.aread(runs.resolve, run_id)
     if "text/event-stream" in accept:
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingResponse(_stream(service, id, after, run_id), 200, headers, "text/event-stream")
-    return await service.ledger.aread(events.page, id, after, limit, run_id)
+    return await service.ledger.aread(sessions.page_of_events, id, after, limit, run_id)
 
 
 def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, Page[Event]]:
     # In this order: a turn that is seen to have ended has all its events in the log.
     try:
-        over = runs.get(tx, run_id).state.final if run_id else not table.find(tx, id)
+        over = runs.get(tx, run_id).state.final if run_id else not sessions.find(tx, id)
     except NotFound:
         over = True
-    return over, events.page(tx, id, after, STREAM_EVENTS, run_id, STREAM_BYTES)
+    return over, sessions.page_of_events(tx, id, after, STREAM_EVENTS, run_id, STREAM_BYTES)
 
 
 async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from seams.errors import Forbidden
-from seams.ledger.tables import tokens
+from seams.ledger import auth
 from seams.records.base import Page
 from seams.records.tokens import Identity, NewToken, SignIn, SignInLink, Token, TokenSpec
 
@@ -36,18 +36,18 @@ Bearer = Annotated[Caller, Depends(_bearer)]
 
 @router.post("/tokens", status_code=201)
 async def create_token(spec: TokenSpec, origin: From, service: Service) -> NewToken:
-    return await service.ledger.awrite(tokens.create, spec, f"seams_{secrets.token_urlsafe(32)}", origin)
+    return await service.ledger.awrite(auth.create_token, spec, f"seams_{secrets.token_urlsafe(32)}", origin)
 
 
 @router.get("/tokens")
 async def list_tokens(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Token]:
-    return await service.ledger.aread(tokens.page, limit, cursor)
+    return await service.ledger.aread(auth.page_of_tokens, limit, cursor)
 
 
 @router.delete("/tokens/{id}", status_code=204)
 async def revoke_token(id: str, service: Service) -> None:
     """By its id or its name. The sign-ins that were made with it end too."""
-    await service.ledger.awrite(tokens.revoke, id)
+    await service.ledger.awrite(auth.revoke, id)
 
 
 @router.get("/identity")
@@ -59,7 +59,7 @@ async def get_identity(caller: Anyone) -> Identity:
 async def create_sign_in_link(caller: Bearer, service: Service) -> SignInLink:
     """It signs one browser in as the caller. Its secret is in the fragment, which reaches no log and no referrer."""
     code = LINK_PREFIX + secrets.token_urlsafe(32)
-    expires_at = await service.ledger.awrite(tokens.add_sign_in, tokens.digest_of(code), caller.token, LINK_SECONDS)
+    expires_at = await service.ledger.awrite(auth.add_sign_in, auth.digest_of(code), caller.token, LINK_SECONDS)
     return SignInLink(path=f"/#{code}", expires_at=expires_at)
 
 
@@ -67,7 +67,7 @@ async def create_sign_in_link(caller: Bearer, service: Service) -> SignInLink:
 async def sign_in(caller: Bearer, request: Request, response: Response, service: Service) -> SignIn:
     """Sets the console's cookie. The bearer may be a token, or the fragment of a sign-in link."""
     cookie, proof = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
-    await service.ledger.awrite(tokens.add_sign_in, browser_digest(cookie, proof), caller.token, SIGN_IN_SECONDS)
+    await service.ledger.awrite(auth.add_sign_in, browser_digest(cookie, proof), caller.token, SIGN_IN_SECONDS)
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     secure = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https:")
     response.set_cookie(
@@ -79,5 +79,5 @@ async def sign_in(caller: Bearer, request: Request, response: Response, service:
 @router.delete("/sign-in", status_code=204)
 async def sign_out(caller: Anyone, request: Request, response: Response, service: Service) -> None:
     if caller.sign_in:
-        await service.ledger.awrite(tokens.end_sign_in, caller.sign_in)
+        await service.ledger.awrite(auth.end_sign_in, caller.sign_in)
     response.delete_cookie(cookie_name(request), path="/api")

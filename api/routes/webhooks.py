@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter
 
-from seams.ledger.tables import outbox, runs
-from seams.ledger.transitions import webhooks
+from seams.ledger import runs, webhooks
 from seams.records.base import Page
 from seams.records.webhooks import Delivery, SigningSecret
 
@@ -14,7 +13,7 @@ router = APIRouter(tags=["webhooks"])
 
 @router.get("/runs/{id}/webhooks")
 async def list_deliveries(id: str, service: Service) -> Page[Delivery]:
-    return Page[Delivery](items=list(await service.ledger.aread(lambda tx: outbox.of_run(tx, runs.resolve(tx, id)))))
+    return Page[Delivery](items=list(await service.ledger.aread(lambda tx: webhooks.of_run(tx, runs.resolve(tx, id)))))
 
 
 @router.get("/webhooks/secret")

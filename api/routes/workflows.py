@@ -7,13 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from seams.errors import InvalidInput
-from seams.ledger import Tx
-from seams.ledger.compiled import verbatim
-from seams.ledger.tables import workflows as table
-from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import keeping, workflows
-from seams.ledger.views import runs
-from seams.ledger.views import workflows as views
+from seams.ledger import Origin, Tx, runs, workflows
 from seams.records.base import Name, Page
 from seams.records.plans import Checked, Plan, checked
 from seams.records.runs import Run
@@ -46,7 +40,7 @@ async def _start(service: Backend, spec: WorkflowSpec, inputs: dict[str, Any], o
 @router.get("/workflows")
 async def list_workflows(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Workflow]:
     """Those that are kept, by name."""
-    return await service.ledger.aread(views.page, limit, cursor)
+    return await service.ledger.aread(workflows.page, limit, cursor)
 
 
 @router.get("/workflow.schema.json")
@@ -58,7 +52,7 @@ def get_workflow_schema() -> dict[str, Any]:
 @router.get("/workflows/{name}")
 async def get_workflow(name: str, service: Service) -> Workflow:
     def read(tx: Tx) -> Workflow:
-        shown = views.present(tx, kept := table.get(tx, name))
+        shown = workflows.present(tx, kept := workflows.get_kept(tx, name))
         with suppress(InvalidInput):  # a later release has kept it
             shown.warnings = warnings_of(Plan(WorkflowSpec.parse(kept.spec)))
         return shown
@@ -75,21 +69,15 @@ async def keep_workflow(
         raise InvalidInput(f"name: it is {spec.name!r}, but the path says {name!r}. Make them agree.")
     service.allow(*spec.webhooks())
 
-    def keep(tx: Tx, flow: Checked, warnings: list[str]) -> Workflow:
-        tx(verbatim("SAVEPOINT keeping"))
-        kept, change, losses = keeping.keep_workflow(tx, name, flow, origin.by)
-        shown = views.present(tx, kept).model_copy(update={"change": change, "warnings": [*losses, *warnings]})
-        if dry_run:
-            tx(verbatim("ROLLBACK TO keeping"))
-        return shown
-
     # A schedule gives no inputs, so the defaults must do.
-    return await service.ledger.awrite(keep, *await asyncio.to_thread(_examined, spec, {} if spec.schedule else None))
+    flow, warnings = await asyncio.to_thread(_examined, spec, {} if spec.schedule else None)
+    kept = await service.ledger.awrite(workflows.apply, name, flow, origin.by, dry_run)
+    return kept.model_copy(update={"warnings": [*kept.warnings, *warnings]})
 
 
 @router.delete("/workflows/{name}", status_code=204)
 async def delete_workflow(name: str, service: Service) -> None:
-    await service.ledger.awrite(keeping.remove_workflow, name)
+    await service.ledger.awrite(workflows.remove_workflow, name)
 
 
 @router.post("/workflows/{name}/runs", status_code=201)
@@ -103,4 +91,4 @@ async def start_kept_workflow(
 @router.get("/runs/{id}/steps")
 async def list_steps(id: str, service: Service) -> Page[StepProgress]:
     """In the order of the file. A step's runs are `GET /runs?parent_id=ID&name=STEP`."""
-    return await service.ledger.aread(views.progress, id)
+    return await service.ledger.aread(workflows.progress, id)

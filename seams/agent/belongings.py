@@ -4,7 +4,7 @@ from seams.agent.turn import AgentTurn
 from seams.errors import SeamsError
 from seams.kernel import Context
 from seams.ledger import Fenced, Ledger
-from seams.ledger.tables.runs import RunRow
+from seams.ledger.runs import RunRow
 from seams.records.options import TurnSpec
 from seams.spill.definition import Owner, Spill
 from seams.spill.results import ResultsFile

@@ -10,9 +10,8 @@ from seams.agent.journal import Journal
 from seams.agent.rights import matches
 from seams.agent.turn import AgentTurn
 from seams.faults import fault_point
-from seams.ledger import Ledger
-from seams.ledger.tables import approvals
-from seams.ledger.transitions.turns import Parking
+from seams.ledger import Ledger, approvals
+from seams.ledger.sessions import Parking
 from seams.records.base import storable
 from seams.records.events import (
     ApprovalDecided,

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seams.errors import NotFound, SeamsError
-from seams.ledger import Ledger
-from seams.ledger.tables import spills
+from seams.ledger import Ledger, artifacts
 from seams.records.images import MAX_IMAGES, first_shown
 from seams.records.messages import AssistantMessage, Image, Message, without_images
 from seams.spill.definition import SpillStore
@@ -32,7 +31,7 @@ async def store_images(turn: Turn, result: ToolResult) -> tuple[ToolResult, list
         log.warning("An image of %s could not be stored: %s", turn.run_id, error)
         why = _STORE_FAILED
     if stored:
-        await turn.ctx[Ledger].insist(spills.add_images, turn.run_id, stored)
+        await turn.ctx[Ledger].insist(artifacts.add_images, turn.run_id, stored)
     if len(stored) < len(result.images):
         note = f"[Only the first {len(stored)} of {len(result.images)} images are shown: {why}.]"
         result = replace(result, text=f"{result.text}\n{note}")

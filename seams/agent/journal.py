@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from seams.ledger import Ledger
-from seams.ledger.transitions import turns
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger import Ledger, sessions
+from seams.ledger.runs import Claim
 from seams.records.base import storable
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
@@ -25,12 +24,12 @@ class Journal:
         self._committing = asyncio.Lock()
         self.history = History()
         self.cancelled = False
-        self.clearance: turns.Progress | None = None
+        self.clearance: sessions.Progress | None = None
         """The last commit, if that one read the inbox and checked the budgets, so that the model can be asked."""
 
     async def begin(self, budget: Budget, notes: Sequence[UserSaid], known: int) -> None:
         async def write() -> None:
-            progress = await self._ledger.insist(turns.begin_turn, self._claim, budget, notes)
+            progress = await self._ledger.insist(sessions.begin_turn, self._claim, budget, notes)
             self._take(progress, known)
 
         await self._whole(write)
@@ -47,23 +46,28 @@ class Journal:
             last = asking or (bool(closed) and closed >= opened | self.history.open_calls.keys())
             halted = [TurnHalted(reason=storable(halt))] if (halt := self._halt()) and not self.history.halt else []
             progress = await self._ledger.insist(
-                turns.commit_step, self._claim, self.history.seq, [*facts, *halted], asking=last, progressed=progressed
+                sessions.commit_step,
+                self._claim,
+                self.history.seq,
+                [*facts, *halted],
+                asking=last,
+                progressed=progressed,
             )
             self._take(progress, self.history.seq)
             self.clearance = progress if last else None
 
         await self._whole(write)
 
-    async def park(self, parking: turns.Parking) -> bool:
+    async def park(self, parking: sessions.Parking) -> bool:
         self.clearance = None  # if it does not park, that is for a message which the next request must carry
-        return await self._whole(lambda: self._ledger.insist(turns.park_turn, self._claim, parking))
+        return await self._whole(lambda: self._ledger.insist(sessions.park_turn, self._claim, parking))
 
     async def finish(self, state: State, reason: Reason | None, result: Result, facts: Sequence[Fact] = ()) -> bool:
         return await self._whole(
-            lambda: self._ledger.insist(turns.finish_turn, self._claim, state, reason, result, facts)
+            lambda: self._ledger.insist(sessions.finish_turn, self._claim, state, reason, result, facts)
         )
 
-    def _take(self, progress: turns.Progress, known: int) -> None:
+    def _take(self, progress: sessions.Progress, known: int) -> None:
         self.history.extend(progress.events)
         self.cancelled = progress.cancelled
         for event in progress.events:

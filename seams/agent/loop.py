@@ -14,13 +14,9 @@ from seams.agent.journal import Journal
 from seams.agent.turn import AgentTurn
 from seams.errors import SeamsError
 from seams.kernel import Context
-from seams.ledger import Fenced, Ledger
-from seams.ledger.tables import sessions
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.transitions import moving, turns
-from seams.ledger.transitions.lifecycle import Claim
-from seams.ledger.transitions.turns import Parking
-from seams.ledger.views import runs
+from seams.ledger import Fenced, Ledger, runs, sessions, workflows
+from seams.ledger.runs import Claim, RunRow
+from seams.ledger.sessions import Parking
 from seams.llm.definition import LlmError, RetryLater
 from seams.records.base import storable
 from seams.records.events import Event, ModelAnswered, ModelInterrupted, UserSaid
@@ -80,7 +76,7 @@ class Loop:
 
     async def hand_back(self) -> None:
         """After `run` was stopped. A turn that was cancelled ends, and any other goes back to its queue."""
-        await self._ledger.insist(turns.hand_back_turn, Claim.of(self._run), self._interrupted())
+        await self._ledger.insist(sessions.hand_back_turn, Claim.of(self._run), self._interrupted())
 
     def _interrupted(self) -> list[ModelInterrupted]:
         text = "".join(self._asker.live.parts) if self._asker else ""
@@ -141,7 +137,7 @@ class Loop:
             ).notes
         elif self._run.memo.moved and self._belongings:
             await self._belongings.lay_out(turn)
-            await self._ledger.insist(moving.move_in, Claim.of(self._run))
+            await self._ledger.insist(workflows.move_in, Claim.of(self._run))
         said = [UserSaid(text=storable(note), source="context") for note in notes]
         await self._journal.begin(turn.preset.config.budget, said, known)
 

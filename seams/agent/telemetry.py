@@ -16,7 +16,7 @@ inject = (Ledger,)
 
 
 def apply(ctx: Context, config: Config) -> None:
-    tally = ctx[Ledger].tally
+    tally = ctx[Ledger].counters
 
     async def time_model(generation: Generation, next: Next[Generation, Answer]) -> Answer:
         model, began = generation.request.model, time.monotonic()

@@ -5,9 +5,8 @@ from typing import Any
 
 from seams.agent.definition import Agent
 from seams.agent.rights import matches
-from seams.ledger import Ledger
-from seams.ledger.transitions import claims
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger import Ledger, runs
+from seams.ledger.runs import Claim
 from seams.records.options import SandboxMode, TurnSpec
 from seams.shell.definition import ShellSpec
 from seams.tools.definition import Folders, Park, Tool, ToolError, Tools, Turn
@@ -32,7 +31,7 @@ class AgentTurn(Turn):
     async def folders(self) -> Folders:
         volume = self.ctx[Volume]
         if not self.bound:
-            if not await self.ctx[Ledger].insist(claims.bind_workspace, Claim(self.run_id, self.epoch), volume.name):
+            if not await self.ctx[Ledger].insist(runs.bind_workspace, Claim(self.run_id, self.epoch), volume.name):
                 raise Park()
             self.bound = True
         try:

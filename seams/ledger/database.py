@@ -19,14 +19,13 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from seams.errors import Unavailable
 from seams.faults import fault_point
 from seams.kernel import Service
-from seams.ledger import engines, migrations
-from seams.ledger.compiled import discard, flush, verbatim
-from seams.ledger.group import Group
-from seams.ledger.stalls import SLOW, Stalls
-from seams.ledger.tables import tallies
-from seams.ledger.tally import Tally
-from seams.ledger.transitions.waking import settle
-from seams.ledger.tx import Tx
+from seams.ledger import monitoring, runs
+from seams.ledger.db import engines, migrations
+from seams.ledger.db.compiled import discard, flush, verbatim
+from seams.ledger.db.counter_buffer import CounterBuffer
+from seams.ledger.db.group_commit import GroupCommit
+from seams.ledger.db.stalls import SLOW, Stalls
+from seams.ledger.db.transaction import Tx
 from seams.records.backoff import backoff
 from seams.records.notices import Notice
 
@@ -76,8 +75,8 @@ class Ledger(Service, name="ledger"):
         # SQLite's writers poll for its lock, in sleeps of growing length. Those of one process queue here instead.
         self._writing: AbstractContextManager[object] = nullcontext() if self._postgres else threading.Lock()
         self._stalls = Stalls(self._engine, lease, self._unavailable)
-        self.tally = Tally(lambda counts: self.write(tallies.add, counts))
-        self.group = Group(self.awrite)
+        self.counters = CounterBuffer(lambda counts: self.write(monitoring.add_to_counters, counts))
+        self.group_commit = GroupCommit(self.awrite)
         self._clock = clock
         self._skew, self._skew_at = 0.0, 0.0
 
@@ -95,7 +94,7 @@ class Ledger(Service, name="ledger"):
         self._threads.shutdown(cancel_futures=True)
         with suppress(Unavailable):
             self._stalls.check(began)
-            self.tally.close()
+            self.counters.close()
         self._stalls.close()
         self._engine.dispose()
 
@@ -114,7 +113,7 @@ class Ledger(Service, name="ledger"):
                 try:
                     tx = self._tx(connection)
                     result = transition(tx, *args, **kwargs)
-                    settle(tx)
+                    runs.settle(tx)
                     flush(connection)  # apart from the commit, so that its failure is known to have changed nothing
                     if tx.notices:
                         fault_point(f"before-{transition.__name__}")
@@ -125,7 +124,7 @@ class Ledger(Service, name="ledger"):
             return result, tx
 
         result, tx = self._retrying(transact)
-        self.tally.extend(tx.counts)
+        self.counters.extend(tx.counts)
         if tx.notices:
             fault_point(f"after-{transition.__name__}")
             self.announce(tx.notices)

@@ -1,11 +1,11 @@
 """The kinds of run. A new one is a handler in its feature's folder, and a line here."""
 
-from seams.ledger.transitions.files import UploadHandler
-from seams.ledger.transitions.gates import GateHandler
-from seams.ledger.transitions.job_handler import JobHandler
-from seams.ledger.transitions.lifecycle import HANDLERS
-from seams.ledger.transitions.turn_handler import TurnHandler
-from seams.ledger.transitions.workflow_handler import WorkflowHandler
+from seams.ledger.artifacts.uploads import UploadHandler
+from seams.ledger.jobs.handler import JobHandler
+from seams.ledger.runs.lifecycle import HANDLERS
+from seams.ledger.sessions.handler import TurnHandler
+from seams.ledger.workflows.gates import GateHandler
+from seams.ledger.workflows.handler import WorkflowHandler
 
 
 def register() -> None:

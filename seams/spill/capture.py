@@ -8,7 +8,7 @@ from functools import partial
 
 from seams.errors import NotFound, Unavailable
 from seams.keeper.masking import Masker
-from seams.ledger.tables.spills import Growth, Segment, SpillRow
+from seams.ledger.artifacts import Growth, Segment, SpillRow
 from seams.records.backoff import backoff
 from seams.records.previews import INLINE_LIMIT, locator_of, preview
 from seams.records.runs import Output

@@ -1,6 +1,6 @@
 """Images in the spill store. Each is a spill of one segment, however small, so that no byte of it is in the ledger."""
 
-from seams.ledger.tables.spills import Segment
+from seams.ledger.artifacts import Segment
 from seams.records.images import ImageFile
 from seams.records.messages import Image
 from seams.records.previews import locator_of, new_spill_id, spill_id_of

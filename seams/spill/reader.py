@@ -5,9 +5,8 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from seams.errors import NotFound
-from seams.ledger import Ledger
-from seams.ledger.tables import spills
-from seams.ledger.tables.spills import SpillRow
+from seams.ledger import Ledger, artifacts
+from seams.ledger.artifacts import SpillRow
 from seams.spill.capture import key_of
 from seams.spill.definition import SpillReader, SpillStore
 from seams.spill.grep import Grep
@@ -26,7 +25,7 @@ class Reader(SpillReader):
         spill = self._spill
         end = self.size if end is None else min(end, self.size)
         while start < min(end, spill.sealed):
-            if not (found := await self._ledger.aread(spills.segments_from, spill.id, start, 100)):
+            if not (found := await self._ledger.aread(artifacts.segments_from, spill.id, start, 100)):
                 raise NotFound("The output was deleted while it was being read.")
             for segment in found:
                 stop = min(end, spill.sealed, segment.start + segment.size)
@@ -48,7 +47,7 @@ class Reader(SpillReader):
         """An offset to look for the line from, and how many line ends come before that."""
         if number - 1 > self._spill.sealed_lines:
             return self._spill.sealed, self._spill.sealed_lines
-        segment = await self._ledger.aread(spills.segment_before_line_end, self._spill.id, number - 1)
+        segment = await self._ledger.aread(artifacts.segment_before_line_end, self._spill.id, number - 1)
         return (segment.start, segment.lines_before) if segment else (0, 0)
 
     async def lines(self, first: int, last: int | None) -> AsyncIterator[bytes]:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from seams.errors import SeamsError
 from seams.folders import Folder
-from seams.ledger import Ledger
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.views import workflows
+from seams.ledger import Ledger, workflows
+from seams.ledger.runs import RunRow
 from seams.records.files import OWN_FOLDER
 from seams.spill.definition import SpillWriter
 

@@ -8,8 +8,7 @@ from urllib.parse import unquote, urlsplit
 from seams.errors import InvalidInput, Unavailable
 from seams.host import Host
 from seams.kernel import Config, Context
-from seams.ledger import Ledger
-from seams.ledger.tables import requests
+from seams.ledger import Ledger, establish, fact
 from seams.records.ids import new_id
 from seams.settings import Settings
 from seams.spill.definition import SpillStore
@@ -40,9 +39,9 @@ def open_store(settings: Settings) -> SpillStore:
 
 async def check_shared(ledger: Ledger, store: SpillStore) -> None:
     """The first process marks its store and names the mark in the ledger. Every later one must find it in its own."""
-    if (mark := await ledger.aread(requests.fact, _MARK)) is None:
+    if (mark := await ledger.aread(fact, _MARK)) is None:
         await store.put(mine := new_id("store"), b"This marks the spill store of one Seams ledger.\n")
-        mark = await ledger.awrite(requests.establish, _MARK, mine)
+        mark = await ledger.awrite(establish, _MARK, mine)
     if not await store.has(mark):
         raise InvalidInput(
             f"The spill store at {store.url} is not the one that this ledger's other processes use. "

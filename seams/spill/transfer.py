@@ -9,13 +9,9 @@ from seams.files.globs import expand
 from seams.folders import Folder, Names, pieces
 from seams.host import Host
 from seams.kernel import Context
-from seams.ledger import Ledger
-from seams.ledger.tables import spills
-from seams.ledger.tables.runs import RunRow
-from seams.ledger.tables.spills import Growth, SpillRow
-from seams.ledger.transitions import files, jobs
-from seams.ledger.transitions.lifecycle import Claim
-from seams.ledger.views import files as views
+from seams.ledger import Ledger, artifacts
+from seams.ledger.artifacts import Growth, SpillRow
+from seams.ledger.runs import Claim, RunRow
 from seams.records.files import MAX_FILES, OWN_FOLDER, Entry
 from seams.records.previews import new_spill_id, spill_id_of
 from seams.shell.definition import Shell, World
@@ -83,10 +79,10 @@ class Transfer:
     async def fetch(self) -> None:
         """In the order of `fetch`, so that a later run's file replaces an earlier one's."""
         for source in self._run.options.fetch:
-            for run_id in await self._ledger.consult(views.keepers, source):
+            for run_id in await self._ledger.consult(artifacts.keepers, source):
                 if self._stopped():
                     return
-                kept = (await self._ledger.consult(views.page, run_id, MAX_FILES, None)).items
+                kept = (await self._ledger.consult(artifacts.list_files, run_id, MAX_FILES, None)).items
                 locator = next((each.locator for each in kept if each.locator and each.bytes), "")
                 await self._lay_out([each.entry() for each in kept], locator.partition("-")[0])
 
@@ -95,7 +91,7 @@ class Transfer:
             await _to_its_end(feed, b"")
             if not locator:
                 return
-            if not (spill := await self._ledger.consult(spills.find, spill_id_of(locator))):
+            if not (spill := await self._ledger.consult(artifacts.find_spill, spill_id_of(locator))):
                 raise Expired("The files to fetch have expired. SEAMS_RETENTION sets how long they are kept.")
             offset = 0
             while offset < spill.size:
@@ -112,7 +108,7 @@ class Transfer:
                     await asyncio.sleep(0.5)
 
     async def _record(self, growth: Growth) -> None:
-        await self._ledger.insist(jobs.record_output, Claim.of(self._run), growth)
+        await self._ledger.insist(artifacts.record_output, Claim.of(self._run), growth)
 
     async def save(self) -> str | None:
         """Returns a remark for the run's owner, if there is one to make."""
@@ -132,5 +128,5 @@ class Transfer:
             self._moved_at = time.monotonic()
         if capture.failure:
             raise capture.failure
-        await self._ledger.insist(files.keep_files, Claim.of(run), spill, found.entries)
+        await self._ledger.insist(artifacts.keep_files, Claim.of(run), spill, found.entries)
         return found.remark or (None if found.entries else "No file matched `save`.")

@@ -8,8 +8,7 @@ from seams.workers.turns import TurnActivity
 
 from seams import kernel
 from seams.host import Host
-from seams.ledger.tables import runs
-from seams.ledger.transitions import lifecycle
+from seams.ledger import runs
 
 inject = (Host,)
 
@@ -27,5 +26,5 @@ def apply(ctx, config):
     if not fnmatch(ctx[Host].name, config.workers):
         return
     interrupt = TurnActivity.interrupt
-    lifecycle.fence = lambda tx, claim: runs.lock(tx, claim.run_id, family=claim.family)
+    runs.fence = runs.lifecycle.fence = lambda tx, claim: runs.lock(tx, claim.run_id, family=claim.family)
     TurnActivity.interrupt = lambda self, cause: cause is Interrupt.FENCED or interrupt(self, cause)

@@ -10,9 +10,7 @@ from support.model import Reply, ScriptedModel, call
 from seams import tool
 from seams.agent.definition import LOGGED
 from seams.agent.loop import Loop
-from seams.ledger import Ledger
-from seams.ledger.tables import events
-from seams.ledger.transitions import messages
+from seams.ledger import Ledger, sessions
 from seams.records.options import NewTurn, TurnSpec
 from seams.tools.decorator import tool_of
 from seams.tools.definition import BEFORE, ToolCall, Tools
@@ -46,16 +44,16 @@ async def ctx(desk, model, tmp_path):
 
 @pytest.fixture
 def turn(desk):
-    return desk.write(messages.submit_turn, NewTurn(text="Go", sandbox="full-access"), ME)
+    return desk.write(sessions.submit_turn, NewTurn(text="Go", sandbox="full-access"), ME)
 
 
 def since_the_answer(desk, turn):
-    return desk.read(events.after, turn.session_id, 3)
+    return desk.read(sessions.events_after, turn.session_id, 3)
 
 
 async def test_a_message_that_comes_with_an_answer_waits_for_all_of_its_results(desk, model, ctx, turn):
     def steer(_):
-        desk.write(messages.send_message, turn.session_id, TurnSpec(text="Left", mode="steer"), ME)
+        desk.write(sessions.send_message, turn.session_id, TurnSpec(text="Left", mode="steer"), ME)
         return [call("unknown"), call("work")]
 
     model.script("Go", steer, "Done")

@@ -12,23 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from sqlalchemy import select
 
 from seams.errors import Conflict
-from seams.ledger import Fenced, Ledger, schema
-from seams.ledger.tables import events, runs, sessions
-from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import (
-    claims,
-    firing,
-    jobs,
-    leases,
-    limits,
-    messages,
-    owned,
-    schedules,
-    submitting,
-    turns,
-    waking,
-)
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger import Fenced, Ledger, Origin, fleet, jobs, limits, runs, schedules, schema, sessions
+from seams.ledger.runs import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
 from seams.records.fleet import WorkerFacts
@@ -76,13 +61,13 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(limits=limited)
     def submit_turn(self, limits):
-        self.write(messages.submit_turn, NewTurn(text="Hello", limits=limits), ANYONE)
+        self.write(sessions.submit_turn, NewTurn(text="Hello", limits=limits), ANYONE)
 
     @rule(number=pick, mode=st.sampled_from(Mode))
     def send_message(self, number, mode):
         session = among([run.session_id for run in self.runs.values() if run.session_id], number)
         with suppress(*[Conflict] * (mode is Mode.REJECT)):
-            self.write(messages.send_message, session, TurnSpec(text="More", mode=mode), ANYONE)
+            self.write(sessions.send_message, session, TurnSpec(text="More", mode=mode), ANYONE)
 
     @precondition(lambda self: not self.rows(schema.schedules))
     @rule(overlap=st.sampled_from(["skip", "queue", "allow", "replace"]))
@@ -92,35 +77,35 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(number=pick)
     def cancel(self, number):
-        self.write(submitting.cancel, among(self.runs, number), "test")
+        self.write(runs.cancel, among(self.runs, number), "test")
 
     @rule(holder=holders)
     def restart(self, holder):
-        worker = self.workers[holder] = claims.Claimant(f"wrk_{next(self.numbers)}", holder, holder, "volume")
-        self.write(leases.join, worker, WorkerFacts(), LEASE)
-        while self.write(leases.take_over, holder):
+        worker = self.workers[holder] = fleet.Claimant(f"wrk_{next(self.numbers)}", holder, holder, "volume")
+        self.write(fleet.join, worker, WorkerFacts(), LEASE)
+        while self.write(runs.take_over, holder):
             pass
         for row in self.read(runs.held, holder):
-            self.claims.append(self.write(leases.adopt, worker, row.id, row.epoch))
+            self.claims.append(self.write(runs.adopt, worker, row.id, row.epoch))
 
     @rule(number=pick)
     def leave(self, number):
-        self.write(leases.leave, among(self.workers.values(), number))
+        self.write(runs.leave, among(self.workers.values(), number))
 
     @rule(holder=holders)
     def claim(self, holder):
         for route in self.read(runs.queued_routes) if holder in self.workers else ():
             for _ in range(3):
-                if run := self.write(claims.claim, self.workers[holder], [route]).run:
+                if run := self.write(runs.claim, self.workers[holder], [route]).run:
                     self.claims.append(run)
 
     @rule(seconds=st.sampled_from([1, 1, LEASE + 1, GRACE + 10]), alive=st.sets(holders))
     def let_time_pass(self, seconds, alive):
         self.clock[0] += seconds
         for holder in alive & self.workers.keys():
-            self.write(leases.renew, self.workers[holder].id, LEASE)
-        self.write(leases.expire, FOREVER)
-        while self.write(leases.take_over) | self.write(waking.wake_due, FOREVER) | self.write(firing.fire_due):
+            self.write(fleet.renew, self.workers[holder].id, LEASE)
+        self.write(fleet.expire, FOREVER)
+        while self.write(runs.take_over) | self.write(runs.wake_due, FOREVER) | self.write(schedules.fire_due):
             pass
 
     def as_worker(self, claimed, transition, *arguments):
@@ -145,7 +130,7 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(number=pick, kind=st.sampled_from([Kind.JOB, Kind.TURN]))
     def hand_back(self, number, kind):
-        self.as_worker(self.claimed(kind, number), claims.hand_back)
+        self.as_worker(self.claimed(kind, number), runs.hand_back)
 
     @rule(number=pick)
     def find_that_a_job_never_began(self, number):
@@ -154,26 +139,26 @@ class Fleet(RuleBasedStateMachine):
     @rule(number=pick, then=st.sampled_from(["sleep", "job", "child", "succeed", "fail"]))
     def take_a_step(self, number, then):
         turn, key = self.claimed(Kind.TURN, number), f"call_{next(self.numbers)}"
-        self.as_worker(turn, turns.begin_turn, Budget())
+        self.as_worker(turn, sessions.begin_turn, Budget())
         if then == "succeed":
-            self.as_worker(turn, turns.finish_turn, State.SUCCEEDED, None, Result(answer="Done"))
+            self.as_worker(turn, sessions.finish_turn, State.SUCCEEDED, None, Result(answer="Done"))
             return
         if then == "fail":
-            self.as_worker(turn, turns.finish_turn, State.FAILED, Reason.MODEL, Result())
+            self.as_worker(turn, sessions.finish_turn, State.FAILED, Reason.MODEL, Result())
             return
-        log = self.read(events.after, turn.session_id, 0)
+        log = self.read(sessions.events_after, turn.session_id, 0)
         if not any(event.type == "assistant-message" and event.run_id == turn.id for event in log):
             block = CallBlock(id=key, name=then, arguments="{}")
             answer = ModelAnswered(blocks=[block], finish=Finish.TOOL_CALLS, model="none", usage=Usage())
             for _ in range(2):  # as after a commit whose answer was lost
-                self.as_worker(turn, turns.commit_step, len(log), [answer])
+                self.as_worker(turn, sessions.commit_step, len(log), [answer])
         wait = Wait(WaitKind.TIMER, deadline=self.clock[0] + 5)
         if then != "sleep":
-            start = (owned.start_job, key, {"command": "true"})
-            start = start if then == "job" else (owned.start_child, key, "default", {"text": "Help"}, {})
+            start = (sessions.start_job, key, {"command": "true"})
+            start = start if then == "job" else (sessions.start_child, key, "default", {"text": "Help"}, {})
             wait = Wait(WaitKind.RUN, self.as_worker(turn, *start))
             assert self.as_worker(turn, *start) == wait.key
-        self.as_worker(turn, turns.park_turn, turns.Parking(Reason(then), [wait]))
+        self.as_worker(turn, sessions.park_turn, sessions.Parking(Reason(then), [wait]))
 
     @staticmethod
     def everything(tx):
@@ -215,12 +200,12 @@ class Fleet(RuleBasedStateMachine):
                 if run.state is State.RUNNING and run.kind is Kind.JOB:
                     self.write(jobs.finish_job, Claim.of(run), jobs.Ending(Result()))
                 elif run.state is State.RUNNING:
-                    self.write(turns.begin_turn, Claim.of(run), Budget())
-                    self.write(turns.finish_turn, Claim.of(run), State.FAILED, Reason.MODEL, Result())
+                    self.write(sessions.begin_turn, Claim.of(run), Budget())
+                    self.write(sessions.finish_turn, Claim.of(run), State.FAILED, Reason.MODEL, Result())
         assert all(run.state.final for run in self.runs.values())
         assert (self.rows(schema.waits), self.rows(schema.slots)) == ([], [])
         for row in self.rows(schema.sessions):
-            log = self.read(events.after, row.id, 0)
+            log = self.read(sessions.events_after, row.id, 0)
             types = Counter(event.type for event in log)
             assert [event.seq for event in log] == list(range(1, self.read(sessions.get, row.id).seq + 1))
             assert (types["assistant-message"], types["turn-started"]) == (types["tool-result"], types["turn-ended"])

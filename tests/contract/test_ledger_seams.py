@@ -4,8 +4,7 @@ import pytest
 
 from seams.jobs.conformance import JobsConformance
 from seams.jobs.providers.ledger import LedgerJobs
-from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import claims, lifecycle, messages, turns
+from seams.ledger import Origin, fleet, runs, sessions
 from seams.records.budgets import Budget
 from seams.records.options import NewTurn
 from seams.schedules.conformance import SchedulesConformance
@@ -19,9 +18,9 @@ from seams.tools.definition import ToolCall
 
 
 def _running(tx, text):
-    run = messages.submit_turn(tx, NewTurn(text=text), Origin("test"))
-    claims.seize(tx, claims.Claimant("worker", "worker", "holder", "volume"), run, started_at=tx.now)
-    turns.begin_turn(tx, lifecycle.Claim.of(run), Budget())
+    run = sessions.submit_turn(tx, NewTurn(text=text), Origin("test"))
+    runs.seize(tx, fleet.Claimant("worker", "worker", "holder", "volume"), run, started_at=tx.now)
+    sessions.begin_turn(tx, runs.Claim.of(run), Budget())
     return ToolCall("call", "tool", {}, PlainTurn(ctx=None, run_id=run.id, session_id=run.session_id, epoch=run.epoch))
 
 

@@ -9,9 +9,8 @@ from sqlalchemy import event
 from support.desk import FOREVER, ME, Desk
 
 from seams.errors import InvalidInput
-from seams.ledger.tables import limits as tables
-from seams.ledger.transitions import claims, leases, lifecycle, limits, messages, turns, waking, workflows
-from seams.ledger.transitions.lifecycle import Claim
+from seams.ledger import fleet, limits, runs, sessions, workflows
+from seams.ledger.runs import Claim, lifecycle
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
 from seams.records.fleet import WorkerFacts
@@ -126,26 +125,26 @@ def test_a_job_between_attempts_holds_no_slot(desk):
 def test_a_lost_job_keeps_its_slot_for_as_long_as_it_may_still_run(desk):
     limit(desk, concurrency=1)
     lost, _ = desk.job(limits=["it"]), desk.job("next", limits=["it"])
-    desk.write(leases.join, doomed := claims.Claimant("wrk_two", "two", "two", "volume"), WorkerFacts(), 10)
-    assert desk.write(claims.claim, doomed, [lost.route]).run.id == lost.id
-    desk.wait(11), desk.write(leases.expire, FOREVER), desk.wait(0)
+    desk.write(fleet.join, doomed := fleet.Claimant("wrk_two", "two", "two", "volume"), WorkerFacts(), 10)
+    assert desk.write(runs.claim, doomed, [lost.route]).run.id == lost.id
+    desk.wait(11), desk.write(fleet.expire, FOREVER), desk.wait(0)
     assert desk.state(lost) == "waiting worker-lost" and not desk.take()
     desk.wait(100)
     assert desk.state(lost) == "failed lost" and names(desk.take()) == ["next"] and in_use(desk) == {"it": (1, 0)}
 
 
 def turn(desk, *names):
-    desk.write(messages.submit_turn, NewTurn(text="Hello", limits=list(names)), ME)
+    desk.write(sessions.submit_turn, NewTurn(text="Hello", limits=list(names)), ME)
     [run] = desk.take()
-    return run, desk.write(turns.begin_turn, Claim.of(run), Budget())
+    return run, desk.write(sessions.begin_turn, Claim.of(run), Budget())
 
 
 def test_a_parked_turn_holds_no_slot_and_needs_one_to_go_on(desk):
     limit(desk, concurrency=1)
     (parked, _), job = turn(desk, "it"), desk.job(limits=["it"])
     assert not desk.take()
-    nap = turns.Parking(Reason.SLEEP, [Wait(WaitKind.TIMER, deadline=desk.now + 5)])
-    desk.write(turns.park_turn, Claim.of(parked), nap)
+    nap = sessions.Parking(Reason.SLEEP, [Wait(WaitKind.TIMER, deadline=desk.now + 5)])
+    desk.write(sessions.park_turn, Claim.of(parked), nap)
     [running] = desk.take()
     desk.wait(5)
     assert running.id == job.id and not desk.take() and desk.state(parked) == "waiting limit"
@@ -160,7 +159,7 @@ def test_a_budget_is_shared_for_each_key_and_what_it_stopped_goes_on_once_it_is_
     for _ in range(2):
         run, progress = turn(desk, "team:a")
         answer = ModelAnswered(blocks=[], finish=Finish.STOP, model="none", usage=usage)
-        desk.write(turns.commit_step, Claim.of(run), progress.events[-1].seq, [answer])
+        desk.write(sessions.commit_step, Claim.of(run), progress.events[-1].seq, [answer])
     held, _ = desk.job("a", limits=["team:a"]), desk.job("b", limits=["team:b"])
     assert names(desk.take()) == ["b"] and desk.state(held) == "waiting budget"
     shown = limit(desk, "team:*", **raised)
@@ -172,13 +171,15 @@ def test_retention_forgets_only_the_keys_that_hold_nothing(desk):
         after = ""
         while after := desk.write(limits.forget_idle, desk.now - 60, after, 2):
             pass
-        return sorted(meter.name for meter in desk.read(tables.all_meters))
+        return sorted(meter.name for meter in desk.read(limits.all_meters))
 
     limit(desk, "k:*", concurrency=1), limit(desk, "k:rate*", rate="1/h"), limit(desk, "k:wait*", tokens=0)
     run, progress = turn(desk, "k:spent")
     answer = ModelAnswered(blocks=[], finish=Finish.STOP, model="none", usage=Usage(input_tokens=1))
-    desk.write(turns.commit_step, Claim.of(run), progress.events[-1].seq, [answer])
-    desk.write(turns.park_turn, Claim.of(run), turns.Parking(Reason.SLEEP, [Wait(WaitKind.TIMER, deadline=FOREVER)]))
+    desk.write(sessions.commit_step, Claim.of(run), progress.events[-1].seq, [answer])
+    desk.write(
+        sessions.park_turn, Claim.of(run), sessions.Parking(Reason.SLEEP, [Wait(WaitKind.TIMER, deadline=FOREVER)])
+    )
     for name in ("a", "b", "c", "rate", "wait", "busy"):
         desk.job(name, limits=[f"k:{name}"])
     for job in desk.take()[:-1]:
@@ -190,14 +191,14 @@ def test_retention_forgets_only_the_keys_that_hold_nothing(desk):
     assert names(desk.take()) == ["a"]
     desk.cancel(held[2]), desk.wait(3600)
     assert tidy() == ["k:a", "k:busy", "k:spent", "k:wait"]
-    assert desk.read(tables.starts_since, "k:rate", 0) == (0, None)
+    assert desk.read(limits.starts_since, "k:rate", 0) == (0, None)
 
 
 def test_a_turn_that_waits_for_a_budget_still_runs_out_of_time(desk):
     limit(desk, tokens=1)
     run, _ = turn(desk, "it")
     limit(desk, tokens=0)
-    desk.write(turns.park_turn, Claim.of(run), turns.Parking(deadline=desk.now + 60))
+    desk.write(sessions.park_turn, Claim.of(run), sessions.Parking(deadline=desk.now + 60))
     assert not desk.take() and desk.state(run) == "waiting budget"
     desk.wait(61)
     assert desk.state(run) == "failed timeout" and in_use(desk) == {"it": (0, 0)}
@@ -207,7 +208,7 @@ def test_claims_at_the_same_moment_pass_no_limit(desk):
     limit(desk, concurrency=3)
     routes = [desk.job(limits=["it"], labels={"on": str(number % 6)}).route for number in range(24)]
     with ThreadPoolExecutor(6) as threads:
-        taken = list(threads.map(lambda route: desk.write(claims.claim, desk.worker, [route]).run, routes))
+        taken = list(threads.map(lambda route: desk.write(runs.claim, desk.worker, [route]).run, routes))
     assert len(list(filter(None, taken))) == 3 and in_use(desk) == {"it": (3, 21)}
 
 
@@ -241,7 +242,7 @@ def test_a_run_that_cannot_be_advanced_holds_up_no_other_and_is_tried_again(desk
     first = desk.job()
     broken, sound = desk.job("broken", after=[first.id]), desk.job(after=[first.id])
 
-    def release_and_break(tx, run, release=lifecycle.release):
+    def release_and_break(tx, run, release=runs.release):
         release(tx, run)
         assert run.name != "broken"
 
@@ -250,5 +251,5 @@ def test_a_run_that_cannot_be_advanced_holds_up_no_other_and_is_tried_again(desk
         desk.finish(*desk.take())
     assert [desk.state(run) for run in (first, broken, sound)] == ["succeeded", "waiting dependency", "queued"]
     assert broken.id in caplog.text
-    desk.wait(waking.PUT_OFF)
+    desk.wait(runs.PUT_OFF)
     assert desk.state(broken) == "queued"

@@ -5,12 +5,9 @@ import asyncio
 import pytest
 
 from seams.errors import InvalidInput
-from seams.ledger.schema import Document
-from seams.ledger.tables import approvals, paging
-from seams.ledger.tables.requests import Origin
-from seams.ledger.transitions import jobs, submitting
-from seams.ledger.transitions.approvals import find
-from seams.ledger.views import runs
+from seams.ledger import Origin, approvals, jobs, runs
+from seams.ledger.db import paging
+from seams.ledger.db.columns import Document
 from seams.records.options import JobSpec
 from seams.records.runs import State
 from seams.records.sessions import Approval
@@ -35,14 +32,14 @@ def test_runs_in_several_states_come_in_one_order(ledger):
     first = submit(ledger, "true")
     ids = [first] + [submit(ledger, "true", after=[first] * (n % 2)) for n in range(6)]
     for id in ids[2:4]:
-        ledger.write(submitting.cancel, id, "test")
+        ledger.write(runs.cancel, id, "test")
     newest = ids[::-1]
     assert pages(ledger, 3, state=[State.CANCELLED, State.WAITING]) == [newest[:3], newest[3:6], newest[6:]]
     assert pages(ledger, 3, state=[State.QUEUED]) == [[]]  # no worker is there to take them
 
 
 def test_a_search_looks_through_a_bounded_stretch_at_a_time_and_misses_nothing(ledger, monkeypatch):
-    monkeypatch.setattr(runs, "MAX_SEARCHED", 3)
+    monkeypatch.setattr(runs.views, "MAX_SEARCHED", 3)
     words = ["rare", *"abcd", "rare", "rare", "rare", "e"]
     ids = [submit(ledger, f"echo {word}", tags=["all"]) for word in words]
     assert pages(ledger, 5, q="RARE") == [[ids[7], ids[6]], [ids[5]], [ids[0]], []]
@@ -57,7 +54,7 @@ def test_a_page_ends_early_where_its_items_are_large_and_loads_no_others(desk, m
     for size in reversed(sizes):
         desk.now += 1
         ids.insert(0, submit(desk.ledger, "x" * size, tags=["all"]))
-    desk.write(submitting.cancel, ids[1], "test")
+    desk.write(runs.cancel, ids[1], "test")
     for wanted in ({}, {"tag": "all", "q": "x", "state": [State.CANCELLED, State.WAITING, State.QUEUED]}):
         assert pages(desk.ledger, 3, **wanted) == [ids[:3], ids[3:4], ids[4:5], ids[5:8], ids[8:]]
     loaded, read = [], Document.read
@@ -74,13 +71,13 @@ def test_a_runs_id_stands_for_no_approval_when_a_short_page_hides_a_second(desk,
         asked = Approval(id=id, run_id=run.id, state="pending", prompt="May I?", created_at=desk.now)
         desk.write(approvals.add, asked)
     with pytest.raises(InvalidInput, match="several approvals"):
-        desk.read(find, run.id)
+        desk.read(approvals.find, run.id)
 
 
 def test_one_refused_write_takes_nothing_from_those_that_shared_its_commit(ledger):
     async def together():
         specs = [JobSpec(command="true", limits=["missing"] * (n == 2)) for n in range(5)]
-        writes = (ledger.group.awrite(jobs.submit_job, spec, ME) for spec in specs)
+        writes = (ledger.group_commit.awrite(jobs.submit_job, spec, ME) for spec in specs)
         return await asyncio.gather(*writes, return_exceptions=True)
 
     made = asyncio.run(together())

@@ -6,7 +6,7 @@ from sqlalchemy import inspect, text
 
 from seams.errors import InvalidInput, SeamsError, Unavailable
 from seams.ledger import Ledger
-from seams.ledger.schema import metadata
+from seams.ledger.db.columns import metadata
 
 
 def migrate(url):

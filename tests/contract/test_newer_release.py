@@ -6,11 +6,7 @@ import pytest
 from sqlalchemy import update
 from support.desk import FOREVER, ME
 
-from seams.ledger import schema
-from seams.ledger.tables import runs, workers
-from seams.ledger.transitions import claims, firing, keeping, limits, schedules, waking, workflows
-from seams.ledger.views import schedules as views
-from seams.ledger.views.why import why
+from seams.ledger import fleet, limits, runs, schedules, schema, workflows
 from seams.records.compatibility import unknown_among
 from seams.records.limits import LimitSpec
 from seams.records.plans import checked
@@ -39,11 +35,11 @@ def rewrite(desk, table, *where, **values):
 def test_a_job_with_options_that_are_not_known_is_left_for_a_worker_that_knows_them(desk, newer, named):
     first, second = desk.job(), desk.job()
     rewrite(desk, schema.runs, schema.runs.c.id == first.id, spec=first.spec | newer)
-    assert desk.write(claims.claim, desk.worker, [PLAIN_JOBS]).run.id == second.id
+    assert desk.write(runs.claim, desk.worker, [PLAIN_JOBS]).run.id == second.id
     left = desk.read(runs.get, first.id)
     assert (left.state, left.started_at, unknown(left.route)) == ("queued", None, [named])
-    desk.write(workers.set_declines, desk.worker.id, {left.route: ["it is too old"]})
-    assert f"newer release, which knows the option {named}" in desk.read(why, first.id).summary
+    desk.write(fleet.set_declines, desk.worker.id, {left.route: ["it is too old"]})
+    assert f"newer release, which knows the option {named}" in desk.read(runs.why, first.id).summary
     desk.cancel(first)
     assert desk.state(first) == "cancelled"
 
@@ -73,13 +69,13 @@ def test_a_schedule_that_cannot_be_read_shows_its_error_and_the_others_fire(desk
     def add(name, every):
         return desk.write(schedules.create_schedule, ScheduleSpec(name=name, every=every, job={"command": "true"}), ME)
 
-    broken = [add(f"new-{number}", 5) for number in range(firing.CHUNK + 1)]
+    broken = [add(f"new-{number}", 5) for number in range(schedules.FIRED_AT_ONCE + 1)]
     stored = getattr(broken[0], column)
     rewrite(desk, schema.schedules, **{column: stored | newer})
     add("old", 10)
     desk.wait(11)
     assert [run.name for run in desk.take()] == ["old"]
-    shown = {each.name: each for each in desk.read(views.page, 50, None).items}
+    shown = {each.name: each for each in desk.read(schedules.page, 50, None).items}
     assert named in shown["new-0"].error
     assert (shown["new-0"].next, shown["old"].error) == ([], None)
     assert desk.write(schedules.pause_schedule, "new-1").paused
@@ -90,10 +86,10 @@ def test_a_schedule_that_cannot_be_read_shows_its_error_and_the_others_fire(desk
 
 def test_a_kept_workflow_that_cannot_be_read_is_not_fired(desk):
     flow = checked(WorkflowSpec.parse({"steps": {"it": {"run": "true"}}, "schedule": {"every": 5}}), {})
-    kept = desk.write(keeping.keep_workflow, "it", flow, "test")[0]
+    kept = desk.write(workflows.keep_workflow, "it", flow, "test")[0]
     rewrite(desk, schema.workflows, spec=kept.spec | {"trigger": {}})
     desk.wait(6)
-    [shown] = desk.read(views.page, 50, None).items
+    [shown] = desk.read(schedules.page, 50, None).items
     assert (shown.last_run_id, "trigger" in shown.error) == (None, True)
 
 
@@ -101,7 +97,7 @@ def test_a_workflow_that_cannot_be_read_says_what_it_waits_for(desk):
     id = desk.write(workflows.start_workflow, checked(WorkflowSpec.parse({"steps": {"it": {"run": "true"}}}), {}), ME)
     rewrite(desk, schema.runs, schema.runs.c.id == id, spec=desk.read(runs.get, id).spec | {"version": 2})
     desk.finish(*desk.take())
-    assert "newer release" in desk.read(why, id).summary
+    assert "newer release" in desk.read(runs.why, id).summary
 
 
 def test_a_limit_with_one_more_field_still_holds(desk):
@@ -114,5 +110,5 @@ def test_a_limit_with_one_more_field_still_holds(desk):
 def test_a_kind_of_wait_that_is_not_known_is_left_alone(desk):
     job = desk.job(after=[desk.job().id])
     rewrite(desk, schema.waits, kind="signal", deadline=0)
-    assert not desk.write(waking.wake_due, FOREVER)
+    assert not desk.write(runs.wake_due, FOREVER)
     assert desk.state(job) == "waiting dependency"

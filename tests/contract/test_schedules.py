@@ -7,11 +7,7 @@ from sqlalchemy import select
 from support.desk import FOREVER, ME, START
 
 from seams.errors import Conflict, InvalidInput
-from seams.ledger import schema
-from seams.ledger.tables import runs
-from seams.ledger.transitions import firing, leases, messages, schedules, submitting
-from seams.ledger.transitions.sessions import remove_session
-from seams.ledger.views.schedules import show
+from seams.ledger import fleet, retention, runs, schedules, schema, sessions
 from seams.records.fleet import WorkerFacts
 from seams.records.options import SessionSpec
 from seams.records.schedules import Backfill, ScheduleSpec
@@ -38,7 +34,7 @@ def history(desk):
 
 
 def outlook(desk):
-    shown = desk.read(show, "it")
+    shown = desk.read(schedules.show, "it")
     return shown.state, [each.timestamp() - START for each in shown.next[:2]]
 
 
@@ -106,7 +102,7 @@ def test_the_overlap_policy_decides_while_a_run_goes_on(desk, overlap, states, r
 
 
 def test_a_queue_is_bounded_and_goes_on_past_a_failure_or_a_cancel(desk, monkeypatch):
-    monkeypatch.setattr(firing, "MAX_QUEUED", 2)
+    monkeypatch.setattr(schedules.occurrences, "MAX_QUEUED", 2)
     add(desk, every=10, overlap="queue")
     for _ in range(4):
         desk.wait(10)
@@ -131,7 +127,7 @@ def test_jitter_delays_a_start_within_its_bound_and_leaves_the_due_time(desk):
 @pytest.mark.parametrize("end", [{"count": 2}, {"until": at(20)}, {"until": at(29)}])
 def test_it_ends_at_its_count_or_its_time(desk, end):
     add(desk, every=10, **end)
-    assert len(desk.read(show, "it").next) == 2
+    assert len(desk.read(schedules.show, "it").next) == 2
     for _ in range(4):
         desk.wait(10), work(desk)
     assert history(desk) == [(10, "succeeded"), (20, "succeeded")] and outlook(desk) == ("ended", [])
@@ -184,7 +180,7 @@ def test_a_trigger_runs_now_and_leaves_the_timing(desk):
     add(desk, every=10, count=1)
     for _ in range(2):
         desk.wait(1)
-        desk.write(firing.trigger, "it", ME)
+        desk.write(schedules.trigger, "it", ME)
     assert work(desk) == [[1, 2]] and outlook(desk) == ("active", [10])
 
 
@@ -192,11 +188,13 @@ def test_a_backfill_runs_each_occurrence_that_has_no_run_once_and_in_order(desk)
     add(desk, cron="@daily")
     desk.wait(2 * DAY), work(desk)
     span = Backfill(start=at(-DAY), end=at(9 * DAY))
-    assert len(desk.write(firing.backfill, "it", span, ME)) == 3 and not desk.write(firing.backfill, "it", span, ME)
+    assert len(desk.write(schedules.backfill, "it", span, ME)) == 3 and not desk.write(
+        schedules.backfill, "it", span, ME
+    )
     assert work(desk) == [[-DAY], [0], [DAY]]
     for start, words in ((-300 * DAY, "up to 200"), (3 * DAY, "in the past")):
         with pytest.raises(InvalidInput, match=words):
-            desk.write(firing.backfill, "it", Backfill(start=at(start), end=span.end), ME)
+            desk.write(schedules.backfill, "it", Backfill(start=at(start), end=span.end), ME)
 
 
 def test_a_workflow_is_one_run_to_its_policy_and_its_steps_know_the_due_time(desk):
@@ -208,18 +206,18 @@ def test_a_workflow_is_one_run_to_its_policy_and_its_steps_know_the_due_time(des
 def test_a_retry_by_hand_keeps_the_due_time(desk):
     add(desk, at=at(10))
     desk.wait(500), desk.finish(*desk.take(), "exit")
-    again = desk.write(submitting.retry, made(desk)[0].id, ME)
+    again = desk.write(runs.retry, made(desk)[0].id, ME)
     assert again.variables()["SEAMS_DUE_AT"] == "2027-01-01T00:00:10Z"
 
 
 def test_an_occurrence_that_has_become_impossible_fails_and_holds_up_no_other(desk):
-    session = desk.write(messages.open_session, SessionSpec(), ME)
+    session = desk.write(sessions.open_session, SessionSpec(), ME)
     add(desk, every=10, turn={"text": "Hello", "session_id": session.id}), add(desk, name="other", every=11)
-    desk.write(remove_session, session.id)
+    desk.write(retention.remove_session, session.id)
     desk.wait(11)
     assert history(desk) == [(10, "failed error"), (11, "queued")]
     with pytest.raises(Conflict, match="seams schedule trigger"):
-        desk.write(submitting.retry, made(desk)[0].id, ME)
+        desk.write(runs.retry, made(desk)[0].id, ME)
 
 
 def test_one_whose_count_was_lowered_during_a_pause_has_ended(desk):
@@ -245,14 +243,14 @@ def test_overlap_is_judged_only_once_a_job_that_was_left_to_its_keeper_is_seen_a
     add(desk, every=1000, **target)
     desk.wait(1000)
     [job] = desk.take()
-    desk.write(leases.leave, desk.worker)
+    desk.write(runs.leave, desk.worker)
     desk.now += 1500
-    desk.write(firing.fire_due)
-    desk.write(leases.join, desk.worker, WorkerFacts(), FOREVER)
-    job = desk.write(leases.adopt, desk.worker, job.id, job.epoch)
+    desk.write(schedules.fire_due)
+    desk.write(fleet.join, desk.worker, WorkerFacts(), FOREVER)
+    job = desk.write(runs.adopt, desk.worker, job.id, job.epoch)
     desk.wait(1)
     assert len(history(desk)) == 1
     if had_ended:
         desk.finish(job)
-    desk.wait(firing.ADOPTED_WITHIN), work(desk)
+    desk.wait(schedules.ADOPTED_WITHIN), work(desk)
     assert history(desk)[1] == (2000, second)

@@ -5,9 +5,7 @@ import random
 import pytest
 from support.desk import ME
 
-from seams.ledger.tables.workflows import members
-from seams.ledger.transitions import submitting, workflows
-from seams.ledger.views.workflows import progress
+from seams.ledger import runs, workflows
 from seams.records.plans import checked
 from seams.records.workflows import WorkflowSpec
 
@@ -17,7 +15,7 @@ from seams.records.workflows import WorkflowSpec
     [
         ("failure", lambda desk, id: desk.finish(*desk.take()), "skipped"),
         ("success", lambda desk, id: desk.finish(*desk.take(), "exit"), "failed"),
-        ("success", lambda desk, id: desk.write(submitting.cancel, id, "test"), "cancelled"),
+        ("success", lambda desk, id: desk.write(runs.cancel, id, "test"), "cancelled"),
         ("success", lambda desk, id: desk.wait(61), "cancelled"),
     ],
     ids=["condition", "dependency", "cancel", "timeout"],
@@ -26,8 +24,8 @@ def test_one_that_never_begins_still_ends(desk, condition, event, state):
     steps = {"build": {"run": "true"}, "fix": {"ask": "Fix it", "after": ["build"], "if": condition}}
     id = desk.write(workflows.start_workflow, checked(WorkflowSpec.parse({"steps": steps, "timeout": 60}), {}), ME)
     event(desk, id)
-    assert desk.read(members, id, "fix", 0, 1)[0].state == state
-    assert all(step.state.final for step in desk.read(progress, id).items)
+    assert desk.read(workflows.step_runs_after, id, "fix", 0, 1)[0].state == state
+    assert all(step.state.final for step in desk.read(workflows.progress, id).items)
 
 
 @pytest.mark.parametrize("key", ["a\0b", random.Random(1).randbytes(5000).hex()], ids=["nul", "long"])
@@ -35,5 +33,5 @@ def test_any_text_will_do_as_a_sessions_key(desk, key):
     steps = {"triage": {"ask": "Look", "session_key": "{{ inputs.key }}"}}
     flows = [checked(WorkflowSpec.parse({"steps": steps}), {"key": each}) for each in (key, key, f"{key}.")]
     started = [desk.write(workflows.start_workflow, flow, ME) for flow in flows]
-    first, again, other = (desk.read(members, id, "triage", 0, 1)[0].session_id for id in started)
+    first, again, other = (desk.read(workflows.step_runs_after, id, "triage", 0, 1)[0].session_id for id in started)
     assert first == again != other

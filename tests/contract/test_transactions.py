@@ -8,8 +8,8 @@ from sqlalchemy import bindparam, func, insert, select, text
 from sqlalchemy.exc import IntegrityError
 
 from seams.ledger import Ledger
-from seams.ledger.compiled import Compiled, verbatim
-from seams.ledger.schema import workspaces
+from seams.ledger.db.compiled import Compiled, verbatim
+from seams.ledger.fleet.tables import workspaces
 
 ADD = Compiled(insert(workspaces))
 VOLUMES = Compiled(select(workspaces.c.volume).where(workspaces.c.name > bindparam("after")).order_by("name"))

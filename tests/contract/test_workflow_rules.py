@@ -4,11 +4,8 @@ import pytest
 from support.desk import ME
 
 from seams.errors import Conflict
-from seams.ledger.tables import runs
-from seams.ledger.transitions import claims, jobs, keeping, schedules, submitting, workflows
-from seams.ledger.transitions.lifecycle import Claim
-from seams.ledger.views import workflows as views
-from seams.ledger.views.why import why
+from seams.ledger import jobs, runs, schedules, workflows
+from seams.ledger.runs import Claim
 from seams.records.plans import checked
 from seams.records.runs import Output, Result
 from seams.records.workflows import WorkflowSpec
@@ -47,38 +44,38 @@ def test_a_retry_runs_a_step_again_if_one_before_it_runs_again(desk):
         page=TRUE | {"after": ["test"], "if": "failure"},
     )
     assert work(desk, ["test2"]) == ["build", "docs", "mail1", "mail2", "page", "report", "test1", "test2"]
-    second = desk.write(submitting.retry, first.id, ME)
+    second = desk.write(runs.retry, first.id, ME)
     assert work(desk) == ["mail1", "mail2", "report", "test2"]
     assert desk.state(second) == "succeeded"
-    assert {step.name: step.state for step in desk.read(views.progress, second.id).items}["page"] == "skipped"
+    assert {step.name: step.state for step in desk.read(workflows.progress, second.id).items}["page"] == "skipped"
     with pytest.raises(Conflict, match="nothing to do"):
-        desk.write(submitting.retry, second.id, ME)
+        desk.write(runs.retry, second.id, ME)
 
 
 def test_a_failure_that_was_allowed_is_something_to_retry(desk):
     first = start(desk, build=TRUE, lint=TRUE | {"allow_failure": True})
     work(desk, ["lint"])
-    desk.write(submitting.retry, first.id, ME)
+    desk.write(runs.retry, first.id, ME)
     assert (desk.state(first), work(desk)) == ("succeeded", ["lint"])
 
 
 def test_no_item_is_claimed_after_a_cancel_and_those_that_run_are_told_at_once(desk):
     flow = start(desk, each=TRUE | {"for_each": list(range(2100))})
     desk.wait(1), desk.wait(1)
-    running = desk.write(claims.claim, desk.worker, desk.read(runs.queued_routes)).run
+    running = desk.write(runs.claim, desk.worker, desk.read(runs.queued_routes)).run
     desk.cancel(flow)
     assert desk.read(runs.get, running.id).cancelled_by == "test"
     assert desk.read(runs.queued_routes), "the cancel was to leave items for the scheduler"
-    assert desk.write(claims.claim, desk.worker, desk.read(runs.queued_routes)).run is None
+    assert desk.write(runs.claim, desk.worker, desk.read(runs.queued_routes)).run is None
 
 
 def test_a_job_that_needs_a_skipped_run_fails(desk):
     flow = start(desk, build=TRUE, page=TRUE | {"after": ["build"], "if": "failure"})
-    skipped = desk.read(views.progress, flow.id).items[1].run_id
+    skipped = desk.read(workflows.progress, flow.id).items[1].run_id
     early = desk.job(after=[skipped])
     assert work(desk) == ["build"]
     assert desk.state(early) == desk.state(desk.job(after=[skipped])) == "failed dependency"
-    assert "ended as skipped" in desk.read(why, early.id).summary
+    assert "ended as skipped" in desk.read(runs.why, early.id).summary
 
 
 def test_a_step_waits_for_output_that_it_reads_until_that_is_stored(desk):
@@ -87,7 +84,7 @@ def test_a_step_waits_for_output_that_it_reads_until_that_is_stored(desk):
     end_with(desk, lister, stdout=CUT_SHORT, unsent=True)
     desk.wait(600)
     assert work(desk) == ["other"]
-    assert "each: It waits for output of list" in desk.read(why, flow.id).summary
+    assert "each: It waits for output of list" in desk.read(runs.why, flow.id).summary
     stored = Result(stdout=CUT_SHORT.model_copy(update={"locator": "spill://it"}))
     desk.write(jobs.attach_output, lister.id, 1, stored, [], "a\nb\nz\n")
     desk.wait(3)
@@ -111,13 +108,13 @@ def test_output_that_is_lost_gives_no_items(desk, result):
     flow = start(desk, list=TRUE, each=TRUE | {"for_each": {"from": "list"}})
     end_with(desk, *desk.take(), **result)
     assert (work(desk), desk.state(flow)) == ([], "failed error")
-    assert "was lost" in desk.read(why, flow.id).summary
+    assert "was lost" in desk.read(runs.why, flow.id).summary
 
 
 def test_keeping_a_workflow_says_what_becomes_of_its_schedule(desk):
     def keep(**more):
         flow = checked(WorkflowSpec.parse({"steps": {"it": TRUE}} | more), {})
-        return " ".join(desk.write(keeping.keep_workflow, "it", flow, "test")[2])
+        return " ".join(desk.write(workflows.keep_workflow, "it", flow, "test")[2])
 
     assert keep(schedule={"every": "1h"}) == keep(schedule={"every": 3600}) == ""
     desk.write(schedules.edit_schedule, "it", {"every": 60})

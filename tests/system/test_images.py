@@ -19,8 +19,7 @@ from support.service import on_both_ledgers, with_one_worker
 from support.waiting import until
 
 from seams import Client
-from seams.ledger import Ledger
-from seams.ledger.tables import spills
+from seams.ledger import Ledger, artifacts
 
 SERVER = [
     str(Path(__file__).parents[1] / "support" / "mcp_script.py"),
@@ -106,7 +105,7 @@ def test_the_images_of_a_request_that_makes_nothing_new_are_left_to_the_garbage(
     assert fleet.call("POST", "/turns", **keyed)["id"] == turn["id"]
     assert fleet.http.post("/sessions/ses_none/messages", json=keyed["json"]).status_code == 404
     with closing(Ledger(fleet.environ["SEAMS_LEDGER_URL"])) as ledger:
-        garbage = set(ledger.read(spills.some_garbage, 100))
+        garbage = set(ledger.read(artifacts.some_garbage, 100))
     assert {folder.name for folder in objects(fleet) - before} <= garbage
     assert widths(answered(fleet, fleet.say(turn, "Again"))) == [1]
 

@@ -24,7 +24,7 @@ from support.waiting import until
 
 from seams.broker import messages
 from seams.ledger import Ledger
-from seams.ledger.compiled import verbatim
+from seams.ledger.db.compiled import verbatim
 from seams.records.routes import PLAIN_JOBS, queue_of
 
 

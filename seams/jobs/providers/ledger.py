@@ -4,12 +4,8 @@ from typing import Any
 
 from seams.jobs.definition import Jobs
 from seams.kernel import Config, Context
-from seams.ledger import Ledger
-from seams.ledger.tables import paging
-from seams.ledger.transitions import owned
-from seams.ledger.transitions.lifecycle import Claim
-from seams.ledger.tx import Tx
-from seams.ledger.views import runs
+from seams.ledger import Ledger, Tx, gather, runs, sessions
+from seams.ledger.runs import Claim
 from seams.records.base import Page
 from seams.records.ids import RunId
 from seams.records.runs import Run
@@ -28,20 +24,20 @@ class LedgerJobs(Jobs):
 
     async def start(self, call: ToolCall, options: dict[str, Any]) -> RunId:
         return RunId(
-            await self._ledger.insist(owned.start_job, Claim(call.turn.run_id, call.turn.epoch), call.key, options)
+            await self._ledger.insist(sessions.start_job, Claim(call.turn.run_id, call.turn.epoch), call.key, options)
         )
 
     async def get(self, turn: Turn, run_id: str) -> Run:
-        run = await self._ledger.consult(lambda tx: runs.show(tx, owned.readable(tx, turn.session_id, run_id)))
+        run = await self._ledger.consult(lambda tx: runs.show(tx, sessions.readable(tx, turn.session_id, run_id)))
         if run.state.final:
-            await self._ledger.insist(owned.collect, Claim(turn.run_id, turn.epoch), run.id)
+            await self._ledger.insist(sessions.collect, Claim(turn.run_id, turn.epoch), run.id)
         return run
 
     async def started_by(self, turn: Turn) -> list[Run]:
         def page(tx: Tx, limit: int, cursor: str | None) -> Page[Run]:
             return runs.page(tx, runs.Filter(owner_id=turn.session_id), limit, cursor)
 
-        return await self._ledger.consult(paging.gather, page, owned.MAX_OPEN)
+        return await self._ledger.consult(gather, page, sessions.MAX_OPEN)
 
     async def kill(self, turn: Turn, run_id: str) -> Run:
-        return runs.present(await self._ledger.insist(owned.kill_job, Claim(turn.run_id, turn.epoch), run_id))
+        return runs.present(await self._ledger.insist(sessions.kill_job, Claim(turn.run_id, turn.epoch), run_id))

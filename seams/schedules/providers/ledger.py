@@ -9,11 +9,8 @@ from pydantic import Field
 
 from seams import kernel
 from seams.errors import InvalidInput
-from seams.ledger import Ledger
-from seams.ledger.tables import paging
-from seams.ledger.transitions import schedules as transitions
-from seams.ledger.transitions.lifecycle import Claim
-from seams.ledger.views import schedules
+from seams.ledger import Ledger, gather, schedules
+from seams.ledger.runs import Claim
 from seams.records.calendar import Calendar
 from seams.records.durations import Duration, format_duration
 from seams.records.schedules import Schedule, Timing
@@ -44,11 +41,11 @@ class LedgerSchedules(Schedules):
         if any(b - a < shortest.total_seconds() - 0.01 for a, b in pairwise(islice(calendar.after(now), 60))):
             raise InvalidInput(f"An agent's schedule may fire once in {format_duration(shortest)} at most.")
         claim, quota = Claim(call.turn.run_id, call.turn.epoch), self._config.quota
-        made = await self._ledger.insist(transitions.create_follow_up, claim, call.key, timing, {"text": prompt}, quota)
+        made = await self._ledger.insist(schedules.create_follow_up, claim, call.key, timing, {"text": prompt}, quota)
         return await self._ledger.consult(schedules.present, made)
 
     async def made_by(self, turn: Turn) -> list[Schedule]:
-        return await self._ledger.consult(paging.gather, partial(schedules.page, owner_id=turn.session_id), 500)
+        return await self._ledger.consult(gather, partial(schedules.page, owner_id=turn.session_id), 500)
 
     async def delete(self, turn: Turn, schedule_id: str) -> None:
-        await self._ledger.insist(transitions.remove_follow_up, Claim(turn.run_id, turn.epoch), schedule_id)
+        await self._ledger.insist(schedules.remove_follow_up, Claim(turn.run_id, turn.epoch), schedule_id)

@@ -1,10 +1,8 @@
 """`Sessions`, in the ledger."""
 
 from seams.kernel import Config, Context
-from seams.ledger import Ledger
-from seams.ledger.transitions import owned
-from seams.ledger.transitions.lifecycle import Claim
-from seams.ledger.views import sessions
+from seams.ledger import Ledger, sessions
+from seams.ledger.runs import Claim
 from seams.records.ids import RunId
 from seams.records.sessions import Hit
 from seams.sessions.definition import Sessions
@@ -23,7 +21,7 @@ class LedgerSessions(Sessions):
 
     async def start_child(self, call: ToolCall, agent: str, prompt: str) -> RunId:
         claim, rights = Claim(call.turn.run_id, call.turn.epoch), call.turn.rights()
-        return RunId(await self._ledger.insist(owned.start_child, claim, call.key, agent, {"text": prompt}, rights))
+        return RunId(await self._ledger.insist(sessions.start_child, claim, call.key, agent, {"text": prompt}, rights))
 
     async def search(self, words: str, agent: str | None, limit: int) -> list[Hit]:
         return (await self._ledger.consult(sessions.search, words, limit, None, agent)).items

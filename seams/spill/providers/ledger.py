@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 from seams.errors import Expired, NotFound
 from seams.kernel import Config, Context
-from seams.ledger import Ledger, Tx
-from seams.ledger.tables import runs, sessions, spills
-from seams.ledger.tables.spills import Growth, SpillRow
+from seams.ledger import Ledger, Tx, artifacts, runs, sessions
+from seams.ledger.artifacts import Growth, SpillRow
 from seams.records.previews import INLINE_LIMIT, locator_of, new_spill_id, spill_id_of, was_issued
 from seams.records.runs import Output
 from seams.secrets.definition import Secrets
@@ -50,7 +49,7 @@ class LedgerSpill(Spill):
 
 
 def _visible(tx: Tx, id: str, session_id: str | None) -> SpillRow | None:
-    spill = spills.find(tx, id)
+    spill = artifacts.find_spill(tx, id)
     if not spill and was_issued(id):
         raise Expired(
             f"The output at {locator_of(id)} has expired, or was deleted with its session. "
@@ -79,4 +78,4 @@ class _Writer(SpillWriter):
         return output
 
     async def _record(self, growth: Growth) -> None:
-        await self._ledger.insist(spills.grow, growth)
+        await self._ledger.insist(artifacts.grow_spill, growth)

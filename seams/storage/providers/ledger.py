@@ -6,8 +6,7 @@ from pydantic import JsonValue
 
 from seams.errors import InvalidInput, TooLarge
 from seams.kernel import Config, Context
-from seams.ledger import Ledger
-from seams.ledger.tables import storage
+from seams.ledger import Ledger, storage
 from seams.records.base import storable
 from seams.storage.definition import MAX_KEY, MAX_VALUE, Domain, Storage
 

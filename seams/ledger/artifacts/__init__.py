@@ -1,0 +1,44 @@
+"""The index of what lies in the spill store: output, saved files and uploads."""
+
+from seams.ledger.artifacts.files import keep_files
+from seams.ledger.artifacts.spills import (
+    Growth,
+    Segment,
+    SpillRow,
+    add_images,
+    discard_unless_added,
+    find_spill,
+    forget_garbage,
+    grow_spill,
+    output_of_attempt,
+    record_output,
+    remove_spills,
+    segment_before_line_end,
+    segments_from,
+    some_garbage,
+)
+from seams.ledger.artifacts.uploads import add_piece, begin_upload, place_of
+from seams.ledger.artifacts.views import keepers, list_files
+
+__all__ = [
+    "Growth",
+    "Segment",
+    "SpillRow",
+    "add_images",
+    "add_piece",
+    "begin_upload",
+    "discard_unless_added",
+    "find_spill",
+    "forget_garbage",
+    "grow_spill",
+    "keep_files",
+    "keepers",
+    "list_files",
+    "output_of_attempt",
+    "place_of",
+    "record_output",
+    "remove_spills",
+    "segment_before_line_end",
+    "segments_from",
+    "some_garbage",
+]

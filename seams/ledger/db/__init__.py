@@ -1,0 +1,1 @@
+"""What every feature of the ledger stands on: engines, transactions, statements, paging and migrations."""

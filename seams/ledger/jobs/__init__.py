@@ -1,0 +1,25 @@
+"""Jobs: shell commands, as runs."""
+
+from seams.ledger.jobs.transitions import (
+    Ending,
+    attach_output,
+    draft_job,
+    finish_job,
+    lacks_output,
+    may_retry,
+    never_began,
+    new_job,
+    submit_job,
+)
+
+__all__ = [
+    "Ending",
+    "attach_output",
+    "draft_job",
+    "finish_job",
+    "lacks_output",
+    "may_retry",
+    "never_began",
+    "new_job",
+    "submit_job",
+]

@@ -1,0 +1,38 @@
+"""What users ask of a run of any kind: to cancel it, or to run it again."""
+
+from seams.errors import Conflict
+from seams.ledger.db.idempotency_keys import Origin, once
+from seams.ledger.db.transaction import Tx
+from seams.ledger.runs import lifecycle, queries
+from seams.ledger.runs.row import RunRow
+from seams.ledger.runs.wakeups import settle
+
+
+def cancel(tx: Tx, run_id: str, by: str) -> RunRow:
+    """Cancelling a run that has ended changes nothing."""
+    run = lifecycle.lock_given(tx, run_id)
+    lifecycle.stop(tx, run, by)
+    return run
+
+
+def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
+    def create(id: str) -> str:
+        old = queries.get(tx, run_id)
+        if not old.state.final:
+            raise Conflict(f"{old.id} is still {old.state}. Wait for it to end, or cancel it first.")
+        return lifecycle.HANDLERS[old.kind].retried(tx, id, old, origin.by)
+
+    return current(tx, once(tx, origin, "run", create))
+
+
+def is_stopping(tx: Tx, run: RunRow) -> bool:
+    """Whether it has ended, and a worker still runs a child that ends with it."""
+    return (
+        run.state.final and lifecycle.HANDLERS[run.kind].children_end_with_it and queries.has_running_child(tx, run.id)
+    )
+
+
+def current(tx: Tx, id: str) -> RunRow:
+    """The run as the transaction will leave it."""
+    settle(tx)
+    return queries.get(tx, id)

@@ -1,0 +1,121 @@
+"""A worker takes the best queued run of a route."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from seams.ledger import fleet, limits
+from seams.ledger.db.transaction import Tx
+from seams.ledger.fleet import Claimant
+from seams.ledger.runs import lifecycle, queries
+from seams.ledger.runs.row import RunRow
+from seams.records.backoff import backoff
+from seams.records.compatibility import unknown_in
+from seams.records.measures import START_TIME
+from seams.records.notices import Channel
+from seams.records.routes import Route
+from seams.records.runs import Reason, Result, State
+from seams.records.waits import Wait, WaitKind
+
+MAX_PASSED_OVER = 25
+MAX_CRASHES = 5
+
+
+@dataclass
+class Claimed:
+    run: RunRow | None = None
+    backlog: dict[str, bool] = field(default_factory=dict)
+    """For each route that was looked at, whether runs are still queued on it."""
+
+
+def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, after: RunRow | None = None) -> Claimed:
+    """With `relay`, the claim has used up a message, and replaces it if more runs are queued.
+
+    `after` has ended in this transaction, and locked its limits. To lock others now would be out of order, so a run
+    that has others is left to a claim of its own.
+    """
+    claimed, route = Claimed(), routes[0]
+    if len(routes) > 1:
+        ranks = {each: rank for each in routes if (rank := queries.rank_of_best(tx, each))}
+        claimed.backlog = {each: each in ranks for each in routes}
+        route = min(ranks, key=ranks.__getitem__, default=route)
+    for _ in range(MAX_PASSED_OVER):
+        best = queries.lock_best(tx, route, worker.id, 2)
+        claimed.backlog[route] = len(best) == 2
+        if not best:
+            break
+        if after and not set(best[0].limit_names) <= set(after.limit_names):
+            claimed.backlog[route] = True
+            break
+        if _take(tx, worker, best[0]):
+            claimed.run = best[0]
+            break
+    if relay and claimed.backlog[route]:
+        tx.tell(Channel.ROUTE, route)
+    return claimed
+
+
+def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
+    # What a run leaves open is cancelled a chunk at a time, and none of it may start meanwhile.
+    if run.parent_id and (by := _stopped_by(tx, run.parent_id)):
+        queries.note(tx, run, collected=True)
+        lifecycle.stop(tx, run, by)
+        return False
+    handler = lifecycle.HANDLERS[run.kind]
+    if newer := unknown_in(handler.spec_type, run.spec):
+        run.route = Route.parse(run.route or "").requiring(newer).text
+        lifecycle.enqueue(tx, run)
+        return False
+    if workspace := run.options.workspace:
+        binds = handler.binds_workspace_when_claimed(workspace)
+        volume = fleet.bind(tx, workspace, worker.volume) if binds else fleet.volume_of(tx, workspace)
+        if volume not in (None, worker.volume):
+            lifecycle.enqueue(tx, run)
+            return False
+    if refusal := limits.admit(tx, run):
+        lifecycle.hold(tx, run, *refusal)
+    else:
+        if run.started_at is None:
+            tx.count(START_TIME, tx.now - run.created_at, run.kind)
+        seize(tx, worker, run, claimed_at=tx.now, started_at=run.started_at or tx.now)
+    limits.pass_on(tx, run)
+    return not refusal
+
+
+def _stopped_by(tx: Tx, parent_id: str) -> str | None:
+    """In whose name its children are to be cancelled, if they are."""
+    if not (parent := queries.ending_of(tx, parent_id)):
+        return None
+    over = parent.finished_at is not None and lifecycle.HANDLERS[parent.kind].children_end_with_it
+    return parent.cancelled_by or (parent_id if over else None)
+
+
+def seize(tx: Tx, worker: Claimant, run: RunRow, **values: float) -> None:
+    held = {"worker_id": worker.id, "worker": worker.name, "holder": worker.holder, "epoch": run.epoch + 1}
+    lifecycle.move(tx, run, State.RUNNING, None, **held, **values)
+
+
+def bind_workspace(tx: Tx, held: lifecycle.Claim, volume: str) -> bool:
+    """False if the run's workspace is on another volume."""
+    return fleet.bind(tx, lifecycle.fence(tx, held).options.workspace or "", volume) == volume
+
+
+def requeue(tx: Tx, run: RunRow, crashes: int, pause: bool) -> None:
+    """Queue a run whose worker is gone, unless it seems to be what kills its workers."""
+    if crashes >= MAX_CRASHES:
+        error = f"{crashes} workers in a row died while they had this {run.kind}, last {run.worker}. See its log."
+        lifecycle.fail(tx, run, Reason.LOST, error)
+    elif pause and crashes > 2:
+        # Runs that merely shared a worker with the one that kills it must not come back in step with it.
+        wait = Wait(WaitKind.TIMER, deadline=tx.now + backoff(crashes - 2, tx.grace / 8))
+        lifecycle.hold(tx, run, Reason.RETRY, wait, crashes=crashes)
+    else:
+        lifecycle.enqueue(tx, run, crashes=crashes)
+
+
+def hand_back(tx: Tx, held: lifecycle.Claim, so_far: Result | None = None) -> None:
+    """Return a run to its queue. It costs no attempt. One that was cancelled ends, with what it has `so_far`."""
+    run = lifecycle.fence(tx, held)
+    if run.cancelled_by:
+        lifecycle.end(tx, run, State.CANCELLED, None, so_far or Result())
+    else:
+        lifecycle.enqueue(tx, run)

@@ -1,0 +1,76 @@
+"""Why a run is in the state that it is in."""
+
+from datetime import timedelta
+
+from seams.ledger import fleet, waits
+from seams.ledger.db.transaction import Tx
+from seams.ledger.runs import queries
+from seams.ledger.runs.lifecycle import HANDLERS
+from seams.ledger.runs.row import RunRow
+from seams.ledger.runs.views import show
+from seams.records.compatibility import unknown_among
+from seams.records.durations import format_duration
+from seams.records.routes import Route
+from seams.records.runs import Reason, Run, State, Verdict, Why
+
+
+def why(tx: Tx, given: str) -> Why:
+    row = queries.get(tx, given)
+    run, verdicts = show(tx, row), []
+    if row.state is State.QUEUED and row.route:
+        declined = fleet.declined(tx, row.route)
+        for worker in fleet.live_rows(tx):
+            reasons = ["it is draining"] if worker.draining else declined.get(worker.id, [])
+            verdicts.append(Verdict(worker=worker.name, capable=not reasons, reasons=reasons))
+    return Why(
+        run=run, summary=HANDLERS[row.kind].why(tx, row, run) or _summary(tx, row, run, verdicts), workers=verdicts
+    )
+
+
+def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
+    match run.state:
+        case State.WAITING:
+            return _waiting(tx, row, run, verdicts)
+        case State.QUEUED:
+            return f"It is queued for a free slot on {', '.join(each.worker for each in verdicts if each.capable)}."
+        case State.RUNNING if run.cancelled_by:
+            return f"It is being stopped, at the request of {run.cancelled_by}."
+        case State.RUNNING:
+            return f"It is running on {run.worker}." if run.worker else "It is running."
+        case State.SUCCEEDED:
+            return "It succeeded."
+        case State.CANCELLED:
+            return f"It was cancelled by {run.cancelled_by}."
+        case State.FAILED:
+            return f"It failed ({run.reason}). {run.error or ''}".strip()
+        case State.SKIPPED:
+            return f"It was skipped ({run.reason}). {run.error or ''}".strip()
+
+
+def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
+    keys = ", ".join(wait.key for wait in waits.holding(tx, row.id, 5) if wait.key)
+    match run.reason:
+        case Reason.NO_WORKER if newer := unknown_among(Route.parse(row.route or "").requirements):
+            return f"It is left for a worker of a newer release, which knows the option {', '.join(newer)}."
+        case Reason.NO_WORKER if not verdicts:
+            return "No worker is running. It starts when one joins: `seams up`, or `seams worker`."
+        case Reason.NO_WORKER:
+            return "No live worker can run it. It starts by itself when one that can joins."
+        case Reason.LIMIT:
+            return f"It waits for room under the limit {keys}."
+        case Reason.BUDGET:
+            return f"The limit {keys} has used up its tokens or money. Raise it with `seams limit set`."
+        case Reason.APPROVAL:
+            return f"It waits for a person: `seams approvals`, then `seams approve {row.id}` or `seams deny {row.id}`."
+        case Reason.RETRY:
+            return f"It will try again in {time_left(tx, row)}."
+        case Reason.SLEEP:
+            return f"It sleeps for another {time_left(tx, row)}."
+        case _:
+            return f"It waits for {keys or 'the steps before it'} to end."
+
+
+def time_left(tx: Tx, row: RunRow) -> str:
+    """Until the first of its waits is over."""
+    deadline = min((wait.deadline for wait in waits.holding(tx, row.id, 5) if wait.deadline), default=tx.now)
+    return format_duration(timedelta(seconds=max(1, round(deadline - tx.now))))

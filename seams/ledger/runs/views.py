@@ -1,0 +1,108 @@
+"""Runs, singly and in pages.
+
+A queued run whose route no live worker claims is shown as waiting, for `no-worker`. That is worked out on reading, so a
+worker that joins or leaves rewrites no backlog.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, case, false, func, literal, literal_column, null, or_, select, true
+
+from seams.ledger import fleet
+from seams.ledger.db import paging
+from seams.ledger.db.columns import Document
+from seams.ledger.db.transaction import Tx
+from seams.ledger.runs import queries
+from seams.ledger.runs.lifecycle import HANDLERS
+from seams.ledger.runs.queries import in_state
+from seams.ledger.runs.row import RunRow
+from seams.ledger.runs.tables import run_tags, runs
+from seams.records.base import Page
+from seams.records.runs import Attempt, Kind, Reason, Run, State
+
+MAX_SEARCHED = 10_000
+"""How many runs one page looks through for a text, which no index holds."""
+
+_SHOWN = [name for name in Run.model_fields if name in runs.columns and name != "usage"]
+# A spec may hold half a megabyte of variables, and a memo megabytes of items, which a listing has no use for.
+_SHORT = {"spec": null(), "memo": case((func.length(runs.c.memo) < 16_000, runs.c.memo), else_=literal({}, Document))}
+_LISTED = [_SHORT.get(each.name, each).label(each.name) for each in runs.columns]
+
+
+def present(run: RunRow, served: bool = True) -> Run:
+    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN} | {"item": run.memo.item}
+    if run.state is State.QUEUED and not served:
+        fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
+    return Run.model_validate(fields | HANDLERS[run.kind].shown(run) | (run.result or {}))
+
+
+def present_all(tx: Tx, rows: Sequence[RunRow]) -> list[Run]:
+    served = fleet.served(tx, {run.route for run in rows if run.route and run.state is State.QUEUED})
+    return [present(run, run.route in served) for run in rows]
+
+
+def show(tx: Tx, given: str | RunRow) -> Run:
+    row = queries.get(tx, given) if isinstance(given, str) else given
+    [run] = present_all(tx, [row])
+    HANDLERS[row.kind].add_progress(tx, row, run)
+    return run
+
+
+def attempts(tx: Tx, given: str) -> Page[Attempt]:
+    return Page[Attempt](
+        items=[Attempt(**each) for each in queries.earlier_attempts(tx, queries.resolve(tx, given)).values()]
+    )
+
+
+@dataclass(frozen=True)
+class Filter:
+    state: Sequence[State] = ()
+    kind: Kind | None = None
+    tag: str | None = None
+    name: str | None = None
+    q: str | None = None
+    parent_id: str | None = None
+    schedule_id: str | None = None
+    """This, `session_id` and `owner_id` are whole ids."""
+    session_id: str | None = None
+    owner_id: str | None = None
+    reason: str | None = None
+
+
+def _in_states(tx: Tx, states: Sequence[State]) -> list[ColumnElement[bool]]:
+    wanted = [in_state(state) for state in set(states) if state is not State.QUEUED]
+    if (State.WAITING in states) != (State.QUEUED in states):
+        queued = set(queries.queued_routes(tx))
+        served = fleet.served(tx, queued)
+        routes = served if State.QUEUED in states else queued - served
+        wanted += [in_state(State.QUEUED) & runs.c.route.in_(routes)] if routes else []
+    elif State.QUEUED in states:
+        wanted.append(in_state(State.QUEUED))
+    return wanted
+
+
+def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
+    query, time, id = select(*_LISTED), runs.c.created_at, runs.c.id
+    if wanted.reason == Reason.NO_WORKER:
+        query = query.where(in_state(State.QUEUED), or_(*_in_states(tx, [State.WAITING])))
+    elif wanted.reason:
+        query = query.where(runs.c.reason == wanted.reason)
+    if wanted.kind:
+        query = query.where(runs.c.kind == wanted.kind)
+        if wanted.kind is not Kind.JOB:
+            query = query.where(runs.c.kind != literal_column("'job'"))  # the partial index's own condition
+    if wanted.tag:
+        time, id = run_tags.c.created_at, run_tags.c.run_id
+        query = query.join(run_tags, id == runs.c.id).where(run_tags.c.tag == wanted.tag)
+    equal = {name: getattr(wanted, name) for name in ("name", "owner_id", "session_id", "schedule_id")}
+    equal["parent_id"] = wanted.parent_id and queries.resolve(tx, wanted.parent_id)
+    query = query.where(*(runs.c[name] == value for name, value in equal.items() if value))
+    states, further = _in_states(tx, wanted.state) if wanted.state else [true()], None
+    if wanted.q:
+        near, further = paging.horizon(tx, query.where(or_(false(), *states)), time, id, cursor, MAX_SEARCHED)
+        texts = runs.c["name", "title", "id"]
+        query = query.where(near, or_(*(each.icontains(wanted.q, autoescape=True) for each in texts)))
+    rows, cursor = paging.newest_first(tx, query, time, id, limit, cursor, states)
+    return Page[Run](items=present_all(tx, [RunRow.of([*row.values()]) for row in rows]), cursor=cursor or further)

@@ -1,0 +1,46 @@
+"""Schedules, with their coming instants."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from seams.ledger.db.transaction import Tx
+from seams.ledger.schedules import queries
+from seams.ledger.schedules.occurrences import unreadable
+from seams.ledger.schedules.queries import ScheduleRow
+from seams.records.base import Page
+from seams.records.calendar import Calendar
+from seams.records.cron import cron_warnings
+from seams.records.options import shown
+from seams.records.schedules import TARGETS, CatchUp, Overlap, Schedule, ScheduleSpec
+
+COMING = 5
+
+
+def present(tx: Tx, row: ScheduleRow) -> Schedule:
+    own = ("id", "name", "fired", "last_run_id", "owner_id", "created_by", "created_at")
+    fields: dict[str, Any] = {name: getattr(row, name) for name in own}
+    fields["state"] = "paused" if row.paused else "active" if row.next_at else "ended"
+    if error := unreadable(tx, row):
+        return Schedule(**fields, error=error, tz="UTC", overlap=Overlap.SKIP, catch_up=CatchUp.LATEST, next=[])
+    spec, calendar = ScheduleSpec.parse(row.spec), Calendar(**row.calendar)
+    left = min(COMING, spec.count - row.fired) if spec.count else COMING
+    coming = [row.next_at, *islice(calendar.after(row.next_at), max(0, left - 1))] if row.next_at else []
+    fields |= {name: shown(row.spec[name]) for name in TARGETS if name in row.spec}
+    return Schedule(
+        **fields,
+        **row.calendar | {"at": None if calendar.every else calendar.at, "cron": spec.cron},
+        **spec.model_dump(mode="json", include={"overlap", "catch_up", "jitter", "count"}),
+        warnings=cron_warnings(spec.cron),
+        next=[datetime.fromtimestamp(each, ZoneInfo(calendar.tz)) for each in coming],
+    )
+
+
+def show(tx: Tx, given: str) -> Schedule:
+    return present(tx, queries.get(tx, given))
+
+
+def page(tx: Tx, limit: int, cursor: str | None, owner_id: str | None = None) -> Page[Schedule]:
+    rows, cursor = queries.rows_page(tx, limit, cursor, owner_id)
+    return Page[Schedule](items=[present(tx, row) for row in rows], cursor=cursor)

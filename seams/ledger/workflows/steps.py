@@ -1,0 +1,214 @@
+"""A workflow going from step to step, by the ordinary waits.
+
+The workflow's run waits for each step's run. Of a fan-out it waits only for the last item that is still open, and when
+that has ended, for whichever is last then. So nearly every item ends as a lone job does, touching no row but its own.
+"""
+
+from collections import Counter
+from typing import Any
+
+from seams.errors import InvalidInput, SeamsError
+from seams.ledger import limits, runs, waits
+from seams.ledger.db.transaction import Tx
+from seams.ledger.runs import RunRow
+from seams.ledger.workflows import queries
+from seams.ledger.workflows.queries import StepRow
+from seams.ledger.workflows.spec import StartedWorkflow
+from seams.ledger.workflows.step_runs import StepRuns
+from seams.records import items
+from seams.records.measures import FINISHED
+from seams.records.notices import Channel
+from seams.records.plans import Outcome, verdict
+from seams.records.runs import Kind, Reason, Result, State, Usage
+from seams.records.waits import Wait, WaitKind
+from seams.records.workflows import Source
+
+CHUNK = 1000
+"""How many items get their run in one go. The scheduler makes the rest, with pauses for other writers."""
+STOPPED_AT_ONCE = 100
+JOINING_COST = 10
+"""An item with a `session_key` cannot be inserted in bulk, and counts as this many."""
+UNSENT_RECHECK = 2.0
+
+
+def advance(tx: Tx, run: RunRow, due: list[Wait]) -> None:
+    if any(wait.kind is WaitKind.END for wait in due):
+        runs.fail(tx, run, Reason.TIMEOUT, "It ran past its timeout.")
+    else:
+        _Round(tx, run).go(due)
+
+
+def wind_up(tx: Tx, run: RunRow) -> bool:
+    """Cancel a chunk of what a workflow has left open. A claim turns the rest away, so what runs is stopped at once."""
+    by = run.cancelled_by or run.id
+    if idle := queries.cancel_unstarted(tx, run.id, by, CHUNK):
+        tx.count(FINISHED, len(idle), Kind.JOB, State.CANCELLED, None)
+    left = [*queries.to_cancel(tx, run.id, STOPPED_AT_ONCE, held=True)]
+    if len(idle) < CHUNK:
+        left += queries.to_cancel(tx, run.id, STOPPED_AT_ONCE - len(left), held=False)
+    for member in filter(None, (runs.lock(tx, id) for id in left)):
+        runs.stop(tx, member, by)
+    if more := len(idle) == CHUNK or len(left) == STOPPED_AT_ONCE:
+        waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=tx.now + 0.001))
+    return not more
+
+
+class _Round:
+    def __init__(self, tx: Tx, run: RunRow) -> None:
+        self._tx, self._run, self._spec = tx, run, StartedWorkflow.of(run)
+        self._plan = self._spec.plan()
+        self._steps = queries.steps_of(tx, run.id)
+        self._room = CHUNK
+
+    def go(self, due: list[Wait]) -> None:
+        tx, run, steps, plan = self._tx, self._run, self._steps, self._plan
+        if any(wait.kind is WaitKind.STEP and not wait.key for wait in due):
+            runs.watch(tx, run, *(Wait(WaitKind.RUN, step.member_id) for step in steps.values() if step.member_id))
+            if plan.spec.timeout:
+                waits.add(tx, run, Wait(WaitKind.END, deadline=tx.now + plan.spec.timeout.total_seconds()))
+        for wait in due:
+            member = runs.find(tx, wait.key) if wait.kind is WaitKind.RUN else None
+            step = steps.get(member.name or "" if member else wait.key)
+            if step and member and step.member_id:
+                self._close(step, member.state, member.reason, _remark(member))
+            elif step and step.state is State.RUNNING:
+                self._fan_out(step)
+        # A step that a retry has kept is over, but those after it still wait for those before it.
+        settled: set[str] = set()
+        for name in plan.order:
+            if settled.issuperset(plan.after[name]):
+                if steps[name].state is State.WAITING:
+                    self._open(steps[name])
+                if steps[name].state.final:
+                    settled.add(name)
+        tx.tell(Channel.RUN, run.id)
+        if len(settled) == len(steps):
+            self._finish()
+
+    def _members(self, step: StepRow) -> StepRuns:
+        return StepRuns(self._tx, self._run, self._plan, step.name, self._steps)
+
+    def _outcome(self, name: str) -> Outcome:
+        return Outcome(self._plan.steps[name], self._steps[name].state, self._steps[name].reason)
+
+    def _open(self, step: StepRow) -> None:
+        tx, after = self._tx, self._plan.after[step.name]
+        ending = verdict(self._plan.steps[step.name], [self._outcome(name) for name in after])
+        member = runs.lock(tx, step.member_id) if step.member_id else None
+        if not (ending or (member and member.state.final)) and self._awaits_output(step):
+            return None
+        queries.change_step(tx, step, state=State.RUNNING, error=None)
+        if member and member.state.final:
+            return None  # its wait is due, and closes the step
+        if ending and step.name not in self._spec.kept:
+            lacking = ", ".join(name for name in after if not self._outcome(name).satisfies)
+            return self._forgo(step, member, *ending, f"It needed {lacking}." if ending[0] is State.FAILED else None)
+        try:
+            if member:
+                return self._members(step).release(member)
+            self._list_items(step)
+        except SeamsError as error:
+            return self._forgo(step, member, State.FAILED, Reason.ERROR, str(error))
+        return self._fan_out(step)
+
+    def _awaits_output(self, step: StepRow) -> bool:
+        """A step that reads the output of others waits while the spill store lacks some of that."""
+        for name in self._plan.read_by(step.name):
+            if queries.has_unsent(self._tx, step.run_id, name):
+                error = f"It waits for output of {name}, which the spill store refused and a worker still has to send."
+                queries.change_step(self._tx, step, error=error)
+                waits.add(self._tx, self._run, Wait(WaitKind.STEP, step.name, self._tx.now + UNSENT_RECHECK))
+                return True
+        return False
+
+    def _forgo(self, step: StepRow, member: RunRow | None, state: State, reason: Reason, error: str | None) -> None:
+        if member:
+            runs.end(self._tx, member, state, reason, Result(error=error))
+        else:
+            self._close(step, state, reason, error)
+
+    def _list_items(self, step: StepRow) -> None:
+        source = self._plan.steps[step.name].for_each
+        if isinstance(source, Source):
+            try:
+                lister = runs.get(self._tx, self._steps[source.from_].member_id or "")
+                listed = _listed_by(runs.get(self._tx, lister.maker_id))
+                limits.require(self._tx, self._members(step).recipe.check(listed))
+            except InvalidInput as error:
+                raise InvalidInput(f"The output of {source.from_} gives no usable items: {error}") from None
+            queries.change_step(self._tx, step, items=listed, total=len(listed))
+
+    def _fan_out(self, step: StepRow) -> None:
+        tx, cost = self._tx, JOINING_COST if self._plan.steps[step.name].session_key else 1
+        if step.made < step.total and self._room >= cost:
+            try:
+                self._room -= cost * self._members(step).fan_out(self._room // cost)
+            except SeamsError as error:
+                # The runs that were made go on, and the step fails when they have ended.
+                queries.change_step(tx, step, total=step.made, error=str(error))
+        if step.made < step.total:
+            waits.add(tx, self._run, Wait(WaitKind.STEP, step.name, tx.now + 0.001))
+        elif last := queries.last_open(tx, step, lock=True):
+            runs.watch(tx, self._run, Wait(WaitKind.RUN, last))
+        elif queries.last_open(tx, step, lock=False):
+            # All that are open are being written. Waiting for one's lock could deadlock over a limit that they share.
+            waits.add(tx, self._run, Wait(WaitKind.STEP, step.name, tx.now + 0.01))
+        else:
+            self._close_fan_out(step)
+
+    def _close_fan_out(self, step: StepRow) -> None:
+        failures: Counter[str] = Counter()
+        for group in queries.count_runs(self._tx, step.run_id, step.name):
+            if group.state != State.SUCCEEDED:
+                failures[group.reason or Reason.ERROR] += group.runs
+        if step.error:
+            self._close(step, State.FAILED, Reason.ERROR, step.error)
+        elif failures:
+            error = f"{failures.total():,} of its {step.total:,} items did not succeed."
+            self._close(step, State.FAILED, failures.most_common(1)[0][0], error)
+        else:
+            self._close(step, State.SUCCEEDED, None, None)
+
+    def _close(self, step: StepRow, state: State, reason: str | None, error: str | None) -> None:
+        tx, run = self._tx, self._run
+        queries.change_step(tx, step, state=state, reason=reason, error=error and error.replace("\0", " "))
+        if self._plan.steps[step.name].kind == "ask":
+            usage = sum((Usage(**each) for each in queries.usages(tx, step)), Usage(**run.usage or {}))
+            runs.change(tx, run, usage=usage.model_dump())
+
+    def _finish(self) -> None:
+        tx, plan = self._tx, self._plan
+        failed = [self._steps[name] for name in plan.order if self._outcome(name).failed]
+        if not (blamed := [step for step in failed if not plan.steps[step.name].allow_failure]):
+            return runs.end(tx, self._run, State.SUCCEEDED)
+        first = min(blamed, key=lambda step: step.reason == Reason.DEPENDENCY)
+        how = "failed" if first.state is State.FAILED else "was cancelled"
+        member = runs.find(tx, first.member_id) if first.member_id else None
+        theirs = (member.result if member else None) or {}
+        error = f"The step {first.name} {how}. {first.error or ''}".strip()
+        result = Result(error=error, exit_code=theirs.get("exit_code"), signal=theirs.get("signal"))
+        reason = first.reason or Reason.DEPENDENCY
+        known = Reason(reason) if reason in list(Reason) else Reason.ERROR  # a later release may have ended the step
+        return runs.end(tx, self._run, State.FAILED, known, result)
+
+
+def _remark(run: RunRow) -> str | None:
+    result = run.result or {}
+    if run.reason == Reason.EXIT:
+        code, signal = result.get("exit_code"), result.get("signal")
+        how = f"Signal {signal} ended it" if signal else f"It exited with {code}"
+        return f"{how}. See `seams logs {run.id}`."
+    return None if run.state is State.SUCCEEDED else result.get("error")
+
+
+def _listed_by(run: RunRow) -> list[Any]:
+    result = run.result or {}
+    if result.get("output") is not None:
+        return items.from_value(result["output"])
+    stdout = result.get("stdout") or {}
+    if result.get("cut") or (run.started_at and not stdout and result.get("answer") is None):
+        raise InvalidInput(f"some or all of it was lost. See `seams why {run.id}`.")
+    if stdout.get("locator") and run.memo.listed is None:
+        raise InvalidInput(f"it is longer than {items.MAX_LIST_BYTES >> 20} MiB, or was not stored.")
+    text = run.memo.listed if stdout.get("locator") else stdout.get("preview") or result.get("answer")
+    return items.from_output(text or "")
