@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.routing import Route
 
-from seams import tracing
+from seams.runtime import tracing
 
 from .access import SCOPES, documented
 from .backend import Backend

@@ -16,7 +16,7 @@ from seams.records.base import without_nul
 from seams.records.notices import Channel
 from seams.records.spelling import canonical
 from seams.records.webhooks import Webhook, refusal
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 from seams.spill.definition import Spill, SpillStore
 from seams.spill.read_ahead import ReadAhead
 

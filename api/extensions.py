@@ -10,8 +10,8 @@ from fastapi import FastAPI
 
 from seams import composition
 from seams.errors import InvalidInput
-from seams.host import Host
 from seams.kernel import Context, Disposer, Service
+from seams.runtime.host import Host
 from seams.spill.definition import Spill
 from seams.storage.definition import Storage
 from seams.storage.providers.ledger import LedgerStorage

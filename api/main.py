@@ -9,16 +9,17 @@ from contextlib import contextmanager
 import uvicorn
 import uvloop
 
-from seams import composition, open_files, role
+from seams import composition, role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.errors import InvalidInput
 from seams.records.notices import Channel
-from seams.settings import Settings
+from seams.runtime import open_files
+from seams.runtime.settings import Settings
+from seams.runtime.supervision import supervised
 from seams.spill.providers.ledger import LedgerSpill
 from seams.spill.read_ahead import ReadAhead
 from seams.spill.stores import check_shared_if_reachable, open_store
-from seams.tasks import supervised
 
 from .app import make_app
 from .backend import Backend

@@ -12,7 +12,7 @@ from support.proxy import SilentProxy
 from support.replies import call
 from support.waiting import until
 
-from seams import open_files
+from seams.runtime import open_files
 
 LOG_BYTES = 200 * 10**6
 STALLED, CROWD = 200, 1200

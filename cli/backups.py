@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import click
 
 from seams.client import local
-from seams.durable import DRAFT, replacing, sync_folder
 from seams.errors import Conflict, InvalidInput, SeamsError
-from seams.home import Home
-from seams.settings import Settings
+from seams.runtime.atomic_files import DRAFT, replacing, sync_folder
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 
 from . import archive, terminal
 from .terminal import examples

@@ -13,12 +13,12 @@ import click
 from dotenv import set_key, unset_key
 from pydantic import ValidationError
 
-from seams import durable
 from seams.client import local
 from seams.errors import InvalidInput, SeamsError, explain
-from seams.home import Home
 from seams.records.fleet import PluginFacts, WorkerFacts
-from seams.settings import PREFIX, Settings
+from seams.runtime import atomic_files
+from seams.runtime.home import Home
+from seams.runtime.settings import PREFIX, Settings
 
 from . import control, flags, terminal
 from .terminal import examples
@@ -129,7 +129,7 @@ def _write(home: Home, before: bytes, changes: dict[str, str]) -> None:
                     unset_key(draft, name)
         except UnicodeError:
             raise InvalidInput(f"{home.env_file} or a value is not UTF-8 text. Save it as UTF-8.") from None
-        with durable.replacing(home.env_file.resolve()) as file:
+        with atomic_files.replacing(home.env_file.resolve()) as file:
             file.write(draft.read_bytes())
 
 

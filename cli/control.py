@@ -11,7 +11,7 @@ from pathlib import Path
 
 from seams.client import local
 from seams.errors import SeamsError
-from seams.home import Home
+from seams.runtime.home import Home
 
 STOP_SECONDS = 15
 """How long a role has between SIGTERM and SIGKILL."""

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from seams.home import Home
 from seams.records.fleet import Disk
+from seams.runtime.home import Home
 
 from .terminal import size
 

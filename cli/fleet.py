@@ -11,7 +11,7 @@ from seams.client.local import DEFAULT_PORT
 from seams.errors import Conflict
 from seams.records.fleet import AgentFacts, ProviderFacts, Worker
 from seams.records.runs import Kind
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 from . import connecting, flags, terminal
 from .terminal import examples

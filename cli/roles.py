@@ -12,8 +12,8 @@ from time import monotonic
 from typing import NoReturn
 
 from seams.errors import SeamsError
-from seams.home import Home
-from seams.settings import Settings
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 
 MAX_LOG_BYTES = 5 * 2**20
 LONGEST_BACKOFF = 30.0

@@ -11,7 +11,7 @@ from string import Template
 import click
 
 from seams.errors import Conflict, InvalidInput
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 from . import terminal
 from .terminal import examples

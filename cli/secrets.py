@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from seams import durable
 from seams.errors import InvalidInput, NotFound
-from seams.home import Home
 from seams.records.options import MAX_ARGUMENT_BYTES
-from seams.settings import Settings
+from seams.runtime import atomic_files
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 
 from . import terminal
 from .terminal import examples
@@ -45,9 +45,9 @@ def set_(name: str) -> None:
         raise InvalidInput(f"A secret is text of 1 byte to {MAX_ARGUMENT_BYTES // 1024} KiB, in UTF-8, with no NUL.")
     settings = Settings.load(Home.find().create())
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    with durable.replacing(path) as draft:
+    with atomic_files.replacing(path) as draft:
         draft.write(value)
-    durable.sync_folder(settings.home.path)
+    atomic_files.sync_folder(settings.home.path)
     terminal.say(f"Stored {name}.")
     if _VARIABLE + name in settings.environ:
         terminal.note(f"{_VARIABLE}{name} is set too, and a worker that has it prefers it.")
@@ -78,5 +78,5 @@ def rm(name: str) -> None:
         _path(name).unlink()
     except FileNotFoundError:
         raise NotFound(f"No secret named {name} is stored in {Home.find().secrets}.") from None
-    durable.sync_folder(Home.find().secrets)
+    atomic_files.sync_folder(Home.find().secrets)
     terminal.say(f"Deleted {name}.")

@@ -14,9 +14,9 @@ from seams.client.connection import Connection
 from seams.client.local import DEFAULT_PORT
 from seams.client.transport import BlockingTransport, finish
 from seams.errors import SeamsError
-from seams.home import Home
 from seams.records.fleet import PluginFacts
-from seams.settings import PREFIX, Settings
+from seams.runtime.home import Home
+from seams.runtime.settings import PREFIX, Settings
 
 from . import connecting, control, disk, flags, terminal
 from .terminal import examples

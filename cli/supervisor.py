@@ -19,8 +19,8 @@ from seams.client import local
 from seams.client.connection import Connection, Silent
 from seams.client.transport import BlockingTransport, finish
 from seams.errors import Conflict, SeamsError
-from seams.home import Home
-from seams.settings import Settings
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 
 from . import roles
 from .control import STOP_SECONDS, control_socket

@@ -9,8 +9,8 @@ from seams import role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.records.notices import Channel
-from seams.settings import Settings
-from seams.tasks import supervised
+from seams.runtime.settings import Settings
+from seams.runtime.supervision import supervised
 
 from .clock import Clock
 from .contact import Contact

@@ -5,7 +5,7 @@ import logging
 import time
 
 from seams.ledger import Ledger, limits, retention
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 from .contact import Contact
 

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
-from seams.home import Home
 from seams.ledger import Ledger, Tx, evict_stalled, fleet, limits, runs, waits
 from seams.records.notices import Channel, Notice
 from seams.records.waits import WaitKind
+from seams.runtime.home import Home
 
 from .contact import Contact
 

@@ -19,7 +19,7 @@ from seams.ledger.webhooks import OutboxRow
 from seams.records.notices import Channel
 from seams.records.summaries import headline
 from seams.records.webhooks import Webhook, key_of, refusal
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 from .contact import Contact
 

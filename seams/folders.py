@@ -12,9 +12,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from seams import durable
 from seams.errors import Conflict, InvalidInput, TooLarge
 from seams.records.files import MAX_FILES, PIECE, Entry
+from seams.runtime import atomic_files
 
 Names = tuple[str, ...]
 
@@ -106,7 +106,7 @@ class Folder:
     @contextmanager
     def writing(self, path: str, mode: int = 0o644, modified: float | None = None) -> Iterator[Callable[[bytes], int]]:
         """The file appears whole, or not at all."""
-        with self._beside(path, make=True) as (parent, name), durable.replacing(name, dir_fd=parent) as file:
+        with self._beside(path, make=True) as (parent, name), atomic_files.replacing(name, dir_fd=parent) as file:
             yield file.write
             file.flush()
             written = file.fileno() if _BY_DESCRIPTOR else file.name
@@ -139,7 +139,7 @@ class Folder:
         held = memoryview(b"")
         for entry in entries:
             if entry.target:
-                with self._beside(entry.path, make=True) as (parent, name), durable.drafted(name, parent) as draft:
+                with self._beside(entry.path, make=True) as (parent, name), atomic_files.drafted(name, parent) as draft:
                     os.symlink(entry.target, draft, dir_fd=parent)
             elif entry.type == "folder":
                 with self._beside(entry.path, make=True) as (parent, name), suppress(FileExistsError):

@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from seams.broker.publisher import Publisher
 from seams.errors import Unavailable
 from seams.ledger import Ledger
-from seams.logs import configure_logging
+from seams.runtime.logs import configure_logging
+from seams.runtime.settings import Settings
+from seams.runtime.tracing import exporting
 from seams.secrets.providers.local import LocalSecrets
-from seams.settings import Settings
-from seams.tracing import exporting
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from seams.home import Home
 from seams.kernel import Service
 from seams.records.options import Place
+from seams.runtime.home import Home
 from seams.tools.definition import Folders
 
 

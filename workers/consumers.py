@@ -16,8 +16,8 @@ from kombu.transport import redis
 
 from seams.broker import connection
 from seams.broker.publisher import Publisher
-from seams.logs import pass_over
-from seams.tasks import Restarts, supervised_thread
+from seams.runtime.logs import pass_over
+from seams.runtime.supervision import Restarts, supervised_thread
 
 log = logging.getLogger(__name__)
 

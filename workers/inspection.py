@@ -12,13 +12,13 @@ from seams.agent.definition import Agents
 from seams.broker import connection
 from seams.composition import boot, load
 from seams.errors import SeamsError
-from seams.host import Host
 from seams.kernel import Context
 from seams.ledger import Ledger, fleet
 from seams.llm.probe import probe
 from seams.records.fleet import PluginFacts, WorkerFacts
 from seams.records.ids import new_id
-from seams.settings import Settings
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.spill.definition import SpillStore
 from seams.spill.stores import check_shared
 from seams.volume import Volume

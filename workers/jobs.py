@@ -8,7 +8,6 @@ from dataclasses import replace
 import psutil
 
 from seams.errors import SeamsError
-from seams.faults import fault_point
 from seams.ledger import Fenced, artifacts, jobs, patiently, runs
 from seams.ledger.jobs import Ending
 from seams.ledger.runs import RunRow
@@ -16,6 +15,7 @@ from seams.records.durations import format_duration
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result
+from seams.runtime.fault_points import fault_point
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
 from seams.shell.hints import hint_for
 from seams.subprocess.definition import ProcessError

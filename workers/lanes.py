@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from seams import logs, tracing
 from seams.errors import Unavailable
 from seams.ledger import Fenced, runs
 from seams.ledger.runs import RunRow
 from seams.records.notices import Channel, Notice
 from seams.records.routes import PLAIN_JOBS
+from seams.runtime import logs, tracing
 
 from .activity import Activity, Interrupt, Workplace
 

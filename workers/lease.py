@@ -11,8 +11,8 @@ from contextlib import closing, suppress
 
 from seams.errors import Unavailable
 from seams.ledger import Ledger, fleet
-from seams.settings import Settings
-from seams.tasks import supervised_thread
+from seams.runtime.settings import Settings
+from seams.runtime.supervision import supervised_thread
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,16 @@ from pathlib import Path
 import uvloop
 from pydantic import ValidationError
 
-from seams import open_files, role
+from seams import role
 from seams.composition import Composition, boot, load
 from seams.errors import InvalidInput, explain
-from seams.host import Host
 from seams.ledger import Ledger
 from seams.ledger.fleet import Claimant
 from seams.records.ids import new_id
 from seams.records.options import RunOptions
-from seams.settings import Settings
+from seams.runtime import open_files
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.spill.definition import SpillStore
 from seams.spill.stores import check_shared_if_reachable, open_store
 from seams.volume import Volume

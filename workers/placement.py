@@ -9,12 +9,12 @@ from seams.agent.definition import Agents
 from seams.agent.turn import tool_names
 from seams.composition import Composition
 from seams.errors import SeamsError
-from seams.host import Host
 from seams.kernel import Context
 from seams.records.compatibility import needs_newer, unknown_among
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
 from seams.records.routes import LaneName, Requirements, Route
+from seams.runtime.host import Host
 from seams.secrets.definition import Secrets
 from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells
 from seams.spill.definition import Spill

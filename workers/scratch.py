@@ -6,8 +6,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from seams.host import Host
 from seams.kernel import Context
+from seams.runtime.host import Host
 
 
 def scratch_of(root: Context, handle: str) -> Path:

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from seams.errors import InvalidInput
-from seams.home import Home, keep_first
 from seams.records.ids import new_id
+from seams.runtime.home import Home, keep_first
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from seams.errors import Unavailable
-from seams.host import Host
 from seams.ledger import Ledger, artifacts, fleet, retention, runs
+from seams.runtime.host import Host
 from seams.spill.definition import SpillStore
 from seams.volume import Volume
 

@@ -12,15 +12,15 @@ from seams.broker import messages
 from seams.broker.listener import Listener
 from seams.broker.publisher import Publisher, channel_name
 from seams.errors import Unavailable
-from seams.host import Host
 from seams.ledger import fleet, runs, schedules
 from seams.records.fleet import WorkerFacts
 from seams.records.notices import Channel, Notice
 from seams.records.routes import LaneName, Route, queue_of
 from seams.records.runs import State
+from seams.runtime.host import Host
+from seams.runtime.supervision import supervised
 from seams.secrets.definition import Secrets
 from seams.subprocess.definition import Subprocess
-from seams.tasks import supervised
 
 from .activity import Interrupt, Workplace
 from .consumers import Consumer

@@ -9,7 +9,6 @@ from seams.agent.images import store_images
 from seams.agent.journal import Journal
 from seams.agent.rights import matches
 from seams.agent.turn import AgentTurn
-from seams.faults import fault_point
 from seams.ledger import Ledger, approvals
 from seams.ledger.sessions import Parking
 from seams.records.base import storable
@@ -27,7 +26,8 @@ from seams.records.ids import ApprovalId, new_id
 from seams.records.runs import Reason
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
-from seams.tasks import shielded
+from seams.runtime.fault_points import fault_point
+from seams.runtime.supervision import shielded
 from seams.tools import executor
 from seams.tools.definition import Ask, Deny, Park, Tool, ToolCall, ToolError, ToolResult, asks_if_unconfined
 

@@ -11,7 +11,7 @@ from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
 from seams.records.history import History, calls_in
 from seams.records.runs import Reason, Result, State
-from seams.tasks import shielded
+from seams.runtime.supervision import shielded
 
 T = TypeVar("T")
 

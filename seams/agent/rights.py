@@ -5,11 +5,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from seams.agent.definition import Agent
-from seams.host import Host
 from seams.kernel import Status
 from seams.llm.definition import Llms
 from seams.records.options import SandboxMode
 from seams.records.routes import Requirements
+from seams.runtime.host import Host
 from seams.shell.definition import NoShell, ShellNeeds, Shells
 
 

@@ -12,8 +12,8 @@ from redis.asyncio.client import PubSub
 
 from seams.broker import connection
 from seams.broker.publisher import channel_name
-from seams.logs import pass_over
 from seams.records.notices import Channel, Notice
+from seams.runtime.logs import pass_over
 
 log = logging.getLogger(__name__)
 

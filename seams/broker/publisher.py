@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import redis
 
 from seams.broker import connection, messages
-from seams.logs import pass_over
 from seams.records.notices import Channel, Notice
 from seams.records.routes import PLAIN_JOBS
-from seams.tasks import supervised_thread
+from seams.runtime.logs import pass_over
+from seams.runtime.supervision import supervised_thread
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import httpcore
 from seams.client import local
 from seams.client.transport import AsyncTransport, BlockingTransport, is_loopback, proxy_for
 from seams.errors import InvalidInput, SeamsError, Unauthorized, Unavailable
-from seams.home import Home
+from seams.runtime.home import Home
 
 PATIENCE = 120.0
 """Seconds for which a service that has answered before is tried again."""

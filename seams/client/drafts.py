@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seams import yamlfile
 from seams.client import local, requests
 from seams.client.connection import Connection
 from seams.errors import InvalidInput
@@ -18,7 +17,8 @@ from seams.records import items, templates
 from seams.records.calendar import Calendar
 from seams.records.plans import Checked, about, checked, unknown
 from seams.records.workflows import LISTS, Defaults, WorkflowSpec
-from seams.yamlfile import Node
+from seams.runtime import yamlfile
+from seams.runtime.yamlfile import Node
 
 Definition = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from seams import durable
 from seams.errors import InvalidInput, SeamsError
-from seams.home import Home
+from seams.runtime import atomic_files
+from seams.runtime.home import Home
 
 DEFAULT_PORT = 7326
 START_SECONDS = 90
@@ -26,7 +26,7 @@ class LocalService:
     url: str
 
     def announce(self, home: Home) -> None:
-        with durable.replacing(home.path / "service.json") as draft:
+        with atomic_files.replacing(home.path / "service.json") as draft:
             draft.write(json.dumps(asdict(self)).encode())
 
 

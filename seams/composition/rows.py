@@ -9,7 +9,7 @@ from typing import Any, Literal
 from seams.kernel import Config
 from seams.kernel.paths import Located
 from seams.records.base import SHORTEST_KEY, FilePath, Name
-from seams.yamlfile import Node
+from seams.runtime.yamlfile import Node
 
 HIDDEN = "***"
 

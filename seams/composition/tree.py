@@ -10,16 +10,16 @@ from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 
-from seams import yamlfile
 from seams.composition.finder import BrokenPlugin, Finder, UnknownPlugin
 from seams.composition.rows import Header, Role, expand, keys_in, merge, shown, suggest
-from seams.host import Host
 from seams.kernel import Context, Kernel, Plugin, Row, Service, Status
 from seams.kernel.tree import Mounted
 from seams.records.fleet import PluginFacts
-from seams.settings import Settings
+from seams.runtime import yamlfile
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
+from seams.runtime.yamlfile import Node
 from seams.tools.definition import BEFORE
-from seams.yamlfile import Node
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from seams.composition.tree import boot, load
 from seams.errors import SeamsError
-from seams.home import Home
-from seams.host import Host
 from seams.ledger import Ledger
-from seams.settings import Settings
+from seams.runtime.home import Home
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.tools.conformance import PlainTurn
 
 

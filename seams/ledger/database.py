@@ -17,7 +17,6 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from seams.errors import Unavailable
-from seams.faults import fault_point
 from seams.kernel import Service
 from seams.ledger import monitoring, runs
 from seams.ledger.db import engines, migrations
@@ -28,6 +27,7 @@ from seams.ledger.db.stalls import SLOW, Stalls
 from seams.ledger.db.transaction import Tx
 from seams.records.backoff import backoff
 from seams.records.notices import Notice
+from seams.runtime.fault_points import fault_point
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,6 @@ import httpx
 from pydantic import Field, StringConstraints
 
 from seams.errors import InvalidInput, SeamsError
-from seams.host import Host
 from seams.kernel import Config, Context, Unconfigured
 from seams.llm import catalog
 from seams.llm.assembly import Assembly
@@ -29,6 +28,7 @@ from seams.records.durations import Duration
 from seams.records.messages import CallBlock, Finish, Image
 from seams.records.runs import Usage
 from seams.records.schemas import parse_json
+from seams.runtime.host import Host
 
 DEFAULT_PROVIDER = "model"
 """The provider of this name takes from the `SEAMS_MODEL*` settings what its row does not say."""

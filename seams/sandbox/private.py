@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from seams.host import Host
+from seams.runtime.host import Host
 
 
 def private_paths(host: Host) -> set[Path]:

@@ -23,12 +23,12 @@ from typing import Any, ClassVar
 import psutil
 import pytest
 
-from seams.home import Home
-from seams.host import Host
 from seams.kernel import Context, Kernel, Plugin, Row, Status
 from seams.records.options import SandboxMode
 from seams.records.runs import Stream
-from seams.settings import Settings
+from seams.runtime.home import Home
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellError, ShellResult, Shells, ShellSpec
 
 PATIENCE = 30

@@ -24,8 +24,8 @@ from seams.errors import SeamsError
 from seams.kernel import Context, Disposer, Service
 from seams.records.options import SandboxMode
 from seams.records.runs import Stream
+from seams.runtime.supervision import shielded
 from seams.subprocess.definition import Chunk, Lifetime, Outcome, Process, ProcessError
-from seams.tasks import shielded
 
 __all__ = [
     "Chunk",

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 
 from seams import kernel
-from seams.host import Host
 from seams.kernel import Context, Service
+from seams.runtime.host import Host
 from seams.secrets.definition import Secrets
 from seams.shell.definition import ShellError, ShellSpec
 

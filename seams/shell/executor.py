@@ -5,9 +5,9 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 
-from seams.host import Host
 from seams.kernel import Context
 from seams.records.options import SandboxMode
+from seams.runtime.host import Host
 from seams.shell.definition import Shell, ShellError, ShellFacts, ShellNeeds, Shells, ShellSpec, World
 from seams.shell.env import ShellEnv
 from seams.subprocess.definition import Chunk, Outcome, Process, ProcessSpec, Subprocess

@@ -6,11 +6,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from seams.errors import InvalidInput, Unavailable
-from seams.host import Host
 from seams.kernel import Config, Context
 from seams.ledger import Ledger, establish, fact
 from seams.records.ids import new_id
-from seams.settings import Settings
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.spill.definition import SpillStore
 from seams.spill.providers.folder import FolderStore
 

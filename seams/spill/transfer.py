@@ -7,19 +7,19 @@ from collections.abc import Callable, Sequence
 from seams.errors import Expired, SeamsError, TooLarge, Unavailable
 from seams.files.globs import expand
 from seams.folders import Folder, Names, pieces
-from seams.host import Host
 from seams.kernel import Context
 from seams.ledger import Ledger, artifacts
 from seams.ledger.artifacts import Growth, SpillRow
 from seams.ledger.runs import Claim, RunRow
 from seams.records.files import MAX_FILES, OWN_FOLDER, Entry
 from seams.records.previews import new_spill_id, spill_id_of
+from seams.runtime.host import Host
+from seams.runtime.supervision import shielded
 from seams.shell.definition import Shell, World
 from seams.spill.capture import Capture
 from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
 from seams.spill.reader import Reader
-from seams.tasks import shielded
 from seams.tools.definition import Folders
 
 PATIENCE = 10

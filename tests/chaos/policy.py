@@ -2,7 +2,7 @@
 
 import asyncio
 
-from seams.host import Host
+from seams.runtime.host import Host
 from seams.tools.definition import BEFORE
 
 inject = (Host,)

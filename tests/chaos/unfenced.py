@@ -7,8 +7,8 @@ from seams.workers.activity import Interrupt
 from seams.workers.turns import TurnActivity
 
 from seams import kernel
-from seams.host import Host
 from seams.ledger import runs
+from seams.runtime.host import Host
 
 inject = (Host,)
 

@@ -9,8 +9,8 @@ import pytest
 from seams.workers.inspection import check
 from support.model import ScriptedModel, call
 
-from seams.home import Home
-from seams.settings import Settings
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from seams.records.plans import checked
 from seams.records.previews import new_spill_id
 from seams.records.schedules import ScheduleSpec
 from seams.records.workflows import WorkflowSpec
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 DAY, ME = 86400, Origin("test")
 

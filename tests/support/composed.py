@@ -3,12 +3,12 @@
 import json
 from contextlib import asynccontextmanager
 
-from seams import yamlfile
 from seams.composition import boot, load
 from seams.composition.tree import BASE
-from seams.home import Home
-from seams.host import Host
-from seams.settings import Settings
+from seams.runtime import yamlfile
+from seams.runtime.home import Home
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.tools.definition import Tools
 
 BASE_IDS = [row["id"] for row in yamlfile.read(BASE).plain()]

@@ -10,7 +10,7 @@ from seams.cli.roles import MODULES
 from seams.composition.builtin import BUILTIN
 from seams.composition.tree import read_base
 from seams.records.base import Record, Request
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 gc.set_threshold(COLLECT_AFTER)
 

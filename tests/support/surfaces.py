@@ -14,7 +14,7 @@ from seams.cli.main import seams as root
 
 import seams
 from seams.composition.builtin import BUILTIN
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 FOLDER = Path(__file__).parents[1] / "interface"
 FOR_PLUGINS = ["seams.composition.trial", "seams.records.messages", "seams.shell.executor"]

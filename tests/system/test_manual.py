@@ -54,7 +54,10 @@ def run(seams, program, **environ):
 def test_the_commands_of_a_page_run(seams, quick, page):
     script, remote = "".join(blocks(page, "sh")), {}
     if "$SEAMS_URL" in script:
-        remote = {"SEAMS_URL": seams.service()["url"], "SEAMS_TOKEN": (seams.home / "token").read_text().strip()}
+        remote = {
+            "SEAMS_URL": seams.service()["url"],
+            "SEAMS_TOKEN": (seams.runtime.home / "token").read_text().strip(),
+        }
     # The README gets the installed program. For the rest, each start is spared its imports.
     path = seams.environ["PATH"] if page == "README.md" else f"{quick.parent}:{seams.environ['PATH']}"
     run(seams, ["bash", "-eux", "-c", script], PATH=path, **remote)

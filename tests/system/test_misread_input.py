@@ -20,7 +20,7 @@ def seams(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def http(seams):
-    headers = {"Authorization": f"Bearer {(seams.home / 'token').read_text().strip()}"}
+    headers = {"Authorization": f"Bearer {(seams.runtime.home / 'token').read_text().strip()}"}
     with httpx.Client(base_url=f"{seams.service()['url']}/api/v1", headers=headers, trust_env=False) as http:
         yield http
 

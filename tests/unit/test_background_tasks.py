@@ -1,6 +1,6 @@
 import asyncio
 
-from seams.tasks import supervised, supervised_thread
+from seams.runtime.supervision import supervised, supervised_thread
 
 
 def flaky(tries):

@@ -14,8 +14,8 @@ import pytest
 
 from seams import AsyncClient, Client, errors
 from seams.client import AsyncHandle, Handle, local
-from seams.home import Home
 from seams.records.files import Upload
+from seams.runtime.home import Home
 
 RUN = {"id": "run_a", "kind": "job", "state": "succeeded", "attempt": 1, "created_at": "2030-01-01T00:00:00Z"}
 

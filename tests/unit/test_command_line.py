@@ -12,9 +12,9 @@ from seams.cli.times import parse_time
 from support.surfaces import commands
 
 from seams.errors import InvalidInput
-from seams.home import Home
 from seams.records.runs import Output
-from seams.settings import Settings
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 
 
 @pytest.fixture

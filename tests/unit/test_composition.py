@@ -5,9 +5,9 @@ from seams.agent.definition import Agents
 from seams.agent.rights import broken_plugins
 from seams.composition import load
 from seams.errors import InvalidInput
-from seams.home import Home
+from seams.runtime.home import Home
+from seams.runtime.settings import Settings
 from seams.secrets.definition import Secrets
-from seams.settings import Settings
 from seams.tools.definition import Tools
 
 pytestmark = pytest.mark.anyio

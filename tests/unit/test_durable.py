@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 from seams.cli.main import seams
 
-from seams import durable
 from seams.folders import Folder
+from seams.runtime import atomic_files
 
 ROOT = Path(__file__).parents[2]
 
@@ -55,7 +55,7 @@ def test_a_fetched_file_is_synced_likewise(calls, tmp_path):
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     (path := tmp_path / "file").write_text("old")
-    with pytest.raises(KeyError), durable.replacing(path) as draft:
+    with pytest.raises(KeyError), atomic_files.replacing(path) as draft:
         draft.write(b"half")
         raise KeyError
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["file"])
@@ -70,4 +70,4 @@ def test_nothing_else_renames_a_file_into_place():
         if path.name != "conformance.py" and renames.search(path.read_text())
     }
     # A restore syncs the whole disk first, and tidying renames a folder only to delete it.
-    assert found == {"seams/durable.py", "cli/backups.py", "workers/tidying.py"}
+    assert found == {"seams/runtime/atomic_files.py", "cli/backups.py", "workers/tidying.py"}

@@ -11,7 +11,7 @@ from seams.client.drafts import Draft
 from seams.errors import InvalidInput
 from seams.records.options import JobSpec
 from seams.records.templates import item_variables
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 
 @pytest.fixture(autouse=True)

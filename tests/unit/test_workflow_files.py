@@ -6,10 +6,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from seams import yamlfile
 from seams.client.drafts import Draft, read_items
 from seams.errors import InvalidInput
 from seams.records.workflows import file_schema
+from seams.runtime import yamlfile
 
 ROOT = Path(__file__).parents[2]
 FIRST = "steps:\n  a: {run: 'true'}\n"

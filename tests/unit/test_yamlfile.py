@@ -1,8 +1,8 @@
 import pytest
 from pydantic import BaseModel
 
-from seams import yamlfile
 from seams.errors import InvalidInput
+from seams.runtime import yamlfile
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO, TypeVar
 
-from seams import durable
 from seams.errors import SeamsError
 from seams.files import text
 from seams.files.definition import MAX_EDIT_BYTES, Access, Excerpt, FileError, Files, Found, Grep, NotText, Search
@@ -16,6 +15,7 @@ from seams.files.providers.confined import Disk, Entry
 from seams.files.providers.search import DiskSearch
 from seams.kernel import Context
 from seams.records.images import MAX_IMAGE_BYTES, ImageFile, media_type_of
+from seams.runtime import atomic_files
 from seams.sandbox.definition import Sandbox
 
 inject = (Sandbox,)
@@ -115,7 +115,7 @@ def _write(disk: Disk, path: str, content: str) -> str | None:
 def _store(entry: Entry, data: bytes) -> None:
     if entry.status and not os.access(entry.name, os.W_OK, dir_fd=entry.folder):
         raise FileError(f"{entry.path} is write-protected. Change its permissions first.")
-    with durable.replacing(entry.name, 0o666, entry.folder) as file:
+    with atomic_files.replacing(entry.name, 0o666, entry.folder) as file:
         if entry.status:
             with suppress(PermissionError):
                 os.fchown(file.fileno(), entry.status.st_uid, entry.status.st_gid)

@@ -17,7 +17,7 @@ from sqlalchemy import Engine, event, text
 
 from seams.errors import Unavailable
 from seams.ledger.db.transaction import Tx
-from seams.tasks import supervised_thread
+from seams.runtime.supervision import supervised_thread
 
 if TYPE_CHECKING:
     from seams.ledger.db.connection import TimedConnection

@@ -29,7 +29,7 @@ from seams.ledger.runs.row import COLUMNS, RunRow
 from seams.ledger.runs.tables import attempts, run_tags, runs
 from seams.records.ids import RunId
 from seams.records.runs import Kind, State
-from seams.tracing import traceparent
+from seams.runtime.tracing import traceparent
 
 
 def in_state(state: State) -> ColumnElement[bool]:

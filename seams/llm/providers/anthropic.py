@@ -9,7 +9,6 @@ from typing import Any, assert_never
 
 from pydantic import Field
 
-from seams.host import Host
 from seams.kernel import Context
 from seams.llm.assembly import Assembly, Draft, Kind, tokens
 from seams.llm.definition import ErrorCode, LlmError, Llms, Used
@@ -27,6 +26,7 @@ from seams.records.messages import (
     UserMessage,
 )
 from seams.records.runs import Usage
+from seams.runtime.host import Host
 
 ADAPTER = "anthropic"
 DEFAULT_MAX_TOKENS = 16_384

@@ -2,12 +2,12 @@
 
 import re
 
-from seams.host import Host
 from seams.kernel import Context
 from seams.llm.definition import Llms
 from seams.llm.providers import anthropic, openai, openai_responses
 from seams.llm.remote import DEFAULT_PROVIDER, RemoteLlm
-from seams.settings import ModelProtocol
+from seams.runtime.host import Host
+from seams.runtime.settings import ModelProtocol
 
 ADAPTERS: dict[str, type[RemoteLlm]] = {
     "openai": openai.OpenAi,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, Literal
 
-from seams.host import Host
 from seams.kernel import Context
 from seams.llm.assembly import Assembly, Draft, Kind
 from seams.llm.definition import ErrorCode, LlmError, Llms
@@ -14,6 +13,7 @@ from seams.llm.recovery import Attempt, Quirk
 from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, data_url, replayable, short_id
 from seams.llm.usage import used_of
 from seams.records.messages import AssistantMessage, CallBlock, Finish, Image, ReasoningBlock, ToolMessage, UserMessage
+from seams.runtime.host import Host
 
 ADAPTER = "openai"
 

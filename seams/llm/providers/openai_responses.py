@@ -2,7 +2,6 @@
 
 from typing import Any, assert_never
 
-from seams.host import Host
 from seams.kernel import Context
 from seams.llm.assembly import Assembly, Draft, Kind
 from seams.llm.definition import Llms
@@ -19,6 +18,7 @@ from seams.records.messages import (
     ToolMessage,
     UserMessage,
 )
+from seams.runtime.host import Host
 
 ADAPTER = "openai-responses"
 MAX_ID = 64

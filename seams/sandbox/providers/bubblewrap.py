@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from seams import kernel
-from seams.host import Host
 from seams.kernel import Context
 from seams.records.options import SandboxMode
+from seams.runtime.host import Host
 from seams.sandbox.definition import Confinement, Sandbox, SandboxError, is_hidden
 from seams.sandbox.private import private_paths
 from seams.subprocess.probe import probe

@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 
-from seams.host import Host
 from seams.kernel import Context
 from seams.records.base import SHORTEST_KEY
+from seams.runtime.host import Host
+from seams.runtime.settings import Settings
 from seams.secrets.definition import Secrets
-from seams.settings import Settings
 
 inject = (Host,)
 

@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from seams import kernel
 from seams.errors import InvalidInput, NotFound, SeamsError, TooLarge
-from seams.host import Host
+from seams.runtime.host import Host
 from seams.skills.definition import Skill, Skills
 
 MAX_FILE = 2**20

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from seams import durable
 from seams.errors import NotFound, Unavailable
+from seams.runtime import atomic_files
 from seams.spill.deadline import Deadline
 from seams.spill.definition import SpillStore
 
@@ -57,11 +57,11 @@ class FolderStore(SpillStore):
         new = not path.parent.is_dir()
         self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(exist_ok=True)
-        with durable.replacing(path) as file:
+        with atomic_files.replacing(path) as file:
             file.write(data)
             os.fchmod(file.fileno(), 0o640)
         if new:
-            durable.sync_folder(self._path)
+            atomic_files.sync_folder(self._path)
 
     async def _do(self, work: Callable[[], T]) -> T:
         try:

@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
-from seams.host import Host
 from seams.keeper.protocol import SPOOL, STREAMS, Message
 from seams.kernel import Context
-from seams.open_files import inherited_limit
 from seams.records.runs import Stream
+from seams.runtime.host import Host
+from seams.runtime.open_files import inherited_limit
+from seams.runtime.supervision import shielded
 from seams.subprocess.definition import Chunk, Lifetime, Outcome, Process, ProcessError, ProcessSpec, Subprocess
 from seams.subprocess.providers.keeper_link import Link, connect
-from seams.tasks import shielded
 
 inject = (Host,)
 

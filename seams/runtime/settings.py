@@ -10,10 +10,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
 
 from seams.errors import InvalidInput, explain
-from seams.home import Home
 from seams.records.durations import Duration, parse_duration
 from seams.records.options import SandboxMode
 from seams.records.webhooks import SigningKey
+from seams.runtime.home import Home
 
 PREFIX = "SEAMS_"
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from seams.durable import sync_folder
 from seams.errors import InvalidInput, SeamsError
+from seams.runtime.atomic_files import sync_folder
 
 
 def keep_first(path: Path, candidate: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seams.kernel import Service
-from seams.settings import Settings
+from seams.runtime.settings import Settings
 
 
 @dataclass(frozen=True)

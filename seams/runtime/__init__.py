@@ -1,0 +1,1 @@
+"""A process's surroundings: its home, settings, logs, tracing and fault points."""
