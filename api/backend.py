@@ -10,11 +10,11 @@ from fastapi import Depends, Header, Query, Request
 from pydantic import AfterValidator
 
 from seams.broker.listener import Bell, Listener
+from seams.domain.canonical_options import canonical
 from seams.errors import InvalidInput, Unavailable
 from seams.ledger import Ledger, Origin
 from seams.records.base import without_nul
 from seams.records.notices import Channel
-from seams.records.spelling import canonical
 from seams.records.webhooks import Webhook, refusal
 from seams.runtime.settings import Settings
 from seams.spill.definition import Spill, SpillStore

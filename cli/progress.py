@@ -6,8 +6,8 @@ import sys
 from seams.client import Client, following
 from seams.client.connection import Fields
 from seams.client.transport import finish
+from seams.domain.templates import as_text
 from seams.records.runs import State, Stream
-from seams.records.templates import as_text
 from seams.records.workflows import StepProgress
 
 from . import foreground, terminal

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from seams.domain.templates import as_text
 from seams.errors import NotFound, SeamsError
 from seams.records.durations import format_duration
 from seams.records.runs import Kind, Run, State, Usage
-from seams.records.templates import as_text
 
 from . import connecting, flags, foreground, progress, terminal
 from .terminal import examples

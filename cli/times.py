@@ -5,8 +5,8 @@ from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from seams.client.requests import local_zone
+from seams.domain.calendar import instant, zone_name
 from seams.errors import InvalidInput
-from seams.records.calendar import instant, zone_name
 
 _CLOCK = re.compile(r"(?:(today|tomorrow) +)?([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?", re.IGNORECASE)
 

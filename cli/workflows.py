@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from seams.client.drafts import Draft, check_inputs, is_a_name
+from seams.domain.workflow_warnings import warnings_of
 from seams.errors import Forbidden
 from seams.records.options import shown
-from seams.records.workflow_warnings import warnings_of
 from seams.records.workflows import KINDS, Workflow, file_schema
 
 from . import connecting, flags, foreground, progress, terminal

@@ -13,11 +13,11 @@ import httpcore
 
 from seams.broker.listener import Bell, Listener
 from seams.client.transport import proxy_for
+from seams.domain.summaries import headline
 from seams.errors import NotFound
 from seams.ledger import Ledger, Tx, approvals, runs, webhooks
 from seams.ledger.webhooks import OutboxRow
 from seams.records.notices import Channel
-from seams.records.summaries import headline
 from seams.records.webhooks import Webhook, key_of, refusal
 from seams.runtime.settings import Settings
 

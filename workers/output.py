@@ -7,13 +7,13 @@ from contextlib import suppress
 
 import psutil
 
+from seams.domain import unsent_output
+from seams.domain.items import MAX_LIST_BYTES
+from seams.domain.previews import new_spill_id
 from seams.errors import Unavailable
 from seams.ledger import artifacts
 from seams.ledger.artifacts import Growth, SpillRow
 from seams.ledger.runs import Claim
-from seams.records import unsent
-from seams.records.items import MAX_LIST_BYTES
-from seams.records.previews import new_spill_id
 from seams.records.runs import Output, Result, Stream
 from seams.secrets.definition import Secrets
 from seams.secrets.providers.local import SHORTEST_MASKED
@@ -95,7 +95,7 @@ class JobOutput:
             growths += [growth] if growth else []
             if capture.failure:
                 result.unsent = True
-                result.error = unsent.remark(str(capture.failure))
+                result.error = unsent_output.remark(str(capture.failure))
         return result, growths
 
     async def listed(self, result: Result, growths: Sequence[Growth]) -> str | None:
@@ -108,7 +108,7 @@ class JobOutput:
             spill = await self._place.root[Spill].open(stdout.locator)
             return b"".join([piece async for piece in spill.read()]).decode(errors="replace")
         except Unavailable as error:
-            result.unsent, result.error = True, unsent.remark(str(error))
+            result.unsent, result.error = True, unsent_output.remark(str(error))
             return None
 
     def _capture(self, stream: Stream, patient: Callable[[], bool]) -> Capture:

@@ -8,9 +8,9 @@ from seams.agent import rights
 from seams.agent.definition import Agents
 from seams.agent.turn import tool_names
 from seams.composition import Composition
+from seams.domain.compatibility import needs_newer, unknown_among
 from seams.errors import SeamsError
 from seams.kernel import Context
-from seams.records.compatibility import needs_newer, unknown_among
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
 from seams.records.routes import LaneName, Requirements, Route

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter
 
+from seams.domain.calendar import Calendar, instant, zone_name
+from seams.domain.cron import cron_warnings
 from seams.ledger import runs, schedules
 from seams.records.base import Page
-from seams.records.calendar import Calendar, instant, zone_name
-from seams.records.cron import cron_warnings
 from seams.records.runs import Run
 from seams.records.schedules import Backfill, Coming, Preview, Schedule, ScheduleSpec
 from seams.records.webhooks import named_in

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 
+from seams.domain.plans import Checked, Plan, checked
+from seams.domain.workflow_warnings import warnings_of
 from seams.errors import InvalidInput
 from seams.ledger import Origin, Tx, runs, workflows
 from seams.records.base import Name, Page
-from seams.records.plans import Checked, Plan, checked
 from seams.records.runs import Run
-from seams.records.workflow_warnings import warnings_of
 from seams.records.workflows import StepProgress, Workflow, WorkflowSpec, file_schema
 
 from ..backend import Backend, From, PageSize, Service, Word

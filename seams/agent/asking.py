@@ -10,6 +10,7 @@ from seams.agent.images import ImageLoader
 from seams.agent.journal import Journal
 from seams.agent.prompts import INSTRUCTIONS
 from seams.agent.turn import AgentTurn
+from seams.domain.history import CHARACTERS_PER_TOKEN
 from seams.ledger import Ledger
 from seams.llm.definition import (
     Answer,
@@ -25,7 +26,6 @@ from seams.llm.definition import (
 )
 from seams.records.base import storable
 from seams.records.events import Compacted, Configured, Delta, ModelAnswered
-from seams.records.history import CHARACTERS_PER_TOKEN
 from seams.records.ids import new_id
 from seams.records.messages import Block, CallBlock, Finish, UserMessage
 from seams.records.notices import Channel, Notice

@@ -9,6 +9,7 @@ from seams.agent.images import store_images
 from seams.agent.journal import Journal
 from seams.agent.rights import matches
 from seams.agent.turn import AgentTurn
+from seams.domain.history import OpenCall, calls_in
 from seams.ledger import Ledger, approvals
 from seams.ledger.sessions import Parking
 from seams.records.base import storable
@@ -21,7 +22,6 @@ from seams.records.events import (
     ToolParked,
     ToolStarted,
 )
-from seams.records.history import OpenCall, calls_in
 from seams.records.ids import ApprovalId, new_id
 from seams.records.runs import Reason
 from seams.records.sessions import Approval

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from seams.records.history import CHARACTERS_PER_TOKEN, History, size_of
+from seams.domain.history import CHARACTERS_PER_TOKEN, History, size_of
 from seams.records.messages import AssistantMessage, Message, ToolMessage, UserMessage
 
 THRESHOLD = 0.8

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from seams.domain.history import History, calls_in
 from seams.ledger import Ledger, sessions
 from seams.ledger.runs import Claim
 from seams.records.base import storable
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
-from seams.records.history import History, calls_in
 from seams.records.runs import Reason, Result, State
 from seams.runtime.supervision import shielded
 

@@ -12,6 +12,7 @@ from seams.agent.calls import REFUSE_AFTER, Calls
 from seams.agent.definition import LOGGED, OPENING, Agents, Opening, Refused
 from seams.agent.journal import Journal
 from seams.agent.turn import AgentTurn
+from seams.domain.summaries import summary_of
 from seams.errors import SeamsError
 from seams.kernel import Context
 from seams.ledger import Fenced, Ledger, runs, sessions, workflows
@@ -24,7 +25,6 @@ from seams.records.messages import AssistantMessage, Finish
 from seams.records.options import TurnSpec
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result, State
-from seams.records.summaries import summary_of
 from seams.records.waits import Wait, WaitKind
 from seams.tools.definition import BEFORE, Park, ToolError
 

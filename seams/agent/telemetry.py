@@ -5,10 +5,10 @@ The spans' names and attributes are OpenTelemetry's for generative AI. No prompt
 
 import time
 
+from seams.domain.metrics import MODEL_TIME, TOOL_TIME
 from seams.kernel import Config, Context, Next
 from seams.ledger import Ledger
 from seams.llm.definition import GENERATE, Answer, Generation
-from seams.records.measures import MODEL_TIME, TOOL_TIME
 from seams.runtime import tracing
 from seams.tools.definition import AROUND, Park, ToolCall, ToolResult
 

@@ -121,7 +121,7 @@ class Connection:
         sent = os.urandom(16).hex() if key is None else quote(key, safe="/:@=+,", errors="replace")
         headers = {"Idempotency-Key": sent}
         if key and asked is not None:
-            from seams.records.spelling import ANOTHER_REQUEST, canonical
+            from seams.domain.canonical_options import ANOTHER_REQUEST, canonical
 
             try:
                 headers["Idempotency-Fingerprint"] = _fingerprint(canonical(asked))

@@ -12,10 +12,10 @@ from typing import Any
 
 from seams.client import local, requests
 from seams.client.connection import Connection
+from seams.domain import items, templates
+from seams.domain.calendar import Calendar
+from seams.domain.plans import Checked, about, checked, unknown
 from seams.errors import InvalidInput
-from seams.records import items, templates
-from seams.records.calendar import Calendar
-from seams.records.plans import Checked, about, checked, unknown
 from seams.records.workflows import LISTS, Defaults, WorkflowSpec
 from seams.runtime import yamlfile
 from seams.runtime.yamlfile import Node

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from seams.domain.summaries import headline, summary_of
 from seams.jobs.definition import Jobs
 from seams.kernel import Config, Context
 from seams.records.durations import LONGEST, Duration
 from seams.records.runs import Kind, Reason
-from seams.records.summaries import headline, summary_of
 from seams.records.waits import Wait, WaitKind
 from seams.spill.definition import ROOM
 from seams.tools.decorator import tool, tool_of

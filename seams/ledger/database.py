@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from seams.domain.backoff import backoff
 from seams.errors import Unavailable
 from seams.kernel import Service
 from seams.ledger import monitoring, runs
@@ -25,7 +26,6 @@ from seams.ledger.db.counter_buffer import CounterBuffer
 from seams.ledger.db.group_commit import GroupCommit
 from seams.ledger.db.stalls import SLOW, Stalls
 from seams.ledger.db.transaction import Tx
-from seams.records.backoff import backoff
 from seams.records.notices import Notice
 from seams.runtime.fault_points import fault_point
 

@@ -19,9 +19,9 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any, Literal
 
+from seams.domain.history import CHARACTERS_PER_TOKEN, size_of
 from seams.errors import SeamsError
 from seams.kernel import Context, Registry, Service, Waterfall
-from seams.records.history import CHARACTERS_PER_TOKEN, size_of
 from seams.records.messages import (
     TAKES_NO_IMAGES,
     AssistantMessage,

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from seams.client import AsyncClient, following
 from seams.client.connection import segment
+from seams.domain.previews import INLINE_LIMIT
+from seams.domain.summaries import headline
 from seams.records.base import Record, Request
 from seams.records.durations import Duration
-from seams.records.previews import INLINE_LIMIT
 from seams.records.runs import Kind, Run, State
-from seams.records.summaries import headline
 
 INSTRUCTIONS = (
     "Seams runs shell jobs, agents and schedules on a fleet of workers, where they outlast this conversation. Starting "

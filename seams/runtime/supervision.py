@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from seams.records.backoff import backoff
+from seams.domain.backoff import backoff
 
 log = logging.getLogger(__name__)
 

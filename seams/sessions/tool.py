@@ -7,9 +7,9 @@ from pydantic import Field
 
 from seams import kernel
 from seams.agent.definition import Agents
+from seams.domain.summaries import headline
 from seams.jobs.definition import Jobs
 from seams.records.runs import Reason, State
-from seams.records.summaries import headline
 from seams.records.waits import Wait, WaitKind
 from seams.sessions.definition import Sessions
 from seams.tools.decorator import tool, tool_of

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+from seams.domain.backoff import backoff
+from seams.domain.previews import INLINE_LIMIT, locator_of, preview
 from seams.errors import NotFound, Unavailable
 from seams.keeper.masking import Masker
 from seams.ledger.artifacts import Growth, Segment, SpillRow
-from seams.records.backoff import backoff
-from seams.records.previews import INLINE_LIMIT, locator_of, preview
 from seams.records.runs import Output
 from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore

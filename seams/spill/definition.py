@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from seams.domain.previews import INLINE_LIMIT
 from seams.kernel import Service
-from seams.records.previews import INLINE_LIMIT
 from seams.records.runs import Output
 
 ROOM = INLINE_LIMIT - 512

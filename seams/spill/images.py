@@ -1,9 +1,9 @@
 """Images in the spill store. Each is a spill of one segment, however small, so that no byte of it is in the ledger."""
 
+from seams.domain.previews import locator_of, new_spill_id, spill_id_of
 from seams.ledger.artifacts import Segment
 from seams.records.images import ImageFile
 from seams.records.messages import Image
-from seams.records.previews import locator_of, new_spill_id, spill_id_of
 from seams.spill.capture import key_of
 from seams.spill.definition import SpillStore
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 
+from seams.domain.previews import new_spill_id, spill_id_of
 from seams.errors import Expired, SeamsError, TooLarge, Unavailable
 from seams.files.globs import expand
 from seams.folders import Folder, Names, pieces
@@ -12,7 +13,6 @@ from seams.ledger import Ledger, artifacts
 from seams.ledger.artifacts import Growth, SpillRow
 from seams.ledger.runs import Claim, RunRow
 from seams.records.files import MAX_FILES, OWN_FOLDER, Entry
-from seams.records.previews import new_spill_id, spill_id_of
 from seams.runtime.host import Host
 from seams.runtime.supervision import shielded
 from seams.shell.definition import Shell, World

@@ -17,12 +17,12 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from seams.domain.tool_schemas import form_of_model, offered_form
 from seams.errors import SeamsError
 from seams.kernel import Context, Registry, Service, Waterfall
 from seams.records.ids import RunId, SessionId
 from seams.records.images import ImageFile
 from seams.records.options import SandboxMode
-from seams.records.parameters import form_of_model, offered_form
 from seams.records.runs import Reason
 from seams.records.waits import Wait
 from seams.shell.definition import Shell, ShellNeeds, Shells, ShellSpec

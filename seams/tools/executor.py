@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from seams.domain.tool_schemas import under_own_names
 from seams.errors import SeamsError, explain
 from seams.records.base import storable
 from seams.records.messages import ToolSchema
-from seams.records.parameters import under_own_names
 from seams.records.schemas import mismatch, parse_json
 from seams.tools.definition import (
     AFTER,

@@ -1,8 +1,8 @@
 """An image in the ledger's index."""
 
+from seams.domain.previews import locator_of, new_spill_id
 from seams.ledger import Origin, artifacts, retention, runs, sessions
 from seams.records.options import NewTurn
-from seams.records.previews import locator_of, new_spill_id
 
 
 def test_an_image_needs_a_worker_that_knows_it_and_expires_with_its_session(ledger):

@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import event
 from support.desk import FOREVER, ME, Desk
 
+from seams.domain.plans import checked
 from seams.errors import InvalidInput
 from seams.ledger import fleet, limits, runs, sessions, workflows
 from seams.ledger.runs import Claim, lifecycle
@@ -17,7 +18,6 @@ from seams.records.fleet import WorkerFacts
 from seams.records.limits import LimitSpec
 from seams.records.messages import Finish
 from seams.records.options import NewTurn
-from seams.records.plans import checked
 from seams.records.runs import Reason, Usage
 from seams.records.waits import Wait, WaitKind
 from seams.records.workflows import WorkflowSpec

@@ -6,10 +6,10 @@ import pytest
 from sqlalchemy import update
 from support.desk import FOREVER, ME
 
+from seams.domain.compatibility import unknown_among
+from seams.domain.plans import checked
 from seams.ledger import fleet, limits, runs, schedules, schema, workflows
-from seams.records.compatibility import unknown_among
 from seams.records.limits import LimitSpec
-from seams.records.plans import checked
 from seams.records.routes import PLAIN_JOBS, Route
 from seams.records.schedules import ScheduleSpec
 from seams.records.workflows import WorkflowSpec

@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import func, select
 
+from seams.domain.plans import checked
+from seams.domain.previews import new_spill_id
 from seams.errors import Conflict, InvalidInput
 from seams.ledger import Ledger, Origin, artifacts, fleet, jobs, retention, runs, schedules, schema, sessions, workflows
 from seams.ledger.artifacts import Growth, Segment, SpillRow
 from seams.records.files import Upload
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
-from seams.records.plans import checked
-from seams.records.previews import new_spill_id
 from seams.records.schedules import ScheduleSpec
 from seams.records.workflows import WorkflowSpec
 from seams.runtime.settings import Settings

@@ -5,8 +5,8 @@ import random
 import pytest
 from support.desk import ME
 
+from seams.domain.plans import checked
 from seams.ledger import runs, workflows
-from seams.records.plans import checked
 from seams.records.workflows import WorkflowSpec
 
 

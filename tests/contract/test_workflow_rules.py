@@ -3,10 +3,10 @@
 import pytest
 from support.desk import ME
 
+from seams.domain.plans import checked
 from seams.errors import Conflict
 from seams.ledger import jobs, runs, schedules, workflows
 from seams.ledger.runs import Claim
-from seams.records.plans import checked
 from seams.records.runs import Output, Result
 from seams.records.workflows import WorkflowSpec
 

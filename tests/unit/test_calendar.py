@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from seams.domain.calendar import Calendar, firing, instant
 from seams.errors import InvalidInput
-from seams.records.calendar import Calendar, firing, instant
 from seams.records.schedules import CatchUp, Timing
 
 

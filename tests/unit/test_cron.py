@@ -8,9 +8,9 @@ from cronsim import CronSim, CronSimError
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seams.domain.calendar import Calendar
+from seams.domain.cron import cron_warnings, five_fields, plainly_spelled
 from seams.errors import InvalidInput
-from seams.records.calendar import Calendar
-from seams.records.cron import cron_warnings, five_fields, plainly_spelled
 from seams.records.schedules import Timing
 
 NOW = 1.8e9

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from seams.cli.main import seams
 
 from seams.client.drafts import Draft
+from seams.domain.templates import item_variables
 from seams.errors import InvalidInput
 from seams.records.options import JobSpec
-from seams.records.templates import item_variables
 from seams.runtime.settings import Settings
 
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seams.domain.previews import preview
 from seams.errors import InvalidInput
 from seams.keeper.masking import MASK, Masker
 from seams.ledger import Ledger
-from seams.records.previews import preview
 from seams.spill import capture, grep, reader
 from seams.spill.definition import Owner
 from seams.spill.providers.folder import FolderStore

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from seams.client.drafts import Draft
+from seams.domain import items
+from seams.domain.canonical_options import canonical
+from seams.domain.plans import checked
+from seams.domain.workflow_warnings import warnings_of
 from seams.errors import InvalidInput
-from seams.records import items
-from seams.records.plans import checked
-from seams.records.spelling import canonical
-from seams.records.workflow_warnings import warnings_of
 from seams.records.workflows import WorkflowSpec
 
 TRUE = {"run": "true"}

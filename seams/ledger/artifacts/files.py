@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, insert, select
 
+from seams.domain.previews import locator_of
 from seams.ledger import runs
 from seams.ledger.artifacts import spills
 from seams.ledger.artifacts.spills import Growth, SpillRow
@@ -12,7 +13,6 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim
 from seams.records.base import Page
 from seams.records.files import Entry, KeptFile
-from seams.records.previews import locator_of
 
 
 def replace_files(tx: Tx, run_id: str, spill_id: str, entries: Sequence[Entry]) -> None:

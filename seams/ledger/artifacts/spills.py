@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select
 
+from seams.domain.previews import spill_id_of
 from seams.ledger import runs
 from seams.ledger.artifacts.tables import garbage, segments, spills
 from seams.ledger.db.compiled import Compiled, Upsert, upsert
@@ -12,7 +13,6 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim
 from seams.records.messages import Image
 from seams.records.notices import Channel
-from seams.records.previews import spill_id_of
 
 
 @dataclass(frozen=True)

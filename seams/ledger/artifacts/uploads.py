@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from seams.domain.previews import new_spill_id
 from seams.errors import Conflict, InvalidInput
 from seams.ledger import runs, waits
 from seams.ledger.artifacts import files, spills
@@ -13,7 +14,6 @@ from seams.ledger.runs import Handler, RunRow
 from seams.records.base import Record
 from seams.records.files import Upload
 from seams.records.ids import RunId
-from seams.records.previews import new_spill_id
 from seams.records.runs import Kind, State
 from seams.records.waits import Wait, WaitKind
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
+from seams.domain.metrics import Measure, Series, amounts
 from seams.errors import Unavailable
-from seams.records.measures import Measure, Series, amounts
 
 FLUSH_AFTER = 1.0
 

@@ -6,11 +6,11 @@ from hashlib import sha256
 
 from sqlalchemy import select, update
 
+from seams.domain.canonical_options import ANOTHER_REQUEST
 from seams.errors import InvalidInput
 from seams.ledger.db.tables import requests
 from seams.ledger.db.transaction import Tx
 from seams.records.ids import new_id
-from seams.records.spelling import ANOTHER_REQUEST
 
 
 @dataclass(frozen=True)

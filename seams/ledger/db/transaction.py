@@ -8,10 +8,10 @@ from typing import Any, overload
 
 from sqlalchemy import Connection, CursorResult, Executable, Table
 
+from seams.domain.metrics import Measure
 from seams.errors import Conflict
 from seams.ledger.db.compiled import Compiled, Rows, Upsert, flush, upsert
 from seams.ledger.db.counter_buffer import Count
-from seams.records.measures import Measure
 from seams.records.notices import Channel, Notice
 
 Parameters = Mapping[str, Any] | list[dict[str, Any]] | None

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from seams.domain.previews import locator_of
 from seams.ledger import artifacts, runs
 from seams.ledger.db.transaction import Tx
 from seams.ledger.jobs import transitions
 from seams.ledger.runs import Handler, RunRow
 from seams.records.options import JobSpec
-from seams.records.previews import locator_of
 from seams.records.runs import Kind, Output, Reason, Run, State, Stream
 from seams.records.waits import Wait, WaitKind
 

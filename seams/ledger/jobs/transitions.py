@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from seams.domain.backoff import backoff
+from seams.domain.metrics import LOST
+from seams.domain.unsent_output import without_remark
 from seams.ledger import artifacts, fleet, runs
 from seams.ledger.artifacts import Growth
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim, RunRow
-from seams.records.backoff import backoff
-from seams.records.measures import LOST
 from seams.records.notices import Channel
 from seams.records.options import JobSpec
 from seams.records.routes import LaneName
 from seams.records.runs import Kind, Reason, Result, State
-from seams.records.unsent import without_remark
 from seams.records.waits import Wait, WaitKind
 
 

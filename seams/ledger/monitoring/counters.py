@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from sqlalchemy import select
 
+from seams.domain.metrics import Series
 from seams.ledger.db.transaction import Tx
 from seams.ledger.monitoring.tables import tallies
-from seams.records.measures import Series
 
 
 def add_to_counters(tx: Tx, amounts: Mapping[Series, float]) -> None:

@@ -8,11 +8,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 from sqlalchemy import func, select
 
+from seams.domain.metrics import MEASURES, SECONDS, Measure, Series
 from seams.ledger import fleet, runs
 from seams.ledger.db.transaction import Tx
 from seams.ledger.monitoring import counters, status
 from seams.ledger.runs.tables import runs as runs_table
-from seams.records.measures import MEASURES, SECONDS, Measure, Series
 from seams.records.routes import PLAIN_JOBS, LaneName, Route
 from seams.records.runs import State
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from seams.domain.backoff import backoff
+from seams.domain.compatibility import unknown_in
+from seams.domain.metrics import START_TIME
 from seams.ledger import fleet, limits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.fleet import Claimant
 from seams.ledger.runs import lifecycle, queries
 from seams.ledger.runs.row import RunRow
-from seams.records.backoff import backoff
-from seams.records.compatibility import unknown_in
-from seams.records.measures import START_TIME
 from seams.records.notices import Channel
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result, State

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from seams.domain.compatibility import added_in
 from seams.errors import InvalidInput
 from seams.ledger import fleet, limits, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import lifecycle, queries
 from seams.ledger.runs.handler import not_repeatable
 from seams.ledger.runs.row import RunRow
-from seams.records.compatibility import added_in
 from seams.records.files import check_globs
 from seams.records.ids import RunId
 from seams.records.notices import Channel

@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
+from seams.domain.compatibility import unknown_among
 from seams.ledger import fleet, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import queries
 from seams.ledger.runs.lifecycle import HANDLERS
 from seams.ledger.runs.row import RunRow
 from seams.ledger.runs.views import show
-from seams.records.compatibility import unknown_among
 from seams.records.durations import format_duration
 from seams.records.routes import Route
 from seams.records.runs import Reason, Run, State, Verdict, Why

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from seams.domain.metrics import FINISHED, RUN_TIME
 from seams.errors import NotFound
 from seams.ledger import fleet, limits, waits, webhooks
 from seams.ledger.db.transaction import Fenced, Tx
 from seams.ledger.runs import queries
 from seams.ledger.runs.row import RunRow
 from seams.records.ids import RunId
-from seams.records.measures import FINISHED, RUN_TIME
 from seams.records.notices import Channel
 from seams.records.routes import Route
 from seams.records.runs import MOVES, Kind, Reason, Result, State

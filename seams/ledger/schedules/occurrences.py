@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
+from seams.domain.calendar import Calendar, firing, instant, spoken
 from seams.errors import InvalidInput, SeamsError
 from seams.ledger import runs, webhooks
 from seams.ledger.db.compiled import verbatim
@@ -18,7 +19,6 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Handler, Memo, RunRow
 from seams.ledger.schedules import queries
 from seams.ledger.schedules.queries import ScheduleRow
-from seams.records.calendar import Calendar, firing, instant, spoken
 from seams.records.ids import RunId, new_id
 from seams.records.runs import Kind, Reason, Result, State
 from seams.records.schedules import TARGETS, Backfill, Overlap, ScheduleSpec

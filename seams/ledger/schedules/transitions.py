@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, replace
 from typing import Any
 
+from seams.domain.calendar import ON_TIME, Calendar, spoken
 from seams.errors import Conflict, InvalidInput, NotFound
 from seams.ledger import runs
 from seams.ledger.db.idempotency_keys import Origin, once
@@ -11,7 +12,6 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim
 from seams.ledger.schedules import occurrences, queries
 from seams.ledger.schedules.queries import ScheduleRow
-from seams.records.calendar import ON_TIME, Calendar, spoken
 from seams.records.ids import ScheduleId
 from seams.records.options import TurnSpec
 from seams.records.schedules import TARGETS, TIMINGS, ScheduleSpec

@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from seams.domain.calendar import Calendar
+from seams.domain.cron import cron_warnings
 from seams.ledger.db.transaction import Tx
 from seams.ledger.schedules import queries
 from seams.ledger.schedules.occurrences import unreadable
 from seams.ledger.schedules.queries import ScheduleRow
 from seams.records.base import Page
-from seams.records.calendar import Calendar
-from seams.records.cron import cron_warnings
 from seams.records.options import shown
 from seams.records.schedules import TARGETS, CatchUp, Overlap, Schedule, ScheduleSpec
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from seams.domain.metrics import LOST
 from seams.errors import InvalidInput
 from seams.ledger import approvals, runs, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Handler, RunRow
 from seams.ledger.sessions import children, log, messages, queries
 from seams.records.events import Source
-from seams.records.measures import LOST
 from seams.records.notices import Channel
 from seams.records.options import Mode, TurnSpec
 from seams.records.runs import Kind, Reason, Run, State, Usage

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from seams.domain.history import History
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import RunRow
 from seams.ledger.sessions import events, queries
 from seams.ledger.sessions.queries import SessionRow
 from seams.records.events import Compacted, Event, Fact, MessageDropped, ModelAnswered, ToolFinished, TurnEnded
-from seams.records.history import History
 from seams.records.ids import RunId
 from seams.records.notices import Channel
 from seams.records.runs import Usage

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from seams.domain.metrics import SPEND, TOKENS
 from seams.ledger import approvals, limits, runs, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim, RunRow
@@ -15,7 +16,6 @@ from seams.ledger.sessions import events, log, queries
 from seams.ledger.sessions.queries import SessionRow
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ModelInterrupted, ToolStarted, TurnStarted, UserSaid, wakes
-from seams.records.measures import SPEND, TOKENS
 from seams.records.options import TurnSpec
 from seams.records.runs import Reason, Result, State, Usage
 from seams.records.sessions import Approval

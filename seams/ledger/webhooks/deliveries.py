@@ -4,11 +4,11 @@ import os
 from base64 import b64encode
 from collections import Counter
 
+from seams.domain.backoff import backoff
 from seams.ledger.db import facts
 from seams.ledger.db.transaction import Tx
 from seams.ledger.webhooks import outbox
 from seams.ledger.webhooks.outbox import OutboxRow
-from seams.records.backoff import backoff
 
 PER_RECEIVER = 4
 """Deliveries at once to one host and port, so that one which hangs leaves room for the others."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from seams.domain.plans import Checked, Plan, about, checked
 from seams.errors import Conflict, NotFound
 from seams.ledger import limits, runs, waits
 from seams.ledger.db.idempotency_keys import Origin, once
@@ -14,7 +15,6 @@ from seams.ledger.workflows.spec import StartedWorkflow
 from seams.ledger.workflows.step_runs import TICK, StepRuns, kept_copy
 from seams.records.ids import RunId
 from seams.records.options import SPEC_VERSION
-from seams.records.plans import Checked, Plan, about, checked
 from seams.records.runs import Kind, Reason, State
 from seams.records.schedules import ScheduledWorkflow
 from seams.records.waits import Wait, WaitKind

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from seams.domain.plans import Checked, about
 from seams.errors import NotFound
 from seams.ledger import runs, schedules
 from seams.ledger.db.compiled import verbatim
@@ -12,7 +13,6 @@ from seams.ledger.workflows.queries import KeptRow
 from seams.records.base import Page
 from seams.records.ids import new_id
 from seams.records.options import shown
-from seams.records.plans import Checked, about
 from seams.records.schedules import TIMINGS, Recurrence, ScheduleSpec
 from seams.records.workflows import Workflow
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from seams.domain.plans import Plan
 from seams.errors import InvalidInput
 from seams.ledger.runs import RunRow
 from seams.records.base import Record
 from seams.records.options import SPEC_VERSION
-from seams.records.plans import Plan
 from seams.records.workflows import WorkflowSpec
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import Any
 
+from seams.domain.plans import Plan
 from seams.errors import InvalidInput
 from seams.ledger import approvals, jobs, limits, runs, sessions, waits
 from seams.ledger.db.transaction import Tx
@@ -17,7 +18,6 @@ from seams.ledger.workflows.spec import StartedWorkflow
 from seams.records.ids import ApprovalId, RunId, new_id
 from seams.records.notices import Channel
 from seams.records.options import JobSpec, NewTurn
-from seams.records.plans import Plan
 from seams.records.runs import Kind, Reason, State
 from seams.records.sessions import DEFAULT_AGENT, Approval
 from seams.records.waits import Wait, WaitKind

@@ -7,6 +7,9 @@ that has ended, for whichever is last then. So nearly every item ends as a lone 
 from collections import Counter
 from typing import Any
 
+from seams.domain import items
+from seams.domain.metrics import FINISHED
+from seams.domain.plans import Outcome, verdict
 from seams.errors import InvalidInput, SeamsError
 from seams.ledger import limits, runs, waits
 from seams.ledger.db.transaction import Tx
@@ -15,10 +18,7 @@ from seams.ledger.workflows import queries
 from seams.ledger.workflows.queries import StepRow
 from seams.ledger.workflows.spec import StartedWorkflow
 from seams.ledger.workflows.step_runs import StepRuns
-from seams.records import items
-from seams.records.measures import FINISHED
 from seams.records.notices import Channel
-from seams.records.plans import Outcome, verdict
 from seams.records.runs import Kind, Reason, Result, State, Usage
 from seams.records.waits import Wait, WaitKind
 from seams.records.workflows import Source

@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import Field
 
 from seams import kernel
+from seams.domain.calendar import Calendar
 from seams.errors import InvalidInput
 from seams.ledger import Ledger, gather, schedules
 from seams.ledger.runs import Claim
-from seams.records.calendar import Calendar
 from seams.records.durations import Duration, format_duration
 from seams.records.schedules import Schedule, Timing
 from seams.schedules.definition import Schedules

@@ -4,11 +4,11 @@ import asyncio
 import re
 from collections.abc import Callable
 
+from seams.domain.previews import INLINE_LIMIT, locator_of, new_spill_id, spill_id_of, was_issued
 from seams.errors import Expired, NotFound
 from seams.kernel import Config, Context
 from seams.ledger import Ledger, Tx, artifacts, runs, sessions
 from seams.ledger.artifacts import Growth, SpillRow
-from seams.records.previews import INLINE_LIMIT, locator_of, new_spill_id, spill_id_of, was_issued
 from seams.records.runs import Output
 from seams.secrets.definition import Secrets
 from seams.spill.capture import Capture

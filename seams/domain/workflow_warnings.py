@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from seams.records import templates
-from seams.records.cron import cron_warnings
-from seams.records.plans import Plan, templated_texts
+from seams.domain import templates
+from seams.domain.cron import cron_warnings
+from seams.domain.plans import Plan, templated_texts
 
 MAX_WARNINGS = 50
 

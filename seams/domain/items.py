@@ -6,8 +6,8 @@ import json
 import re
 from typing import Any
 
+from seams.domain.templates import variable
 from seams.errors import InvalidInput
-from seams.records.templates import variable
 
 MAX_ITEMS = 10_000
 MAX_COLUMNS = 500

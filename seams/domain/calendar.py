@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from seams.domain.cron import five_fields, plainly_spelled
 from seams.errors import InvalidInput
-from seams.records.cron import five_fields, plainly_spelled
 from seams.records.schedules import CatchUp, Timing
 
 SHORTEST_INTERVAL = 1.0

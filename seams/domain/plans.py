@@ -11,10 +11,10 @@ from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from seams.domain import templates
+from seams.domain.items import MAX_ITEMS
 from seams.errors import InvalidInput
-from seams.records import templates
 from seams.records.files import check_globs
-from seams.records.items import MAX_ITEMS
 from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Reason, State
 from seams.records.workflows import KINDS, Defaults, Source, Step, WorkflowSpec

@@ -1,0 +1,1 @@
+"""Pure decisions about the records. Nothing here does I/O."""
