@@ -10,10 +10,10 @@ from seams.ledger.runs import RunRow
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.runs import Reason
 from seams.shell.definition import Shell, World
-from seams.spill.results import ResultsFile
-from seams.spill.transfer import Transfer, check_reach
 from seams.tools.definition import Folders
-from seams.volume import Volume
+from seams.workspace.results_file import ResultsFile
+from seams.workspace.transfer import Transfer, check_reach
+from seams.workspace.volume import Volume
 
 from .activity import Workplace
 from .scratch import scratch_of

@@ -21,7 +21,7 @@ from seams.runtime.host import Host
 from seams.runtime.settings import Settings
 from seams.spill.definition import SpillStore
 from seams.spill.stores import check_shared
-from seams.volume import Volume
+from seams.workspace.volume import Volume
 
 from . import placement
 

@@ -19,7 +19,7 @@ from seams.runtime.host import Host
 from seams.runtime.settings import Settings
 from seams.spill.definition import SpillStore
 from seams.spill.stores import check_shared_if_reachable, open_store
-from seams.volume import Volume
+from seams.workspace.volume import Volume
 
 from . import placement
 from .activity import Workplace

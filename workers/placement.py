@@ -19,7 +19,7 @@ from seams.secrets.definition import Secrets
 from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells
 from seams.spill.definition import Spill
 from seams.tools.definition import Tools
-from seams.volume import Volume
+from seams.workspace.volume import Volume
 
 
 def shell_for(root: Context, required: Requirements) -> Shell:

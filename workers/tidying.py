@@ -12,7 +12,7 @@ from seams.errors import Unavailable
 from seams.ledger import Ledger, artifacts, fleet, retention, runs
 from seams.runtime.host import Host
 from seams.spill.definition import SpillStore
-from seams.volume import Volume
+from seams.workspace.volume import Volume
 
 from .activity import Workplace
 from .scratch import remove_tree

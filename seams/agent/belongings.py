@@ -7,9 +7,9 @@ from seams.ledger import Fenced, Ledger
 from seams.ledger.runs import RunRow
 from seams.records.options import TurnSpec
 from seams.spill.definition import Owner, Spill
-from seams.spill.results import ResultsFile
-from seams.spill.transfer import Transfer, check_reach
-from seams.volume import Volume
+from seams.workspace.results_file import ResultsFile
+from seams.workspace.transfer import Transfer, check_reach
+from seams.workspace.volume import Volume
 
 
 class Belongings:

@@ -10,7 +10,7 @@ from seams.ledger.runs import Claim
 from seams.records.options import SandboxMode, TurnSpec
 from seams.shell.definition import ShellSpec
 from seams.tools.definition import Folders, Park, Tool, ToolError, Tools, Turn
-from seams.volume import Volume
+from seams.workspace.volume import Volume
 
 
 def tool_names(agent: Agent) -> list[str]:

@@ -13,10 +13,10 @@ from seams.client import following
 from seams.client.connection import Connection, segment
 from seams.domain.previews import spill_id_of
 from seams.errors import InvalidInput
-from seams.folders import Folder, entry_of, pieces
 from seams.records.base import storable
 from seams.records.files import Entry, KeptFile, Upload
 from seams.records.images import MAX_IMAGE_BYTES, ImageFile, check_total
+from seams.workspace.folders import Folder, entry_of, pieces
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 

@@ -10,12 +10,12 @@ from seams.client import transfers
 from seams.client.calls import Calls
 from seams.client.connection import segment
 from seams.errors import InvalidInput
-from seams.folders import Folder
 from seams.records.base import Page
 from seams.records.files import KeptFile
 from seams.records.runs import Kind, Run
 from seams.records.webhooks import Delivery, SigningSecret
 from seams.records.workflows import StepProgress, Workflow
+from seams.workspace.folders import Folder
 
 if TYPE_CHECKING:
     from seams.client.drafts import Definition

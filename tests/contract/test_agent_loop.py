@@ -14,7 +14,7 @@ from seams.ledger import Ledger, sessions
 from seams.records.options import NewTurn, TurnSpec
 from seams.tools.decorator import tool_of
 from seams.tools.definition import BEFORE, ToolCall, Tools
-from seams.volume import Volume
+from seams.workspace.volume import Volume
 
 pytestmark = pytest.mark.anyio
 

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 from seams.cli.main import seams
 
-from seams.folders import Folder
 from seams.runtime import atomic_files
+from seams.workspace.folders import Folder
 
 ROOT = Path(__file__).parents[2]
 

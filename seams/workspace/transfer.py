@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from seams.domain.previews import new_spill_id, spill_id_of
 from seams.errors import Expired, SeamsError, TooLarge, Unavailable
 from seams.files.globs import expand
-from seams.folders import Folder, Names, pieces
 from seams.kernel import Context
 from seams.ledger import Ledger, artifacts
 from seams.ledger.artifacts import Growth, SpillRow
@@ -21,6 +20,7 @@ from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
 from seams.spill.reader import Reader
 from seams.tools.definition import Folders
+from seams.workspace.folders import Folder, Names, pieces
 
 PATIENCE = 10
 """For how many graces a store that fails is tried again."""

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from seams.errors import SeamsError
-from seams.folders import Folder
 from seams.ledger import Ledger, workflows
 from seams.ledger.runs import RunRow
 from seams.records.files import OWN_FOLDER
 from seams.spill.definition import SpillWriter
+from seams.workspace.folders import Folder
 
 _AT_ONCE = 200
 
