@@ -6,7 +6,7 @@ import click
 
 from seams.records.sessions import Approval
 
-from . import connecting, flags, terminal
+from . import clients, flags, terminal
 from .terminal import examples
 
 
@@ -29,7 +29,7 @@ def describe(approval: Approval) -> str:
 @flags.json
 def approvals(run_id: str | None, session_id: str | None, json: bool) -> None:
     """List what waits for a person's decision."""
-    page = connecting.client().approvals(run_id=run_id, session_id=session_id)
+    page = clients.client().approvals(run_id=run_id, session_id=session_id)
     if json:
         terminal.as_json(page)
     elif page.items:
@@ -43,7 +43,7 @@ def approvals(run_id: str | None, session_id: str | None, json: bool) -> None:
 @click.argument("some_id", metavar="ID")
 def approve(some_id: str, reason: str | None) -> None:
     """Allow what was asked for. ID is the approval's or its run's."""
-    approval = connecting.client().approve(some_id, reason)
+    approval = clients.client().approve(some_id, reason)
     terminal.say(f"{approval.id} is {approval.state}.")
 
 
@@ -52,5 +52,5 @@ def approve(some_id: str, reason: str | None) -> None:
 @click.argument("some_id", metavar="ID")
 def deny(some_id: str, reason: str | None) -> None:
     """Refuse what was asked for. ID is the approval's or its run's."""
-    approval = connecting.client().deny(some_id, reason)
+    approval = clients.client().deny(some_id, reason)
     terminal.say(f"{approval.id} is {approval.state}.")

@@ -13,7 +13,7 @@ from seams.records.fleet import AgentFacts, ProviderFacts, Worker
 from seams.records.runs import Kind
 from seams.runtime.settings import Settings
 
-from . import connecting, flags, terminal
+from . import clients, flags, terminal
 from .terminal import examples
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def workers(ctx: click.Context, json: bool) -> None:
         return [each.name, "draining" if each.draining else "active", each.host, *load, labels, usable]
 
     if ctx.invoked_subcommand is None:
-        page = connecting.client().workers()
+        page = clients.client().workers()
         terminal.listing(page, json, "NAME STATE HOST JOBS TURNS LABELS OFFERS", row, "No worker is alive.")
 
 
@@ -83,7 +83,7 @@ def workers(ctx: click.Context, json: bool) -> None:
 @click.argument("name")
 def drain(name: str, wait: bool) -> None:
     """Make a worker take no new runs."""
-    client = connecting.client()
+    client = clients.client()
     drained = client.drain(name)
     terminal.say(f"{drained.name} takes no new runs.")
     load = None

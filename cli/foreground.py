@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from threading import Thread
 from time import monotonic
 
-from seams.client import following
+from seams.client import streams
 from seams.client.connection import Connection, Fields
 from seams.client.transport import finish, iterate
 
@@ -40,14 +40,14 @@ def side_by_side(tasks: Sequence[Callable[[], object]]) -> None:
 
 
 def copy_output(api: Connection, run_id: str, stream: str, attempt: int | None, follow: bool, to: str) -> None:
-    for chunk in iterate(following.output(api, run_id, stream, attempt=attempt, follow=follow)):
+    for chunk in iterate(streams.output(api, run_id, stream, attempt=attempt, follow=follow)):
         terminal.write(chunk, getattr(sys, to))
 
 
 def await_end(api: Connection, run_id: str, on_waiting: Callable[[Fields], None] = lambda run: None) -> Fields:
     """The run once it has ended. Meanwhile it says why the run waits, once for each reason."""
     told, since, state = None, monotonic(), None
-    while not following.is_final(run := finish(following.get_run(api, run_id, LOOK_SECONDS))):
+    while not streams.is_final(run := finish(streams.get_run(api, run_id, LOOK_SECONDS))):
         if state != (state := (run["state"], run.get("reason"), run["attempt"])):
             since = monotonic()
         held_up = run["state"] == "waiting" and run.get("reason") not in _UNREMARKABLE

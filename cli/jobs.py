@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from seams.client import following, local
+from seams.client import local, streams
 from seams.client.connection import Fields
 from seams.client.transport import finish
 
-from . import connecting, flags, foreground, stdin, terminal
+from . import clients, flags, foreground, stdin, terminal
 from .terminal import examples
 
 STREAMS = ("stdout", "stderr")
@@ -34,7 +34,7 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     One argument is a shell line, and several are an argv. The output and the exit code are the command's own: 124
     on a timeout, 128+n on a signal, 125 if it was cancelled or lost or the service failed. Ctrl-C detaches.
     """
-    api = connecting.connection()
+    api = clients.connection()
     spec = finish(api.uploaded(flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
     run_id = finish(api.create("/jobs", body, key, [spec, clean_env]))["id"]
@@ -65,16 +65,16 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
 @click.argument("run_id", metavar="ID")
 def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> None:
     """Print a job's output, what happened in a turn, or the output of a workflow's steps."""
-    api = connecting.connection()
-    found = finish(following.get_run(api, run_id))
+    api = clients.connection()
+    found = finish(streams.get_run(api, run_id))
     if found["kind"] == "turn":
         from .transcript import print_turn
 
         # A workflow's turn gets its session when its step begins, and one that is skipped never does.
-        while follow and not found["session_id"] and not following.is_final(found):
-            found = finish(following.get_run(api, found["id"], foreground.LOOK_SECONDS))
+        while follow and not found["session_id"] and not streams.is_final(found):
+            found = finish(streams.get_run(api, found["id"], foreground.LOOK_SECONDS))
         if found["session_id"]:
-            print_turn(connecting.client(), found["session_id"], found["id"], follow)
+            print_turn(clients.client(), found["session_id"], found["id"], follow)
         else:
             terminal.note(f"{found['id']} has not begun. See `seams why {found['id']}`.")
         return
@@ -82,8 +82,8 @@ def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> 
         from . import progress
 
         if follow:
-            progress.follow(connecting.client(), found["id"])
-        progress.print_output(connecting.client(), found["id"])
+            progress.follow(clients.client(), found["id"])
+        progress.print_output(clients.client(), found["id"])
         return
     routes = [(stream, "stdout")] if stream else [(name, name) for name in STREAMS]
     copies = [partial(foreground.copy_output, api, found["id"], name, attempt, follow, to) for name, to in routes]
@@ -102,10 +102,10 @@ def wait(run_ids: tuple[str, ...], as_json: bool) -> None:
 
     It exits as `run` would for the first of them that did not succeed.
     """
-    api, codes = connecting.connection(), []
-    for found in [finish(following.get_run(api, run_id)) for run_id in run_ids]:
+    api, codes = clients.connection(), []
+    for found in [finish(streams.get_run(api, run_id)) for run_id in run_ids]:
         with foreground.detaching(found["id"]):
-            ended = found if following.is_final(found) else foreground.await_end(api, found["id"])
+            ended = found if streams.is_final(found) else foreground.await_end(api, found["id"])
         if as_json:
             terminal.say(json.dumps(ended))
         elif ended["state"] != "succeeded":

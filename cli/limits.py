@@ -6,7 +6,7 @@ import click
 
 from seams.records.limits import Limit
 
-from . import connecting, flags, terminal
+from . import clients, flags, terminal
 from .terminal import examples
 
 _HEADINGS = "NAME RUNNING WAITING RATE TOKENS SPEND"
@@ -35,7 +35,7 @@ def set_(name: str, **bounds: Any) -> None:
 
     A name with a * counts each name that it matches apart.
     """
-    terminal.table(_HEADINGS, [_row(made := connecting.client().set_limit(name, **bounds))])
+    terminal.table(_HEADINGS, [_row(made := clients.client().set_limit(name, **bounds))])
     if made.spend is not None and not made.spent:
         terminal.note("Cost comes from the `prices` of the model's row in seams.yml. A turn fails without them.")
 
@@ -44,12 +44,12 @@ def set_(name: str, **bounds: Any) -> None:
 @flags.json
 def ls(json: bool) -> None:
     """List limits, with how much of each is in use."""
-    terminal.listing(connecting.client().limits(), json, _HEADINGS, _row, "No limits.")
+    terminal.listing(clients.client().limits(), json, _HEADINGS, _row, "No limits.")
 
 
 @limit.command(epilog=examples("seams limit rm deploy"))
 @click.argument("name")
 def rm(name: str) -> None:
     """Delete a limit."""
-    connecting.client().delete_limit(name)
+    clients.client().delete_limit(name)
     terminal.say(f"Deleted the limit {name}.")

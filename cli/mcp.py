@@ -13,7 +13,7 @@ from .terminal import examples
 def mcp() -> None:
     """Serve jobs, agents and schedules as MCP tools, on stdio."""
     try:
-        from seams.mcp.serving import serve_stdio
+        from seams.mcp.server import serve_stdio
     except ModuleNotFoundError:
         raise SeamsError("`seams mcp` needs the extra `mcp`. Install seams-fleet[mcp].") from None
     asyncio.run(serve_stdio())

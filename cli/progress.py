@@ -3,7 +3,7 @@
 import shutil
 import sys
 
-from seams.client import Client, following
+from seams.client import Client, streams
 from seams.client.connection import Fields
 from seams.client.transport import finish
 from seams.domain.templates import as_text
@@ -72,7 +72,7 @@ def follow(client: Client, run_id: str) -> Fields:
     board, told, wait = _Board(), set[str](), None
     with foreground.detaching(run_id):
         while True:
-            run, wait = finish(following.get_run(client.connection, run_id, wait)), foreground.LOOK_SECONDS
+            run, wait = finish(streams.get_run(client.connection, run_id, wait)), foreground.LOOK_SECONDS
             steps = client.steps(run_id).items
             for approval in client.approvals(run_id=run_id).items:
                 if approval.id not in told:
@@ -85,7 +85,7 @@ def follow(client: Client, run_id: str) -> Fields:
                         why = client.why(held.id)
                         board.note("\n".join([f"{step.name}: {why.summary}", *foreground.refusals(why.model_dump())]))
             board.show(steps)
-            if following.is_final(run):
+            if streams.is_final(run):
                 return run
 
 

@@ -13,7 +13,7 @@ from seams.errors import NotFound, SeamsError
 from seams.records.durations import format_duration
 from seams.records.runs import Kind, Run, State, Usage
 
-from . import connecting, flags, foreground, progress, terminal
+from . import clients, flags, foreground, progress, terminal
 from .terminal import examples
 
 HEADINGS = "ID KIND STATE CREATED TOOK WHAT"
@@ -60,7 +60,7 @@ def _took(run: Run) -> str | None:
 @flags.paging
 def ls(json: bool, **filters: Any) -> None:
     """List runs, the newest first."""
-    terminal.listing(connecting.client().runs(**flags.given(filters)), json, HEADINGS, row, "No runs.")
+    terminal.listing(clients.client().runs(**flags.given(filters)), json, HEADINGS, row, "No runs.")
 
 
 @click.command(epilog=examples("seams show run_k3x", "seams show k3x --json"))
@@ -68,7 +68,7 @@ def ls(json: bool, **filters: Any) -> None:
 @click.argument("run_id", metavar="ID")
 def show(run_id: str, json: bool) -> None:
     """Show a run, with a preview of its output."""
-    client = connecting.client()
+    client = clients.client()
     run = client.get(run_id)
     if json:
         terminal.as_json(run)
@@ -118,7 +118,7 @@ def show(run_id: str, json: bool) -> None:
 @click.argument("run_id", metavar="ID")
 def why(run_id: str, json: bool) -> None:
     """Say why a run waits, or how it ended."""
-    answer = connecting.client().why(run_id)
+    answer = clients.client().why(run_id)
     if json:
         terminal.as_json(answer)
         return
@@ -130,7 +130,7 @@ def why(run_id: str, json: bool) -> None:
 @click.argument("run_ids", metavar="ID...", nargs=-1, required=True)
 def cancel(run_ids: tuple[str, ...]) -> None:
     """End runs, with their processes and children."""
-    client, failed = connecting.client(), False
+    client, failed = clients.client(), False
     for run_id in run_ids:
         try:
             run = client.cancel(run_id)
@@ -150,7 +150,7 @@ def cancel(run_ids: tuple[str, ...]) -> None:
 @click.argument("run_id", metavar="ID")
 def retry(run_id: str, key: str | None) -> None:
     """Run an ended run again, and print the new id. A workflow runs what failed, and all after that."""
-    terminal.say(connecting.client().retry(run_id, key=key).id)
+    terminal.say(clients.client().retry(run_id, key=key).id)
 
 
 @click.command(epilog=examples("seams download run_k3x out"))
@@ -161,7 +161,7 @@ def download(run_id: str, folder: str) -> None:
 
     Files of the same names are replaced. A workflow's go under STEP/, and a fan-out's under STEP/NUMBER/.
     """
-    client = connecting.client()
+    client = clients.client()
     if not (paths := client.download(run_id, folder)):
         run = client.get(run_id)
         remedy = "Name them with --save." if run.state.final else f"It is still {run.state}."
@@ -176,5 +176,5 @@ def download(run_id: str, folder: str) -> None:
 @click.argument("locator")
 def spill(locator: str, **part: str | None) -> None:
     """Read stored output, or a part of it."""
-    for chunk in connecting.client().spill(locator, **part):
+    for chunk in clients.client().spill(locator, **part):
         terminal.write(chunk, sys.stdout)

@@ -13,7 +13,7 @@ from seams.client.transport import finish
 from seams.records.durations import format_duration
 from seams.records.schedules import Schedule
 
-from . import connecting, flags, runs, terminal
+from . import clients, flags, runs, terminal
 from .terminal import examples
 from .times import parse_time, zone_of
 
@@ -105,7 +105,7 @@ def schedule() -> None:
 def add(command: tuple[str, ...], json: bool, key: str | None, **fields: Any) -> None:
     """Add a schedule, and print its id."""
     typed = _typed(fields, command)
-    added = finish(requests.add_schedule(connecting.connection(), typed, key, _instants(typed)))
+    added = finish(requests.add_schedule(clients.connection(), typed, key, _instants(typed)))
     terminal.warn(added.warnings)
     if json:
         terminal.as_json(added)
@@ -125,7 +125,7 @@ def edit(name_or_id: str, command: tuple[str, ...], clear: tuple[str, ...], json
 
     A new command or prompt replaces the old one, together with all the options of its runs.
     """
-    edited = connecting.client().edit_schedule(name_or_id, **_understood(fields, command) | dict.fromkeys(clear))
+    edited = clients.client().edit_schedule(name_or_id, **_understood(fields, command) | dict.fromkeys(clear))
     terminal.warn(edited.warnings)
     if json:
         terminal.as_json(edited)
@@ -141,7 +141,7 @@ def edit(name_or_id: str, command: tuple[str, ...], clear: tuple[str, ...], json
 def preview(json: bool, after: str | None, **fields: Any) -> None:
     """Print when a timing would run, and add nothing."""
     zone = zone_of(fields["tz"])
-    coming = connecting.client().preview(**_understood(fields), after=after and parse_time(after, zone.key))
+    coming = clients.client().preview(**_understood(fields), after=after and parse_time(after, zone.key))
     terminal.warn(coming.warnings)
     if json:
         terminal.as_json(coming)
@@ -160,9 +160,7 @@ def ls(json: bool, **paging: Any) -> None:
             return [each.id, each.name, "unreadable", None, None, each.error]
         return [each.id, each.name, each.state, _rhythm(each), coming, _target(each)]
 
-    terminal.listing(
-        connecting.client().schedules(**paging), json, "ID NAME STATE WHEN NEXT WHAT", row, "No schedules."
-    )
+    terminal.listing(clients.client().schedules(**paging), json, "ID NAME STATE WHEN NEXT WHAT", row, "No schedules.")
 
 
 @schedule.command(epilog=examples("seams schedule show deps"))
@@ -170,7 +168,7 @@ def ls(json: bool, **paging: Any) -> None:
 @_id
 def show(name_or_id: str, json: bool) -> None:
     """Show a schedule and its latest runs."""
-    client = connecting.client()
+    client = clients.client()
     found = client.get_schedule(name_or_id)
     terminal.warn(found.warnings)
     if json:
@@ -205,14 +203,14 @@ def show(name_or_id: str, json: bool) -> None:
 @_id
 def pause(name_or_id: str) -> None:
     """Start no more runs until it is resumed."""
-    terminal.say(_outlook(connecting.client().pause(name_or_id)))
+    terminal.say(_outlook(clients.client().pause(name_or_id)))
 
 
 @schedule.command(epilog=examples("seams schedule resume deps"))
 @_id
 def resume(name_or_id: str) -> None:
     """Go on after a pause."""
-    terminal.say(_outlook(connecting.client().resume(name_or_id)))
+    terminal.say(_outlook(clients.client().resume(name_or_id)))
 
 
 @schedule.command(epilog=examples('seams logs -f "$(seams schedule trigger deps)"'))
@@ -220,7 +218,7 @@ def resume(name_or_id: str) -> None:
 @_id
 def trigger(name_or_id: str, key: str | None) -> None:
     """Start a run now, and print its id."""
-    terminal.say(connecting.client().trigger(name_or_id, key=key).id)
+    terminal.say(clients.client().trigger(name_or_id, key=key).id)
 
 
 @schedule.command(epilog=examples("seams schedule backfill report --start 2026-01-01 --end '2026-01-07 23:59'"))
@@ -234,7 +232,7 @@ def backfill(name_or_id: str, start: str, end: str, tz: str | None, key: str | N
     """Run the occurrences of a past period."""
     first, last = parse_time(start, tz), parse_time(end, tz)
     typed, instants = {"start": start, "end": end}, {"start": first, "end": last}
-    page = finish(requests.backfill(connecting.connection(), name_or_id, typed, key, instants))
+    page = finish(requests.backfill(clients.connection(), name_or_id, typed, key, instants))
     terminal.note(f"From {terminal.moment(first, first.tzinfo)} to {terminal.moment(last, last.tzinfo)}.")
     terminal.listing(page, json, runs.HEADINGS, runs.row, "No occurrence in that period was left to run.")
 
@@ -243,7 +241,7 @@ def backfill(name_or_id: str, start: str, end: str, tz: str | None, key: str | N
 @_id
 def rm(name_or_id: str) -> None:
     """Delete a schedule. Its runs stay."""
-    client = connecting.client()
+    client = clients.client()
     found = client.get_schedule(name_or_id)
     client.delete_schedule(found.id)
     terminal.say(f"Deleted {found.id}.")

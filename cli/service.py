@@ -18,7 +18,7 @@ from seams.records.fleet import PluginFacts
 from seams.runtime.home import Home
 from seams.runtime.settings import PREFIX, Settings
 
-from . import connecting, control, disk, flags, terminal
+from . import clients, control, disk, flags, terminal
 from .terminal import examples
 
 
@@ -88,7 +88,7 @@ def down() -> None:
 @flags.json
 def status(json: bool) -> None:
     """Say whether the service runs, how busy it is, and the disk that it uses."""
-    client = connecting.client()
+    client = clients.client()
     found, api = client.status(disk=True), client.connection
     if json:
         terminal.as_json(found)

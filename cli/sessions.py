@@ -8,7 +8,7 @@ import click
 from seams.records.options import Mode
 from seams.records.sessions import Hit, Session
 
-from . import connecting, flags, terminal
+from . import clients, flags, terminal
 from .chat import Chat
 from .runs import spending
 from .terminal import examples
@@ -31,7 +31,7 @@ def ls(json: bool, **paging: Any) -> None:
         state = "busy" if each.turn_id else "idle"
         return [each.id, each.agent, state, terminal.relative(each.updated_at), f"{each.usage.tokens:,}", each.title]
 
-    page = connecting.client().sessions(**paging)
+    page = clients.client().sessions(**paging)
     terminal.listing(page, json, "ID AGENT STATE UPDATED TOKENS TITLE", row, "No sessions. `seams ask` starts one.")
 
 
@@ -40,7 +40,7 @@ def ls(json: bool, **paging: Any) -> None:
 @_id
 def show(session_id: str, json: bool) -> None:
     """Show a session and its transcript."""
-    client = connecting.client()
+    client = clients.client()
     found = client.session(session_id)
     if json:
         terminal.as_json(found)
@@ -66,7 +66,7 @@ def show(session_id: str, json: bool) -> None:
 @_id
 def attach(session_id: str, mode: str) -> None:
     """Follow a session live, and talk to it."""
-    Chat(connecting.client(), session_id, mode).run()
+    Chat(clients.client(), session_id, mode).run()
 
 
 @session.command(epilog=examples("seams session search flaky test"))
@@ -78,7 +78,7 @@ def search(words: tuple[str, ...], json: bool, **paging: Any) -> None:
     def row(hit: Hit) -> list[object]:
         return [hit.session_id, hit.seq, hit.type, terminal.relative(hit.time), hit.snippet]
 
-    page = connecting.client().search(" ".join(words), **paging)
+    page = clients.client().search(" ".join(words), **paging)
     terminal.listing(page, json, "SESSION SEQ TYPE WHEN TEXT", row, "Nothing matches.")
 
 
@@ -88,14 +88,14 @@ def search(words: tuple[str, ...], json: bool, **paging: Any) -> None:
 @_id
 def fork(session_id: str, seq: int | None, key: str | None) -> None:
     """Copy a session, and print the copy's id."""
-    terminal.say(connecting.client().fork(session_id, seq, key=key).id)
+    terminal.say(clients.client().fork(session_id, seq, key=key).id)
 
 
 @session.command(epilog=examples("seams session export ses_m2d > session.jsonl"))
 @_id
 def export(session_id: str) -> None:
     """Print a session's events as JSON Lines."""
-    for event in connecting.client().events(session_id):
+    for event in clients.client().events(session_id):
         terminal.as_json(event, indent=None)
 
 
@@ -103,7 +103,7 @@ def export(session_id: str) -> None:
 @_id
 def rm(session_id: str) -> None:
     """Delete a session and its log."""
-    client = connecting.client()
+    client = clients.client()
     found = client.session(session_id)
     client.delete_session(found.id)
     terminal.say(f"Deleted {found.id}.")
@@ -112,4 +112,4 @@ def rm(session_id: str) -> None:
 @session.command(epilog=examples("seams session rebuild"))
 def rebuild() -> None:
     """Rebuild usage and the search index from the logs."""
-    terminal.say(f"Rebuilt {terminal.count(connecting.client().rebuild_sessions(), 'session')}.")
+    terminal.say(f"Rebuilt {terminal.count(clients.client().rebuild_sessions(), 'session')}.")

@@ -7,7 +7,7 @@ import click
 from seams.errors import Conflict
 from seams.records.tokens import Token
 
-from . import connecting, flags, terminal
+from . import clients, flags, terminal
 from .terminal import examples
 
 
@@ -42,7 +42,7 @@ def create(name: str, scopes: list[str], expires_in: str | None, json: bool) -> 
 
     With submit it can run any command, so it is as strong as the user that the workers run as.
     """
-    made = connecting.client().create_token(name, scopes, expires_in=expires_in)
+    made = clients.client().create_token(name, scopes, expires_in=expires_in)
     if made.token is None:
         raise Conflict(f"The token was made, and the answer was lost. Run `seams token revoke {name}`, and try again.")
     if json:
@@ -56,14 +56,14 @@ def create(name: str, scopes: list[str], expires_in: str | None, json: bool) -> 
 @flags.json
 def ls(json: bool) -> None:
     """List tokens."""
-    terminal.listing(connecting.client().tokens(), json, "ID NAME CREATED BY EXPIRES SCOPES", _row, "No tokens.")
+    terminal.listing(clients.client().tokens(), json, "ID NAME CREATED BY EXPIRES SCOPES", _row, "No tokens.")
 
 
 @token.command(epilog=examples("seams token revoke ci"))
 @click.argument("name")
 def revoke(name: str) -> None:
     """End a token, and the sign-ins made with it."""
-    connecting.client().revoke_token(name)
+    clients.client().revoke_token(name)
     terminal.say(f"Revoked the token {name}.")
 
 
@@ -73,4 +73,4 @@ def console() -> None:
 
     It works once, within 15 minutes, and gives the scopes of your token.
     """
-    terminal.say(connecting.client().console_link())
+    terminal.say(clients.client().console_link())

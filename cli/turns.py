@@ -12,7 +12,7 @@ from seams.client.connection import Fields
 from seams.errors import Conflict, InvalidInput
 from seams.records.sessions import DEFAULT_AGENT, Approval
 
-from . import connecting, flags, foreground, stdin, terminal
+from . import clients, flags, foreground, stdin, terminal
 from .approvals import describe
 from .terminal import examples
 from .transcript import Transcript
@@ -44,7 +44,7 @@ def ask(prompt: tuple[str, ...], detach: bool, **options: Any) -> None:
         raise InvalidInput("The prompt is empty.")
     if options["mode"] and not options["session_id"]:
         raise InvalidInput("--mode says what to do if a session is busy. Name that with --session ID.")
-    client = connecting.client()
+    client = clients.client()
     if not options["session_id"]:
         _check_agent(client, options["agent"] or DEFAULT_AGENT, elsewhere=bool(options["labels"]))
     turn = client.ask(text, **flags.given(options))
@@ -82,7 +82,7 @@ def ask(prompt: tuple[str, ...], detach: bool, **options: Any) -> None:
 
 def _check_agent(client: Client, name: str, *, elsewhere: bool) -> None:
     """A fleet may yet gain a worker with the agent, but on one machine the turn would wait for ever."""
-    connecting.ensure_service(client)
+    clients.ensure_service(client)
     workers = client.workers().items
     agents = [agent for worker in workers for agent in worker.agents]
     named = [agent for agent in agents if agent.name == name]

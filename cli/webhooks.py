@@ -4,7 +4,7 @@ import click
 
 from seams.records.webhooks import Delivery
 
-from . import connecting, flags, terminal
+from . import clients, flags, terminal
 from .terminal import examples
 
 
@@ -23,11 +23,11 @@ def ls(run_id: str, json: bool) -> None:
         coming = each.next_at and terminal.relative(each.next_at)
         return [each.id, each.type, each.receiver, each.state, each.tries, coming, each.error]
 
-    page = connecting.client().deliveries(run_id)
+    page = clients.client().deliveries(run_id)
     terminal.listing(page, json, "ID TYPE RECEIVER STATE TRIES NEXT ERROR", row, "It has sent no webhook.")
 
 
 @webhook.command(epilog=examples("seams webhook secret"))
 def secret() -> None:
     """Print the secret with which a receiver checks signatures."""
-    terminal.say(connecting.client().webhook_secret())
+    terminal.say(clients.client().webhook_secret())

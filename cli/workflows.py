@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
-from seams.client.drafts import Draft, check_inputs, is_a_name
+from seams.client.workflow_file import Draft, check_inputs, is_a_name
 from seams.domain.workflow_warnings import warnings_of
 from seams.errors import Forbidden
 from seams.records.options import shown
 from seams.records.workflows import KINDS, Workflow, file_schema
 
-from . import connecting, flags, foreground, progress, terminal
+from . import clients, flags, foreground, progress, terminal
 from .terminal import examples
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Check it and print the plan, and change nothing.")
@@ -58,9 +58,9 @@ def start(
 
     It exits as `run` would for the step that failed. Ctrl-C detaches.
     """
-    client = connecting.client()
+    client = clients.client()
     if is_a_name(given) and (inputs or dry_run):
-        connecting.ensure_service(client)
+        clients.ensure_service(client)
         with suppress(*[] if dry_run else [Forbidden]):  # a token may start a workflow that it may not read
             kept = client.get_workflow(given)
             check_inputs(inputs, kept.inputs, kept.steps)
@@ -91,7 +91,7 @@ def start(
 @click.argument("file")
 def apply(file: str, dry_run: bool, json: bool) -> None:
     """Keep a workflow under its name, with its schedule. Repeating it is safe."""
-    kept = connecting.client().apply_workflow(file, dry_run=dry_run)
+    kept = clients.client().apply_workflow(file, dry_run=dry_run)
     terminal.warn(kept.warnings)
     if json:
         return terminal.as_json(kept)
@@ -109,7 +109,7 @@ def ls(json: bool, **paging: Any) -> None:
     def row(kept: Workflow) -> list[object]:
         return [kept.name, len(kept.steps), _coming(kept), kept.description]
 
-    page = connecting.client().workflows(**paging)
+    page = clients.client().workflows(**paging)
     terminal.listing(page, json, "NAME STEPS NEXT DESCRIPTION", row, "No workflows. `seams workflow apply` keeps one.")
 
 
@@ -117,7 +117,7 @@ def ls(json: bool, **paging: Any) -> None:
 @click.argument("name")
 def rm(name: str) -> None:
     """Delete a kept workflow and its schedule. Its runs stay."""
-    connecting.client().delete_workflow(name)
+    clients.client().delete_workflow(name)
     terminal.say(f"Deleted the workflow {name}.")
 
 

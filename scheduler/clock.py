@@ -9,7 +9,7 @@ from seams.broker.listener import Bell, Listener
 from seams.ledger import Ledger, Tx, runs, schedules, waits
 from seams.records.notices import Channel, Notice
 
-from .contact import Contact
+from .heartbeat import Contact
 
 FIRE_ITSELF_AFTER = 0.5
 """Firing is a worker's task. With no worker, or no broker, the scheduler does it, so that no occurrence is missed."""

@@ -13,10 +13,10 @@ from seams.runtime.settings import Settings
 from seams.runtime.supervision import supervised
 
 from .clock import Clock
-from .contact import Contact
-from .moving import move_stranded
+from .heartbeat import Contact
 from .retention import retain
-from .sampling import sample
+from .samples import sample
+from .stranded_turns import move_stranded
 from .sweeps import Sweeper
 from .webhooks import Courier
 

@@ -7,7 +7,7 @@ import time
 from seams.ledger import Ledger, limits, retention
 from seams.runtime.settings import Settings
 
-from .contact import Contact
+from .heartbeat import Contact
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from seams.records.notices import Channel, Notice
 from seams.records.waits import WaitKind
 from seams.runtime.home import Home
 
-from .contact import Contact
+from .heartbeat import Contact
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from seams.records.notices import Channel
 from seams.records.webhooks import Webhook, key_of, refusal
 from seams.runtime.settings import Settings
 
-from .contact import Contact
+from .heartbeat import Contact
 
 AT_ONCE = 64
 ANSWER_WITHIN = 10.0

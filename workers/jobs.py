@@ -21,7 +21,7 @@ from seams.shell.hints import hint_for
 from seams.subprocess.definition import ProcessError
 
 from .activity import Activity, Interrupt, Workplace
-from .belongings import Belongings
+from .job_files import Belongings
 from .output import JobOutput, secrets_given
 from .placement import shell_for
 from .scratch import remove_scratch

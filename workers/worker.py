@@ -24,12 +24,12 @@ from seams.subprocess.definition import Subprocess
 
 from .activity import Interrupt, Workplace
 from .consumers import Consumer
+from .garbage_collection import tidy
 from .jobs import JobActivity, handle_of
+from .known_routes import Routing
 from .lanes import Lane
 from .lease import Lease
-from .routing import Routing
-from .salvage import Salvage
-from .tidying import tidy
+from .leftover_spools import Salvage
 from .turns import TurnActivity
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ class Endpoint:
             raise Unauthorized("MCP needs a token. Send the header `Authorization: Bearer TOKEN`.")
         try:
             # The SDK takes a second to load, and most services never need it.
-            serving = await asyncio.to_thread(import_module, "seams.mcp.serving")
+            serving = await asyncio.to_thread(import_module, "seams.mcp.server")
         except ModuleNotFoundError:
             raise NotFound("This service has no MCP server. Install the extra `mcp` beside its API.") from None
         await serving.answer_http(token, scope, receive, send)

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import assert_never
 
-from seams.agent import checking, rights
-from seams.agent.asking import Asker
-from seams.agent.belongings import Belongings
+from seams.agent import checks, rights
 from seams.agent.calls import REFUSE_AFTER, Calls
 from seams.agent.definition import LOGGED, OPENING, Agents, Opening, Refused
 from seams.agent.journal import Journal
+from seams.agent.model_request import Asker
 from seams.agent.turn import AgentTurn
+from seams.agent.turn_files import Belongings
 from seams.domain.summaries import summary_of
 from seams.errors import SeamsError
 from seams.kernel import Context
@@ -147,7 +147,7 @@ class Loop:
             shown = [summary_of(await self._ledger.consult(runs.show, id), 2000) for id in attached[:SHOWN_ATTACHMENTS]]
             more = [f"Also: {' '.join(attached[SHOWN_ATTACHMENTS:])}"] if attached[SHOWN_ATTACHMENTS:] else []
             notes.append("\n\n".join(["These runs are attached. job_output gives more of each.", *shown, *more]))
-        return notes + ([] if spec.output_schema is None else [checking.schema_note(spec.output_schema)])
+        return notes + ([] if spec.output_schema is None else [checks.schema_note(spec.output_schema)])
 
     async def _move(self) -> bool:
         """True once the turn is out of this worker's hands."""
@@ -224,10 +224,10 @@ class Loop:
                     return await self._park(held.parking())
                 if journal.cancelled:
                     return False
-                judged = await checking.judge(self._turn, answer, journal.history.corrections)
+                judged = await checks.judge(self._turn, answer, journal.history.corrections)
             case _:
                 assert_never(answered.finish)
-        if judged.objection and judged.failure and journal.history.corrections >= checking.MAX_CORRECTIONS:
+        if judged.objection and judged.failure and journal.history.corrections >= checks.MAX_CORRECTIONS:
             return await self.fail(judged.failure, judged.objection, answer)
         if not judged.objection:
             remark = await self._belongings.keep(self._turn) if self._belongings else None

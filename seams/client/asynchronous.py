@@ -6,10 +6,10 @@ from contextlib import aclosing
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from seams.client import following, local, requests, transfers
+from seams.client import local, requests, streams, transfers
+from seams.client.administration import Operating
 from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
-from seams.client.operating import Operating
 from seams.client.workflows import Workflows
 from seams.errors import InvalidInput
 from seams.records.base import Page
@@ -80,7 +80,7 @@ class AsyncClient(Operating, Workflows):
         return AsyncHandle(self, await self.get(run_id))
 
     async def get(self, run_id: str) -> Run:
-        return Run.model_validate(await following.get_run(self.connection, run_id))
+        return Run.model_validate(await streams.get_run(self.connection, run_id))
 
     async def runs(self, /, *, limit: int | None = 100, cursor: str | None = None, **filters: Any) -> Page[Run]:
         """The newest first. The filters are those of `GET /runs`, such as state (one or a list), kind, tag and q."""
@@ -89,7 +89,7 @@ class AsyncClient(Operating, Workflows):
     async def wait(self, run_id: str, timeout: Timeout = None) -> Run:
         """The run once it has ended, however it ended. Past `timeout` it raises TimeoutError, and the run goes on."""
         seconds = None if timeout is None else parse_duration(timeout).total_seconds() if timeout else 0
-        return Run.model_validate(await following.wait(self.connection, run_id, seconds))
+        return Run.model_validate(await streams.wait(self.connection, run_id, seconds))
 
     async def cancel(self, run_id: str) -> Run:
         return await self._record(Run, "POST", f"/runs/{segment(run_id)}/cancel")
@@ -109,20 +109,20 @@ class AsyncClient(Operating, Workflows):
         self, run_id: str, stream: StreamName = "stdout", *, attempt: int | None = None, offset: int = 0
     ) -> bytes:
         """All that a job has written so far, in memory. `follow` streams it."""
-        chunks = following.output(self.connection, run_id, stream, attempt=attempt, offset=offset)
+        chunks = streams.output(self.connection, run_id, stream, attempt=attempt, offset=offset)
         return b"".join([chunk async for chunk in chunks])
 
     def follow(
         self, run_id: str, stream: StreamName = "stdout", *, attempt: int | None = None, offset: int = 0
     ) -> AsyncGenerator[bytes, None]:
         """A job's output as it comes, through any retries, until the job ends."""
-        return following.output(self.connection, run_id, stream, attempt=attempt, offset=offset, follow=True)
+        return streams.output(self.connection, run_id, stream, attempt=attempt, offset=offset, follow=True)
 
     def spill(
         self, locator: str, *, bytes: str | None = None, lines: str | None = None, grep: str | None = None
     ) -> AsyncGenerator[bytes, None]:
         """Stored output, in chunks: all of it, `bytes="A:B"` (from 0, without B), `lines="A:B"` (from 1), or `grep`."""
-        return following.download(self.connection, *requests.spill(locator, bytes, lines, grep))
+        return streams.download(self.connection, *requests.spill(locator, bytes, lines, grep))
 
     # Sessions and approvals
 
@@ -166,7 +166,7 @@ class AsyncClient(Operating, Workflows):
         self, session_id: str, *, after: int = 0, run_id: str | None = None
     ) -> AsyncGenerator[Event | Delta, None]:
         """The log and all that is added to it, with answers as they stream. With `run_id`, that one turn."""
-        async with aclosing(following.events(self.connection, session_id, after=after, run_id=run_id)) as events:
+        async with aclosing(streams.events(self.connection, session_id, after=after, run_id=run_id)) as events:
             async for kind, data in events:
                 yield Delta.model_validate(data) if kind == "delta" else Event.model_validate(data)
 

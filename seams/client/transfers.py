@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from seams.client import following
+from seams.client import streams
 from seams.client.connection import Connection, segment
 from seams.domain.previews import spill_id_of
 from seams.errors import InvalidInput
@@ -98,6 +98,6 @@ async def download(api: Connection, kept: Sequence[KeptFile], folder: Folder) ->
         await api.blocking(partial(feed, b""))
         if locator:
             path = f"/spills/{segment(spill_id_of(locator.partition('-')[0]))}"
-            async with aclosing(following.download(api, path, {}, {})) as chunks:
+            async with aclosing(streams.download(api, path, {}, {})) as chunks:
                 async for chunk in chunks:
                     await api.blocking(partial(feed, chunk))

@@ -18,14 +18,17 @@ from seams.records.workflows import StepProgress, Workflow
 from seams.workspace.folders import Folder
 
 if TYPE_CHECKING:
-    from seams.client.drafts import Definition
+    from seams.client.workflow_file import Definition
 
 
 class Workflows(Calls):
     async def _start(
         self, workflow: "Definition", inputs: Mapping[str, Any], upload: transfers.Paths, key: str | None
     ) -> Run:
-        from seams.client.drafts import Draft, is_a_name  # the YAML reader is slow to import
+        from seams.client.workflow_file import (
+            Draft,
+            is_a_name,  # the YAML reader is slow to import
+        )
 
         api = self.connection
         if is_a_name(workflow):
@@ -48,7 +51,7 @@ class Workflows(Calls):
 
     async def apply_workflow(self, workflow: "Definition", *, dry_run: bool = False) -> Workflow:
         """Keep a workflow, from a file or a mapping, under its name and with its schedule. Safe to repeat."""
-        from seams.client.drafts import Draft
+        from seams.client.workflow_file import Draft
 
         draft = await self.connection.blocking(partial(Draft, workflow))
         if not draft.spec.name:

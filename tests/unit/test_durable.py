@@ -70,4 +70,4 @@ def test_nothing_else_renames_a_file_into_place():
         if path.name != "conformance.py" and renames.search(path.read_text())
     }
     # A restore syncs the whole disk first, and tidying renames a folder only to delete it.
-    assert found == {"seams/runtime/atomic_files.py", "cli/backups.py", "workers/tidying.py"}
+    assert found == {"seams/runtime/atomic_files.py", "cli/backups.py", "workers/garbage_collection.py"}

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from seams.cli.main import seams
 
-from seams.client.drafts import Draft
+from seams.client.workflow_file import Draft
 from seams.domain.templates import item_variables
 from seams.errors import InvalidInput
 from seams.records.options import JobSpec

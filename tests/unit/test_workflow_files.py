@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from seams.client.drafts import Draft, read_items
+from seams.client.workflow_file import Draft, read_items
 from seams.errors import InvalidInput
 from seams.records.workflows import file_schema
 from seams.runtime import yamlfile

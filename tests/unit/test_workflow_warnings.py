@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from seams.client.drafts import Draft
+from seams.client.workflow_file import Draft
 from seams.domain import items
 from seams.domain.canonical_options import canonical
 from seams.domain.plans import checked

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from seams.client import AsyncClient, following
+from seams.client import AsyncClient, streams
 from seams.client.connection import segment
 from seams.domain.previews import INLINE_LIMIT
 from seams.domain.summaries import headline
@@ -45,7 +45,7 @@ def _brief(record: Record) -> Fields:
 
 
 async def _report(client: AsyncClient, run_id: str, wait: float) -> Fields:
-    run = Run.model_validate(await following.get_run(client.connection, run_id, round(wait, 3)))
+    run = Run.model_validate(await streams.get_run(client.connection, run_id, round(wait, 3)))
     return _brief(run) | ({"why": (await client.why(run.id)).summary} if run.state is State.WAITING else {})
 
 

@@ -12,7 +12,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from seams.client import AsyncClient
 from seams.client.transport import AsyncTransport
 from seams.errors import NotFound, SeamsError
-from seams.mcp.offers import INSTRUCTIONS, OFFERS
+from seams.mcp.server_tools import INSTRUCTIONS, OFFERS
 
 _VERSION = version("seams-fleet")
 _TOOLS = [

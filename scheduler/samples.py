@@ -5,7 +5,7 @@ import asyncio
 from seams.ledger import Ledger, monitoring
 from seams.ledger.monitoring import SAMPLE_EVERY
 
-from .contact import Contact
+from .heartbeat import Contact
 
 SETTLE = 2.0
 """How long after a span its runs are counted, so that those which ended in it have committed."""

@@ -4,7 +4,7 @@ import asyncio
 
 from seams.ledger import Ledger, workflows
 
-from .contact import Contact
+from .heartbeat import Contact
 
 
 async def move_stranded(ledger: Ledger, contact: Contact) -> None:
