@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from seams.client.workflow_file import Draft, check_inputs, is_a_name
+from seams.client.workflow_file import WorkflowFile, check_inputs, is_a_name
 from seams.domain.workflow_warnings import warnings_of
 from seams.errors import Forbidden
 from seams.records.options import shown
@@ -68,7 +68,7 @@ def start(
                 terminal.warn(kept.warnings)
                 return _print_plan(kept.steps)
     elif dry_run:
-        (draft := Draft(given)).give(inputs)
+        (draft := WorkflowFile(given)).give(inputs)
         plan = draft.check().plan
         terminal.warn(map(draft.located, warnings_of(plan)))
         return _print_plan(shown(plan.spec.stored())["steps"])

@@ -9,7 +9,7 @@ from seams.broker.listener import Bell, Listener
 from seams.ledger import Ledger, Tx, runs, schedules, waits
 from seams.records.notices import Channel, Notice
 
-from .heartbeat import Contact
+from .heartbeat import Heartbeat
 
 FIRE_ITSELF_AFTER = 0.5
 """Firing is a worker's task. With no worker, or no broker, the scheduler does it, so that no occurrence is missed."""
@@ -22,8 +22,8 @@ def _deadlines(tx: Tx, adoptions: bool, put_off: set[str]) -> tuple[float, float
 
 
 class Clock:
-    def __init__(self, ledger: Ledger, listener: Listener, contact: Contact) -> None:
-        self._ledger, self._listener, self._contact = ledger, listener, contact
+    def __init__(self, ledger: Ledger, listener: Listener, heartbeat: Heartbeat) -> None:
+        self._ledger, self._listener, self._heartbeat = ledger, listener, heartbeat
         self._bell = Bell(listener)
         self._alarm = math.inf
         self._asked_for: float | None = None
@@ -34,7 +34,7 @@ class Clock:
     async def run(self) -> None:
         with self._listener.on(Channel.CLOCK, None, self._on_deadline):
             while True:
-                async with self._contact.guarding("Acting on deadlines"):
+                async with self._heartbeat.guarding("Acting on deadlines"):
                     self._alarm = math.inf
                     self._alarm = await self._act()
                     await self._bell.wait(max(0.001, self._alarm - self._ledger.now()))
@@ -48,13 +48,13 @@ class Clock:
         ledger, began = self._ledger, time.monotonic()
         if began >= self._put_off_until:
             self._put_off, self._put_off_until = set(), began + PUT_OFF_FOR
-        wait, schedule = await ledger.aread(_deadlines, self._contact.longer_than(ledger.grace), self._put_off)
+        wait, schedule = await ledger.aread(_deadlines, self._heartbeat.longer_than(ledger.grace), self._put_off)
         now, overdue = ledger.now(), schedule + FIRE_ITSELF_AFTER
         if schedule <= now and schedule != self._asked_for:
             self._asked_for = schedule
             ledger.announce([Notice(Channel.ROUTE, messages.FIRE)])
         if wait <= now:
-            await ledger.awrite(runs.wake_due, self._contact.trusted_until(ledger.grace))
+            await ledger.awrite(runs.wake_due, self._heartbeat.trusted_until(ledger.grace))
         if overdue <= now:
             await ledger.awrite(schedules.fire_due, self._put_off)
         if min(wait, overdue) <= now:

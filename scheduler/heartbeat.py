@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 LONGEST_PAUSE = 1.0
 
 
-class Contact:
+class Heartbeat:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._id = ledger, new_id("scd")
         self.pause = min(LONGEST_PAUSE, ledger.lease / 8)

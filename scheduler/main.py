@@ -13,12 +13,12 @@ from seams.runtime.settings import Settings
 from seams.runtime.supervision import supervised
 
 from .clock import Clock
-from .heartbeat import Contact
+from .heartbeat import Heartbeat
 from .retention import retain
 from .samples import sample
 from .stranded_turns import move_stranded
 from .sweeps import Sweeper
-from .webhooks import Courier
+from .webhooks import WebhookSender
 
 
 def serve(settings: Settings) -> None:
@@ -31,21 +31,21 @@ async def _schedule(settings: Settings) -> None:
     with role.open_ledger(settings, connections=6) as (ledger, _):
         if not await role.migrate(ledger, stopping):
             return
-        listener, contact = (
+        listener, heartbeat = (
             Listener(settings.broker, *map(channel_name, (Channel.CLOCK, Channel.OUTBOX))),
-            Contact(ledger),
+            Heartbeat(ledger),
         )
-        sweeper = Sweeper(ledger, contact, settings.home)
+        sweeper = Sweeper(ledger, heartbeat, settings.home)
         duties: dict[str, Callable[[], Awaitable[None]]] = {
             "The listener": listener.run,
-            "Reporting in": contact.keep,
-            "The clock": lambda: Clock(ledger, listener, contact).run(),
+            "Reporting in": heartbeat.keep,
+            "The clock": lambda: Clock(ledger, listener, heartbeat).run(),
             "The sweep": sweeper.run,
             "Looking for stalled transactions": sweeper.evict,
-            "Sending webhooks": lambda: Courier(ledger, listener, contact, settings).run(),
-            "Moving stranded turns": lambda: move_stranded(ledger, contact),
-            "Counting runs": lambda: sample(ledger, contact),
-            "Retention": lambda: retain(ledger, contact, settings),
+            "Sending webhooks": lambda: WebhookSender(ledger, listener, heartbeat, settings).run(),
+            "Moving stranded turns": lambda: move_stranded(ledger, heartbeat),
+            "Counting runs": lambda: sample(ledger, heartbeat),
+            "Retention": lambda: retain(ledger, heartbeat, settings),
         }
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(supervised(*duty)) for duty in duties.items()]

@@ -7,17 +7,17 @@ import time
 from seams.ledger import Ledger, limits, retention
 from seams.runtime.settings import Settings
 
-from .heartbeat import Contact
+from .heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 
 
-async def retain(ledger: Ledger, contact: Contact, settings: Settings) -> None:
+async def retain(ledger: Ledger, heartbeat: Heartbeat, settings: Settings) -> None:
     if (period := settings.retention) == "forever":
         return
     for pause in settings.tidying_pauses():
         await asyncio.sleep(pause)
-        async with contact.guarding("Retention"):
+        async with heartbeat.guarding("Retention"):
             cutoff = ledger.now() - period.total_seconds()
             for rule in retention.RULES:
                 if count := await _expire(ledger, rule, cutoff):

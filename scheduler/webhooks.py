@@ -21,7 +21,7 @@ from seams.records.notices import Channel
 from seams.records.webhooks import Webhook, key_of, refusal
 from seams.runtime.settings import Settings
 
-from .heartbeat import Contact
+from .heartbeat import Heartbeat
 
 AT_ONCE = 64
 ANSWER_WITHIN = 10.0
@@ -66,9 +66,9 @@ async def _post(url: str, headers: dict[str, str], body: bytes) -> int:
         return response.status
 
 
-class Courier:
-    def __init__(self, ledger: Ledger, listener: Listener, contact: Contact, settings: Settings) -> None:
-        self._ledger, self._listener, self._contact, self._settings = ledger, listener, contact, settings
+class WebhookSender:
+    def __init__(self, ledger: Ledger, listener: Listener, heartbeat: Heartbeat, settings: Settings) -> None:
+        self._ledger, self._listener, self._heartbeat, self._settings = ledger, listener, heartbeat, settings
         self._bell = Bell(listener)
         self._under_way: Counter[str] = Counter()
         self._secret = settings.webhook_secret
@@ -77,7 +77,7 @@ class Courier:
         with self._listener.on(Channel.OUTBOX, None, self._bell.ring):
             async with asyncio.TaskGroup() as deliveries:
                 while True:
-                    async with self._contact.guarding("Sending webhooks"):
+                    async with self._heartbeat.guarding("Sending webhooks"):
                         await self._bell.wait(await self._send_due(deliveries))
 
     async def _send_due(self, deliveries: asyncio.TaskGroup) -> float:
@@ -93,7 +93,7 @@ class Courier:
         return max(0.01, due - ledger.now())
 
     async def _deliver(self, letter: OutboxRow, secret: str) -> None:
-        async with self._contact.guarding("Sending a webhook"):
+        async with self._heartbeat.guarding("Sending a webhook"):
             await self._ledger.awrite(webhooks.record_try, letter, *await self._try(letter, secret))
         self._under_way -= Counter([letter.receiver])
         self._bell.ring()

@@ -23,7 +23,7 @@ CHUNK = 100
 _DOOMED = ".expired-"
 
 
-async def tidy(place: Workplace) -> None:
+async def collect_garbage(place: Workplace) -> None:
     ledger, settings = place.ledger, place.root[Host].settings
     for pause in settings.tidying_pauses():
         await asyncio.sleep(pause)

@@ -19,7 +19,7 @@ from .activity import Workplace
 from .scratch import scratch_of
 
 
-class Belongings:
+class JobFiles:
     def __init__(
         self, place: Workplace, run: RunRow, spec: JobSpec, shell: Shell, handle: str, stopped: Callable[[], bool]
     ) -> None:

@@ -21,7 +21,7 @@ from seams.shell.hints import hint_for
 from seams.subprocess.definition import ProcessError
 
 from .activity import Activity, Interrupt, Workplace
-from .job_files import Belongings
+from .job_files import JobFiles
 from .output import JobOutput, secrets_given
 from .placement import shell_for
 from .scratch import remove_scratch
@@ -78,8 +78,8 @@ class JobActivity(Activity):
         try:
             spec = JobSpec.restore(self.run.spec)
             shell = shell_for(self.place.root, Route.parse(self.run.route or "").requirements)
-            belongings = Belongings(self.place, self.run, spec, shell, self.handle, self._stopped)
-            self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec, belongings))
+            files = JobFiles(self.place, self.run, spec, shell, self.handle, self._stopped)
+            self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec, files))
         except Fenced:
             raise
         except (SeamsError, OSError) as error:
@@ -98,7 +98,7 @@ class JobActivity(Activity):
             return None
         self._following = asyncio.current_task()
         try:
-            return await belongings.keep(await self._follow(self._process, spec, shell.facts.name))
+            return await files.keep(await self._follow(self._process, spec, shell.facts.name))
         except asyncio.CancelledError:
             if not self._leaving:
                 raise
@@ -109,10 +109,10 @@ class JobActivity(Activity):
     def _stopped(self) -> bool:
         return self._cancelled or (self._leaving and not self._process)
 
-    async def _start(self, shell: Shell, spec: JobSpec, belongings: Belongings) -> Process | None:
-        run, ledger, folders = self.run, self.place.ledger, belongings.folders
+    async def _start(self, shell: Shell, spec: JobSpec, files: JobFiles) -> Process | None:
+        run, ledger, folders = self.run, self.place.ledger, files.folders
         try:
-            env = spec.env | await belongings.lay_out()
+            env = spec.env | await files.lay_out()
         except SeamsError:
             if self._stopped():
                 return None

@@ -13,7 +13,7 @@ IDLE = 300.0
 MAX_IDLE_ROUTES = 100
 
 
-class Routing:
+class KnownRoutes:
     def __init__(self, root: Context) -> None:
         self._root = root
         self._seen: dict[str, float] = {}

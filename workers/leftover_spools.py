@@ -14,7 +14,7 @@ from .output import JobOutput
 from .scratch import remove_scratch, scratch_handles
 
 
-class Salvage:
+class LeftoverSpools:
     def __init__(self, place: Workplace, lane: Lane, cleared: Callable[[], None]) -> None:
         self._place, self._lane, self._cleared = place, lane, cleared
         self._tasks: dict[str, asyncio.Task[None]] = {}

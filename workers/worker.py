@@ -24,12 +24,12 @@ from seams.subprocess.definition import Subprocess
 
 from .activity import Interrupt, Workplace
 from .consumers import Consumer
-from .garbage_collection import tidy
+from .garbage_collection import collect_garbage
 from .jobs import JobActivity, handle_of
-from .known_routes import Routing
+from .known_routes import KnownRoutes
 from .lanes import Lane
 from .lease import Lease
-from .leftover_spools import Salvage
+from .leftover_spools import LeftoverSpools
 from .turns import TurnActivity
 
 log = logging.getLogger(__name__)
@@ -55,9 +55,9 @@ class Worker:
             for name, lane in self._lanes.items()
         }
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
-        self._routing = Routing(place.root)
+        self._routing = KnownRoutes(place.root)
         self._declined: dict[str, list[str]] = {}
-        self._salvage = Salvage(place, self._lanes[LaneName.JOB], self._due.set)
+        self._salvage = LeftoverSpools(place, self._lanes[LaneName.JOB], self._due.set)
         self._masks: list[bytes] = []
         self._strays: set[tuple[str, int]] = set()
         self._rounds = 0
@@ -75,7 +75,7 @@ class Worker:
             background = [
                 asyncio.create_task(supervised("The listener", listener.run)),
                 asyncio.create_task(supervised("Keeping in step with the ledger", self._keep_in_step)),
-                asyncio.create_task(supervised("Deleting what has expired", lambda: tidy(self._place))),
+                asyncio.create_task(supervised("Deleting what has expired", lambda: collect_garbage(self._place))),
             ]
             lease.start()
             self._firing.consume(frozenset([messages.SCHEDULE, messages.FIRING_QUEUE]))

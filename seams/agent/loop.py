@@ -9,9 +9,9 @@ from seams.agent import checks, rights
 from seams.agent.calls import REFUSE_AFTER, Calls
 from seams.agent.definition import LOGGED, OPENING, Agents, Opening, Refused
 from seams.agent.journal import Journal
-from seams.agent.model_request import Asker
+from seams.agent.model_request import ModelRequester
 from seams.agent.turn import AgentTurn
-from seams.agent.turn_files import Belongings
+from seams.agent.turn_files import TurnFiles
 from seams.domain.summaries import summary_of
 from seams.errors import SeamsError
 from seams.kernel import Context
@@ -38,8 +38,8 @@ class Loop:
     def __init__(self, root: Context, run: RunRow) -> None:
         self._root, self._run, self._ledger = root, run, root[Ledger]
         self._journal = Journal(self._ledger, Claim.of(run), self._logged, self._halt)
-        self._asker: Asker | None = None
-        self._belongings: Belongings | None = None
+        self._asker: ModelRequester | None = None
+        self._files: TurnFiles | None = None
         self._deadline: float | None = None
 
     async def run(self) -> None:
@@ -63,15 +63,15 @@ class Loop:
             await self.fail(reasons.get(type(error), Reason.ERROR), str(error))
 
     async def fail(self, reason: Reason, error: str, answer: str | None = None) -> bool:
-        if self._belongings and self._asker and self._turn.bound and self._journal.history.seq:
+        if self._files and self._asker and self._turn.bound and self._journal.history.seq:
             with suppress(SeamsError):
-                await self._belongings.keep(self._turn)
+                await self._files.keep(self._turn)
         return await self._finish(State.FAILED, reason, Result(error=storable(error)[:10_000], answer=answer))
 
     async def _finish(self, state: State, reason: Reason | None, result: Result) -> bool:
         ended = await self._journal.finish(state, reason, result, self._interrupted() if state is State.FAILED else ())
-        if ended and self._belongings:
-            self._belongings.results.remove()
+        if ended and self._files:
+            self._files.results.remove()
         return ended
 
     async def hand_back(self) -> None:
@@ -96,8 +96,8 @@ class Loop:
             raise Park()
         confined = rights.confinement(agent, route.requirements, session.bounds)
         if spec.save or spec.fetch or run.memo.results:
-            self._belongings = Belongings(self._root, run, spec)
-        env = spec.env | (self._belongings.results.env if self._belongings else {})
+            self._files = TurnFiles(self._root, run, spec)
+        env = spec.env | (self._files.results.env if self._files else {})
         self._turn = AgentTurn(
             ctx=agent.ctx,
             run_id=run.id,
@@ -114,7 +114,7 @@ class Loop:
             bounds=session.bounds,
             bound=route.affinity.volume is not None or not (spec.workspace or "").startswith("ses_"),
         )
-        self._asker = Asker(self._turn, self._journal, run.memo.model_failures)
+        self._asker = ModelRequester(self._turn, self._journal, run.memo.model_failures)
         if allowed := [limit.total_seconds() for limit in (spec.timeout, agent.config.budget.time) if limit]:
             self._deadline = (run.started_at or 0) + min(allowed)
         return session.seq
@@ -135,14 +135,14 @@ class Loop:
             notes = (
                 await OPENING(turn.ctx, Opening(turn, turn.spec.text, known == 0, await self._notes()), keep)
             ).notes
-        elif self._run.memo.moved and self._belongings:
-            await self._belongings.lay_out(turn)
+        elif self._run.memo.moved and self._files:
+            await self._files.lay_out(turn)
             await self._ledger.insist(workflows.move_in, Claim.of(self._run))
         said = [UserSaid(text=storable(note), source="context") for note in notes]
         await self._journal.begin(turn.preset.config.budget, said, known)
 
     async def _notes(self) -> list[str]:
-        spec, notes = self._turn.spec, await self._belongings.lay_out(self._turn) if self._belongings else []
+        spec, notes = self._turn.spec, await self._files.lay_out(self._turn) if self._files else []
         if attached := list(dict.fromkeys([*spec.attach, *spec.after])):
             shown = [summary_of(await self._ledger.consult(runs.show, id), 2000) for id in attached[:SHOWN_ATTACHMENTS]]
             more = [f"Also: {' '.join(attached[SHOWN_ATTACHMENTS:])}"] if attached[SHOWN_ATTACHMENTS:] else []
@@ -230,7 +230,7 @@ class Loop:
         if judged.objection and judged.failure and journal.history.corrections >= checks.MAX_CORRECTIONS:
             return await self.fail(judged.failure, judged.objection, answer)
         if not judged.objection:
-            remark = await self._belongings.keep(self._turn) if self._belongings else None
+            remark = await self._files.keep(self._turn) if self._files else None
             if await self._finish(State.SUCCEEDED, None, Result(answer=answer, output=judged.output, error=remark)):
                 return True
         corrections = [UserSaid(text=storable(judged.objection), source="correction")] if judged.objection else []

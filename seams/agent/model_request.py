@@ -72,7 +72,7 @@ class LiveText:
         self._unsent, self._timer = [], None
 
 
-class Asker:
+class ModelRequester:
     def __init__(self, turn: AgentTurn, journal: Journal, failures: int) -> None:
         self._turn, self._journal, self._failures = turn, journal, failures
         self._system: str | None = None

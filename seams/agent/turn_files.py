@@ -12,7 +12,7 @@ from seams.workspace.transfer import Transfer, check_reach
 from seams.workspace.volume import Volume
 
 
-class Belongings:
+class TurnFiles:
     def __init__(self, root: Context, run: RunRow, spec: TurnSpec) -> None:
         self._root, self._run, self._spec = root, run, spec
         self.results = ResultsFile(run, root[Volume].folders(spec).root)

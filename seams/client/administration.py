@@ -13,7 +13,7 @@ from seams.records.limits import Limit, LimitSpec
 from seams.records.tokens import NewToken, Token, TokenSpec
 
 
-class Operating(Calls):
+class Administration(Calls):
     async def set_limit(self, /, name: str, **bounds: Any) -> Limit:
         """Any of `concurrency`, `rate`, `tokens` and `spend`. They replace those that the limit had."""
         body = requests.body(LimitSpec, bounds)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from seams.client import local, requests, streams, transfers
-from seams.client.administration import Operating
+from seams.client.administration import Administration
 from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
 from seams.client.workflows import Workflows
@@ -24,7 +24,7 @@ StreamName = Literal["stdout", "stderr"]
 Timeout = float | str | timedelta | None
 
 
-class AsyncClient(Operating, Workflows):
+class AsyncClient(Administration, Workflows):
     """A client of the service at `url` (default `SEAMS_URL`), or else of the local one, which it starts when needed.
 
     `patience` is the number of seconds for which a call is tried again while the service is away.

@@ -90,7 +90,7 @@ def read_items(path: Path) -> list[Any]:
         raise InvalidInput(f"{path}:{error.line}: {error.problem}") from None
 
 
-class Draft:
+class WorkflowFile:
     """Its paths are relative to its file, or else to the current folder."""
 
     def __init__(self, definition: Definition) -> None:

@@ -26,7 +26,7 @@ class Workflows(Calls):
         self, workflow: "Definition", inputs: Mapping[str, Any], upload: transfers.Paths, key: str | None
     ) -> Run:
         from seams.client.workflow_file import (
-            Draft,
+            WorkflowFile,
             is_a_name,  # the YAML reader is slow to import
         )
 
@@ -35,7 +35,7 @@ class Workflows(Calls):
             if upload:
                 raise InvalidInput("An upload goes with a workflow's file. A kept workflow runs as it was kept.")
             return Run.model_validate(await api.create(f"/workflows/{segment(str(workflow))}/runs", inputs, key))
-        draft = await api.blocking(partial(Draft, workflow))
+        draft = await api.blocking(partial(WorkflowFile, workflow))
         draft.give(inputs)
         plan = (await api.blocking(draft.check)).plan
         written, sent = draft.spec.stored(), None
@@ -51,9 +51,9 @@ class Workflows(Calls):
 
     async def apply_workflow(self, workflow: "Definition", *, dry_run: bool = False) -> Workflow:
         """Keep a workflow, from a file or a mapping, under its name and with its schedule. Safe to repeat."""
-        from seams.client.workflow_file import Draft
+        from seams.client.workflow_file import WorkflowFile
 
-        draft = await self.connection.blocking(partial(Draft, workflow))
+        draft = await self.connection.blocking(partial(WorkflowFile, workflow))
         if not draft.spec.name:
             raise InvalidInput("name: a workflow that is kept needs one.")
         draft.settle(self.connection)

@@ -20,7 +20,7 @@ Kind = Literal["text", "reasoning", "tool-call"]
 
 
 @dataclass
-class Draft:
+class WorkflowFile:
     index: int
     kind: Kind
     id: str = ""
@@ -33,21 +33,21 @@ class Draft:
 
 class Assembly:
     def __init__(self, adapter: str) -> None:
-        self.drafts: list[Draft] = []
+        self.drafts: list[WorkflowFile] = []
         self.maker: Maker | None = None
         self._adapter = adapter
         self._ready: list[LlmChunk] = []
         self._size = 0
 
-    def open(self, kind: Kind) -> Draft:
+    def open(self, kind: Kind) -> WorkflowFile:
         if len(self.drafts) == MAX_BLOCKS:
             raise _too_large(f"{MAX_BLOCKS:,} blocks")
-        draft = Draft(len(self.drafts), kind)
+        draft = WorkflowFile(len(self.drafts), kind)
         self.drafts.append(draft)
         self._ready.append(BlockStart(draft.index, kind))
         return draft
 
-    def add(self, draft: Draft, fragment: str) -> None:
+    def add(self, draft: WorkflowFile, fragment: str) -> None:
         text = draft.held + fragment
         self._count(len(fragment))
         text, draft.held = (text[:-1], text[-1]) if "\ud800" <= text[-1:] <= "\udbff" else (text, "")
@@ -74,7 +74,7 @@ class Assembly:
         ready, self._ready = self._ready, []
         return ready
 
-    def _emit(self, draft: Draft, text: str) -> None:
+    def _emit(self, draft: WorkflowFile, text: str) -> None:
         if text := storable(text):
             draft.parts.append(text)
             self._ready.append(BlockDelta(draft.index, text))
@@ -84,7 +84,7 @@ class Assembly:
         if self._size > MAX_ANSWER:
             raise _too_large(f"{MAX_ANSWER:,} characters")
 
-    def _block(self, draft: Draft) -> Block:
+    def _block(self, draft: WorkflowFile) -> Block:
         text, extra = "".join(draft.parts), {self._adapter: draft.extra} if draft.extra else {}
         if draft.kind == "text":
             return TextBlock(text=text, extra=extra, maker=self.maker)

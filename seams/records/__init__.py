@@ -1,1 +1,1 @@
-"""Ids, runs, events and wire types, and the pure decisions about them."""
+"""Wire types: what users send, and what the service stores and answers."""

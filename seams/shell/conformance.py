@@ -199,11 +199,11 @@ class ShellConformance:
 
     async def test_a_killed_command_gets_to_clean_up(self, bench: Bench) -> None:
         sleep = Sleep()
-        process = await bench.start(f"trap 'echo tidy; exit 3' TERM; echo ready; {sleep} & wait")
+        process = await bench.start(f"trap 'echo collect_garbage; exit 3' TERM; echo ready; {sleep} & wait")
         await read_until(process, b"ready\n")
         await until(sleep.running)
         await process.kill()
-        assert (await read_all(process), await process.wait()) == (b"tidy\n", Outcome(3, cancelled=True))
+        assert (await read_all(process), await process.wait()) == (b"collect_garbage\n", Outcome(3, cancelled=True))
 
     async def test_a_timeout_is_a_result(self, bench: Bench) -> None:
         sleep = Sleep()

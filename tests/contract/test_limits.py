@@ -167,7 +167,7 @@ def test_a_budget_is_shared_for_each_key_and_what_it_stopped_goes_on_once_it_is_
 
 
 def test_retention_forgets_only_the_keys_that_hold_nothing(desk):
-    def tidy():
+    def collect_garbage():
         after = ""
         while after := desk.write(limits.forget_idle, desk.now - 60, after, 2):
             pass
@@ -186,11 +186,11 @@ def test_retention_forgets_only_the_keys_that_hold_nothing(desk):
         desk.finish(job)
     desk.wait(120)
     before = desk.read(limits.listing)
-    assert tidy() == ["k:busy", "k:rate", "k:spent", "k:wait"] and desk.read(limits.listing) == before
+    assert collect_garbage() == ["k:busy", "k:rate", "k:spent", "k:wait"] and desk.read(limits.listing) == before
     held = [desk.job(name, limits=[f"k:{name}"]) for name in ("a", "a", "rate", "busy")]
     assert names(desk.take()) == ["a"]
     desk.cancel(held[2]), desk.wait(3600)
-    assert tidy() == ["k:a", "k:busy", "k:spent", "k:wait"]
+    assert collect_garbage() == ["k:a", "k:busy", "k:spent", "k:wait"]
     assert desk.read(limits.starts_since, "k:rate", 0) == (0, None)
 
 

@@ -195,17 +195,19 @@ def test_a_stored_secret_reaches_a_job_and_is_masked(seams):
 
 
 def test_a_schedule_through_its_life(seams, client):
-    added = seams("schedule", "add", "--name", "tidy", "--cron", "30 2 * * *", "--tz", "Asia/Tokyo", "--", "pwd")
-    assert "02:30:00 JST" in added.stderr and added.stdout == client.get_schedule("tidy").id + "\n"
-    assert client.wait(seams.id("schedule", "trigger", "tidy")).stdout.preview == f"{seams.folder}\n"
-    assert "04:00:00 JST" in seams("schedule", "edit", "tidy", "--cron", "0 4 * * *").stdout
-    assert "is paused" in seams("schedule", "pause", "tidy").stdout
+    added = seams(
+        "schedule", "add", "--name", "collect_garbage", "--cron", "30 2 * * *", "--tz", "Asia/Tokyo", "--", "pwd"
+    )
+    assert "02:30:00 JST" in added.stderr and added.stdout == client.get_schedule("collect_garbage").id + "\n"
+    assert client.wait(seams.id("schedule", "trigger", "collect_garbage")).stdout.preview == f"{seams.folder}\n"
+    assert "04:00:00 JST" in seams("schedule", "edit", "collect_garbage", "--cron", "0 4 * * *").stdout
+    assert "is paused" in seams("schedule", "pause", "collect_garbage").stdout
     assert "paused" in seams("schedule", "ls").stdout
-    assert "runs next" in seams("schedule", "resume", "tidy").stdout
-    past = seams.json("schedule", "backfill", "tidy", "--start", "2020-01-01", "--end", "2020-01-03")
+    assert "runs next" in seams("schedule", "resume", "collect_garbage").stdout
+    past = seams.json("schedule", "backfill", "collect_garbage", "--start", "2020-01-01", "--end", "2020-01-03")
     assert len(past["items"]) == 2
-    assert past["items"][0]["id"] in seams("schedule", "show", "tidy").stdout
-    seams("schedule", "rm", "tidy")
+    assert past["items"][0]["id"] in seams("schedule", "show", "collect_garbage").stdout
+    seams("schedule", "rm", "collect_garbage")
     assert not client.schedules().items
 
 

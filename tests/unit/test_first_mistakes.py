@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from seams.cli.main import seams
 
-from seams.client.workflow_file import Draft
+from seams.client.workflow_file import WorkflowFile
 from seams.domain.templates import item_variables
 from seams.errors import InvalidInput
 from seams.records.options import JobSpec
@@ -52,7 +52,7 @@ def test_a_column_with_accents_gives_a_variable_that_can_be_guessed():
 def test_steps_of_the_wrong_shape_are_refused_in_the_files_own_terms(home, text):
     (home / "flow.yml").write_text(text)
     with pytest.raises(InvalidInput, match="this must be a mapping"):
-        Draft(home / "flow.yml").check()
+        WorkflowFile(home / "flow.yml").check()
 
 
 @pytest.mark.parametrize(
@@ -100,4 +100,4 @@ def test_a_table_that_is_no_csv_or_too_large_is_refused(home, content, words):
     (home / "list.csv").write_text(content)
     (home / "flow.yml").write_text("steps: {each: {run: 'true', for_each: list.csv}}")
     with pytest.raises(InvalidInput, match=words):
-        Draft(home / "flow.yml")
+        WorkflowFile(home / "flow.yml")

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from seams.client.workflow_file import Draft, read_items
+from seams.client.workflow_file import WorkflowFile, read_items
 from seams.errors import InvalidInput
 from seams.records.workflows import file_schema
 from seams.runtime import yamlfile
@@ -17,7 +17,7 @@ FIRST = "steps:\n  a: {run: 'true'}\n"
 
 def load(tmp_path, text, **inputs):
     (file := tmp_path / "flow.yml").write_bytes(text.encode())
-    (draft := Draft(file)).give(inputs)
+    (draft := WorkflowFile(file)).give(inputs)
     return draft.check(keeping=not inputs)
 
 

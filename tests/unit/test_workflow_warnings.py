@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from seams.client.workflow_file import Draft
+from seams.client.workflow_file import WorkflowFile
 from seams.domain import items
 from seams.domain.canonical_options import canonical
 from seams.domain.plans import checked
@@ -87,14 +87,17 @@ def test_a_step_that_can_get_round_an_approval_is_named_with_it():
     "example", sorted((Path(__file__).parents[2] / "examples").glob("*.yml")), ids=lambda p: p.name
 )
 def test_the_examples_give_no_warning(example):
-    assert warnings_of(Draft(example).check(keeping=True).plan) == []
+    assert warnings_of(WorkflowFile(example).check(keeping=True).plan) == []
 
 
 def test_a_key_of_the_authors_own_may_hold_anchors(tmp_path):
     (file := tmp_path / "it.yml").write_text(
         "x-common: &common {retries: 2, tags: ci}\nsteps: {a: {<<: *common, run: make}}"
     )
-    assert Draft(file).spec.stored() == {"name": "it", "steps": {"a": {"retries": 2, "tags": ["ci"], "run": "make"}}}
+    assert WorkflowFile(file).spec.stored() == {
+        "name": "it",
+        "steps": {"a": {"retries": 2, "tags": ["ci"], "run": "make"}},
+    }
 
 
 def test_a_glob_past_its_limit_is_refused_before_anything_runs():

@@ -10,7 +10,7 @@ from typing import Any, assert_never
 from pydantic import Field
 
 from seams.kernel import Context
-from seams.llm.assembly import Assembly, Draft, Kind, tokens
+from seams.llm.assembly import Assembly, Kind, WorkflowFile, tokens
 from seams.llm.definition import ErrorCode, LlmError, Llms, Used
 from seams.llm.recovery import Attempt, Quirk
 from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, encoded, replayable
@@ -176,8 +176,8 @@ def _id(id: str) -> str:
 class _Reader(Reader):
     def __init__(self) -> None:
         super().__init__(Assembly(ADAPTER))
-        self._open: dict[int, Draft] = {}
-        self._inputs: list[tuple[Draft, Any]] = []
+        self._open: dict[int, WorkflowFile] = {}
+        self._inputs: list[tuple[WorkflowFile, Any]] = []
         self._counts: dict[str, int] = {}
 
     def read(self, event: Json) -> None:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 from seams.kernel import Context
-from seams.llm.assembly import Assembly, Draft, Kind
+from seams.llm.assembly import Assembly, Kind, WorkflowFile
 from seams.llm.definition import ErrorCode, LlmError, Llms
 from seams.llm.endpoint import DONE
 from seams.llm.recovery import Attempt, Quirk
@@ -167,9 +167,9 @@ def _joined(fragments: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 class _Reader(Reader):
     def __init__(self) -> None:
         super().__init__(Assembly(ADAPTER))
-        self._prose: dict[Kind, Draft] = {}
-        self._calls: list[Draft] = []
-        self._by_index: dict[int | None, Draft] = {}
+        self._prose: dict[Kind, WorkflowFile] = {}
+        self._calls: list[WorkflowFile] = []
+        self._by_index: dict[int | None, WorkflowFile] = {}
         self._reasoning_field: str | None = None
         self._details: list[dict[str, Any]] = []
         self._usage: dict[str, Any] = {}
@@ -204,7 +204,7 @@ class _Reader(Reader):
             self._block("reasoning").extra["reasoning_details"] = _joined(self._details)
         super().close()
 
-    def _block(self, kind: Kind) -> Draft:
+    def _block(self, kind: Kind) -> WorkflowFile:
         if kind not in self._prose:
             self._prose[kind] = self.assembly.open(kind)
         return self._prose[kind]
@@ -257,7 +257,7 @@ def _text_of(content: str | list[dict[str, Any]]) -> str:
     return content if isinstance(content, str) else "".join(p["text"] for p in content if p.get("type") == "text")
 
 
-def _begins_another(draft: Draft, id: str, name: str, arguments: str, listed: bool) -> bool:
+def _begins_another(draft: WorkflowFile, id: str, name: str, arguments: str, listed: bool) -> bool:
     """Servers leave out or reuse indexes and ids, and some repeat the name in every fragment of a call."""
     if not (name and draft.name):
         return False

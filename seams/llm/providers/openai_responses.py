@@ -3,7 +3,7 @@
 from typing import Any, assert_never
 
 from seams.kernel import Context
-from seams.llm.assembly import Assembly, Draft, Kind
+from seams.llm.assembly import Assembly, Kind, WorkflowFile
 from seams.llm.definition import Llms
 from seams.llm.recovery import Attempt, Quirk
 from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, data_url, replayable, short_id
@@ -131,7 +131,7 @@ def _id(id: str) -> str:
 class _Reader(Reader):
     def __init__(self) -> None:
         super().__init__(Assembly(ADAPTER))
-        self._drafts: dict[tuple[Kind, str | int | None], Draft] = {}
+        self._drafts: dict[tuple[Kind, str | int | None], WorkflowFile] = {}
         """By the id of an item, and by its index. Some gateways change the first, and some reuse the second."""
         self._refused = False
 
@@ -155,14 +155,14 @@ class _Reader(Reader):
         elif name in _ENDS:
             self._end(event["response"], name)
 
-    def _draft(self, kind: Kind, id: str | None, index: int | None) -> Draft:
+    def _draft(self, kind: Kind, id: str | None, index: int | None) -> WorkflowFile:
         draft = (id and self._drafts.get((kind, id))) or self._drafts.get((kind, index)) or self.assembly.open(kind)
         self._drafts[kind, index] = draft
         if id and len(self._drafts) < 10_000:
             self._drafts[kind, id] = draft
         return draft
 
-    def _name(self, draft: Draft, item: Json) -> None:
+    def _name(self, draft: WorkflowFile, item: Json) -> None:
         if draft.kind == "tool-call":
             draft.id, draft.name = str(item.get("call_id") or draft.id), str(item.get("name") or draft.name)
         if draft.kind != "reasoning":
@@ -183,7 +183,7 @@ class _Reader(Reader):
             draft.extra = self.assembly.kept(item)
             self._complete(draft, "\n\n".join(part.get("text") or "" for part in item.get("summary") or content))
 
-    def _complete(self, draft: Draft, whole: str) -> None:
+    def _complete(self, draft: WorkflowFile, whole: str) -> None:
         """Some servers send no deltas, or not all of them."""
         if whole.startswith(streamed := "".join(draft.parts) + draft.held):
             self.assembly.add(draft, whole[len(streamed) :])
