@@ -1,6 +1,7 @@
 """Connections to SQLite and PostgreSQL, set up so that both behave alike."""
 
 import sqlite3
+import time
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,16 @@ def make_engine(url: URL, lease: float, connections: int) -> Engine:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.execute("PRAGMA journal_mode = WAL")
+    # Of the processes that switch a new file at once, all but one are refused, without the wait that other locks get.
+    deadline = time.monotonic() + 2
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
     connection.execute("PRAGMA synchronous = FULL")
 
 
