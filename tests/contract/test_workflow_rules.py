@@ -4,6 +4,7 @@ import pytest
 from support.desk import ME
 
 from seams.domain.plans import checked
+from seams.domain.unsent_output import remark
 from seams.errors import Conflict
 from seams.ledger import jobs, runs, schedules, workflows
 from seams.ledger.runs import Claim
@@ -123,3 +124,10 @@ def test_keeping_a_workflow_says_what_becomes_of_its_schedule(desk):
     assert "is paused" in keep(schedule={"every": "2h"})
     assert "is removed" in keep()
     assert keep() == ""
+
+
+def test_a_workflow_does_not_take_over_a_remark_on_the_store_that_will_pass(desk):
+    flow = start(desk, slow=TRUE)
+    result = Result(error=f"It ran past its timeout. {remark('It is full.')}", unsent=True)
+    desk.write(jobs.finish_job, Claim.of(*desk.take()), jobs.Ending(result, "timeout"))
+    assert desk.read(runs.show, flow.id).error == "The step slow failed. It ran past its timeout."

@@ -10,6 +10,7 @@ from typing import Any
 from seams.domain import items
 from seams.domain.metrics import FINISHED
 from seams.domain.plans import Outcome, verdict
+from seams.domain.unsent_output import without_remark
 from seams.errors import InvalidInput, SeamsError
 from seams.ledger import limits, runs, waits
 from seams.ledger.db.transaction import Tx
@@ -198,7 +199,7 @@ def _remark(run: RunRow) -> str | None:
         code, signal = result.get("exit_code"), result.get("signal")
         how = f"Signal {signal} ended it" if signal else f"It exited with {code}"
         return f"{how}. See `seams logs {run.id}`."
-    return None if run.state is State.SUCCEEDED else result.get("error")
+    return None if run.state is State.SUCCEEDED else without_remark(result.get("error"))
 
 
 def _listed_by(run: RunRow) -> list[Any]:
