@@ -7,6 +7,7 @@ from sqlalchemy import inspect, text
 from seams.errors import InvalidInput, SeamsError, Unavailable
 from seams.ledger import Ledger
 from seams.ledger.db.columns import metadata
+from seams.ledger.db.migrations import additions
 
 
 def migrate(url):
@@ -29,6 +30,18 @@ def test_processes_that_start_at_once_make_the_tables_that_the_code_expects(ledg
 
     with closing(Ledger(ledger_url)) as ledger:
         ledger.read(compare)
+
+
+def test_an_addition_is_made_once_and_leaves_the_format_to_older_roles(ledger_url, tmp_path, monkeypatch):
+    migrate(ledger_url)
+    script = "from alembic import op\ndef upgrade():\n    op.execute('CREATE TABLE more (id integer)')\n"
+    (tmp_path / "9999_more.py").write_text(script)
+    monkeypatch.setattr(additions, "__path__", [*additions.__path__, str(tmp_path)])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(migrate, [ledger_url] * 2))
+    with closing(Ledger(ledger_url)) as ledger:
+        query = text("SELECT version_num, (SELECT count(*) FROM more) FROM alembic_version")
+        assert ledger.read(lambda tx: tuple(tx(query).one())) == ("0001", 0)
 
 
 def test_a_ledger_from_a_newer_release_is_refused(ledger_url):

@@ -1,10 +1,18 @@
-"""Bringing a ledger's tables up to date, with Alembic, under a lock."""
+"""Bringing a ledger's tables up to date, with Alembic, under a lock.
 
+A module in `versions/` changes the format, and every older role then refuses the ledger. One in `additions/` only adds
+tables or indexes, which older roles can ignore. It has `upgrade()` too, runs after the versions, and is noted as a fact.
+"""
+
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from sqlalchemy import inspect, text
 
 from seams.errors import SeamsError
+from seams.ledger.db.facts import establish, fact
+from seams.ledger.db.migrations import additions
 from seams.ledger.db.transaction import Tx
 
 HEAD = "0001"
@@ -22,8 +30,12 @@ def _revision(tx: Tx) -> str | None:
     return revision
 
 
+def _missing_additions(tx: Tx) -> list[str]:
+    return sorted(each.name for each in iter_modules(additions.__path__) if not fact(tx, f"addition {each.name}"))
+
+
 def is_current(tx: Tx) -> bool:
-    return _revision(tx) == HEAD
+    return _revision(tx) == HEAD and not _missing_additions(tx)
 
 
 def upgrade(tx: Tx) -> None:
@@ -37,7 +49,13 @@ def upgrade(tx: Tx) -> None:
     # Alembic takes a fifth of a second to import, and most starts have nothing for it to do.
     from alembic import command
     from alembic.config import Config
+    from alembic.migration import MigrationContext
+    from alembic.operations import Operations
 
     config = Config(attributes={"connection": tx.connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")
+    with Operations.context(MigrationContext.configure(tx.connection)):
+        for name in _missing_additions(tx):
+            import_module(f"{additions.__name__}.{name}").upgrade()
+            establish(tx, f"addition {name}", "made")

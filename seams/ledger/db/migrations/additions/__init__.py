@@ -1,0 +1,1 @@
+"""Migrations that only add, in the order of their names. A released one is never edited."""
