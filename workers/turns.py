@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 
-from seams.agent.loop import Loop
+from seams.agent.runner import TurnRunner
 from seams.ledger import Fenced
 from seams.ledger.runs import RunRow
 from seams.records.runs import Reason
@@ -26,10 +26,10 @@ class TurnActivity(Activity):
         self._cause = self._cause or cause
 
     async def perform(self, backlog: Callable[[], Sequence[str]]) -> None:
-        loop = Loop(self.place.root, self.run)
+        runner = TurnRunner(self.place.root, self.run)
         try:
             if self._cause is None:
-                self._stepping = asyncio.create_task(loop.run())
+                self._stepping = asyncio.create_task(runner.run())
                 await self._stepping
                 return
         except asyncio.CancelledError:
@@ -39,7 +39,7 @@ class TurnActivity(Activity):
             raise
         except Exception as error:
             log.exception("The turn %s broke", self.run.id)
-            await loop.fail(Reason.ERROR, f"{type(error).__name__}: {error}")
+            await runner.fail(Reason.ERROR, f"{type(error).__name__}: {error}")
             return
         if self._cause is not Interrupt.FENCED:
-            await loop.hand_back()
+            await runner.hand_back()

@@ -1,1 +1,1 @@
-"""Agents: presets in the composition, and the loop that runs their turns."""
+"""Agents: presets in the composition, and the runner and the drivers of their turns."""

@@ -11,7 +11,6 @@ from seams.agent.rights import matches
 from seams.agent.turn import AgentTurn
 from seams.domain.history import OpenCall, calls_in
 from seams.ledger import Ledger, approvals
-from seams.ledger.sessions import Parking
 from seams.records.base import storable
 from seams.records.events import (
     ApprovalDecided,
@@ -23,6 +22,7 @@ from seams.records.events import (
     ToolStarted,
 )
 from seams.records.ids import ApprovalId, new_id
+from seams.records.parking import Parking
 from seams.records.runs import Reason
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind

@@ -1,18 +1,22 @@
-"""Agents, and the points at which a plugin takes part in their turns."""
+"""Agents, their drivers, and the points at which a plugin takes part in their turns."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from pydantic import Field
 
+from seams.domain.history import History
 from seams.errors import SeamsError
 from seams.kernel import Config, Context, Emit, Registry, Serial, Service, Waterfall
 from seams.records.budgets import Budget
 from seams.records.durations import Duration
-from seams.records.events import Configured, Event
+from seams.records.events import Configured, Event, Fact
 from seams.records.messages import Reasoning
 from seams.records.options import SandboxMode
+from seams.records.parking import Parking
+from seams.records.runs import Reason
 from seams.records.sessions import DEFAULT_AGENT
 from seams.tools.definition import Turn
 
@@ -45,10 +49,71 @@ class AgentConfig(Config):
 
 
 @dataclass(frozen=True)
+class FinalAnswer:
+    text: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: Reason
+    error: str
+    answer: str | None = None
+
+
+class TurnLog(ABC):
+    """A session's log, as the driver of its turn reads and writes it."""
+
+    history: History
+    """All that has been committed, also by earlier turns and by other workers."""
+    cancelled: bool
+    """Whether the last commit found the turn cancelled. If so, start nothing more."""
+
+    @abstractmethod
+    async def commit(self, *facts: Fact, asking: bool = False, progressed: bool = False) -> None:
+        """With `asking`, it also reads waiting messages into the log and checks the budgets, as a request needs.
+
+        `progressed` says that work was done, so that the workers which were lost before no longer count against it.
+        """
+
+    @abstractmethod
+    def obstacle(self) -> Failure | Parking | None:
+        """After a commit with `asking`: what to return in place of a request, if a budget or a limit is spent."""
+
+
+class TurnDriver(ABC):
+    """Makes the moves of one turn, for as long as one worker holds it. Making one does no I/O.
+
+    Every driver goes on from the log, wherever another worker left it, and commits an answer before it returns that.
+    The worker prepares the turn and its files, enforces its time, judges answers, and parks, ends or hands it back.
+    """
+
+    @abstractmethod
+    async def step(self) -> FinalAnswer | Failure | Parking | None:
+        """Called until the turn ends or parks, and cancelled to stop it. A `SeamsError` fails the turn.
+
+        An answer that will not do, or that a message overtakes, is followed by a message in the log and another step.
+        """
+
+    async def give_way(self) -> None:
+        """The turn did not park as the last step asked, since a message has come."""
+        return
+
+    def unlogged_text(self) -> str:
+        """The answer that is under way, which is logged as interrupted if the turn stops."""
+        return ""
+
+    async def aclose(self) -> None:
+        """End all that it has started. It is called however the turn leaves this worker, and must not commit."""
+        return
+
+
+@dataclass(frozen=True)
 class Agent:
     name: str
     ctx: Context
     config: AgentConfig
+    driver: Callable[[Turn, TurnLog], TurnDriver] | None = None
+    """By default, the built-in loop of model requests and tool calls."""
 
 
 class Agents(Service, name="agents"):
@@ -72,7 +137,7 @@ class Agents(Service, name="agents"):
             own.setdefault("model", None)
         if "budget" in own:
             own["budget"] = default.config.budget.model_copy(update=own["budget"].model_dump(exclude_unset=True))
-        return Agent(name, agent.ctx, default.config.model_copy(update=own))
+        return replace(agent, config=default.config.model_copy(update=own))
 
 
 Section = Callable[[Turn], Awaitable[str | None]]

@@ -4,19 +4,21 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from seams.agent.definition import Failure, TurnLog
 from seams.domain.history import History, calls_in
 from seams.ledger import Ledger, sessions
 from seams.ledger.runs import Claim
 from seams.records.base import storable
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
+from seams.records.parking import Parking
 from seams.records.runs import Reason, Result, State
 from seams.runtime.supervision import shielded
 
 T = TypeVar("T")
 
 
-class Journal:
+class Journal(TurnLog):
     def __init__(
         self, ledger: Ledger, claim: Claim, on_event: Callable[[Event], None], halt: Callable[[], str | None]
     ) -> None:
@@ -58,7 +60,13 @@ class Journal:
 
         await self._whole(write)
 
-    async def park(self, parking: sessions.Parking) -> bool:
+    def obstacle(self) -> Failure | Parking | None:
+        if self.clearance and self.clearance.exhausted:
+            return Failure(Reason.BUDGET, f"It stopped at {self.clearance.exhausted}.")
+        # Its next claim finds the limit spent, and waits for it.
+        return Parking() if self.clearance and self.clearance.limited else None
+
+    async def park(self, parking: Parking) -> bool:
         self.clearance = None  # if it does not park, that is for a message which the next request must carry
         return await self._whole(lambda: self._ledger.insist(sessions.park_turn, self._claim, parking))
 

@@ -1,238 +1,79 @@
-"""The agent loop. It decides each move from the log alone, so any worker can pick a turn up at any point."""
+"""The built-in driver. It decides each move from the log alone, so any worker can pick a turn up at any point."""
 
-import asyncio
-from contextlib import suppress
-from dataclasses import replace
 from typing import assert_never
 
-from seams.agent import checks, rights
-from seams.agent.calls import REFUSE_AFTER, Calls
-from seams.agent.definition import LOGGED, OPENING, Agents, Opening, Refused
+from seams.agent.calls import REFUSE_AFTER, Calls, Held
+from seams.agent.definition import LOGGED, Failure, FinalAnswer, TurnDriver
 from seams.agent.journal import Journal
 from seams.agent.model_request import ModelRequester
 from seams.agent.turn import AgentTurn
-from seams.agent.turn_files import TurnFiles
-from seams.domain.summaries import summary_of
-from seams.errors import SeamsError
-from seams.kernel import Context
-from seams.ledger import Fenced, Ledger, runs, sessions, workflows
-from seams.ledger.runs import Claim, RunRow
-from seams.ledger.sessions import Parking
-from seams.llm.definition import LlmError, RetryLater
-from seams.records.base import storable
-from seams.records.events import Event, ModelAnswered, ModelInterrupted, UserSaid
+from seams.llm.definition import RetryLater
+from seams.records.events import ModelAnswered
 from seams.records.messages import AssistantMessage, Finish
-from seams.records.options import TurnSpec
-from seams.records.routes import Route
-from seams.records.runs import Reason, Result, State
+from seams.records.parking import Parking
+from seams.records.runs import Reason
 from seams.records.waits import Wait, WaitKind
-from seams.tools.definition import BEFORE, Park, ToolError
+from seams.tools.definition import BEFORE
 
 GIVE_UP_AFTER = REFUSE_AFTER + 3
-SHOWN_ATTACHMENTS = 10
 
 
-class Loop:
-    _turn: AgentTurn
+class Loop(TurnDriver):
+    def __init__(self, turn: AgentTurn, journal: Journal, model_failures: int) -> None:
+        self._turn, self._journal, self._calls = turn, journal, Calls(turn, journal)
+        self._asker = ModelRequester(turn, journal, model_failures)
+        self._held = Held()
 
-    def __init__(self, root: Context, run: RunRow) -> None:
-        self._root, self._run, self._ledger = root, run, root[Ledger]
-        self._journal = Journal(self._ledger, Claim.of(run), self._logged, self._halt)
-        self._asker: ModelRequester | None = None
-        self._files: TurnFiles | None = None
-        self._deadline: float | None = None
-
-    async def run(self) -> None:
-        """Returns when the turn has ended or parked."""
-        try:
-            known = await self._prepare()
-            async with asyncio.timeout(self._deadline and self._deadline - self._ledger.now()) as limit:
-                await self._begin(known)
-                while not await self._move():
-                    pass
-        except TimeoutError:
-            if not limit.expired():
-                raise
-            await self.fail(Reason.TIMEOUT, "It ran out of time.")
-        except Park as park:
-            await self._park(Parking(park.reason, park.waits))
-        except Fenced:
-            raise
-        except SeamsError as error:
-            reasons: dict[type, Reason] = {LlmError: Reason.MODEL, Refused: Reason.DENIED}
-            await self.fail(reasons.get(type(error), Reason.ERROR), str(error))
-
-    async def fail(self, reason: Reason, error: str, answer: str | None = None) -> bool:
-        if self._files and self._asker and self._turn.bound and self._journal.history.seq:
-            with suppress(SeamsError):
-                await self._files.keep(self._turn)
-        return await self._finish(State.FAILED, reason, Result(error=storable(error)[:10_000], answer=answer))
-
-    async def _finish(self, state: State, reason: Reason | None, result: Result) -> bool:
-        ended = await self._journal.finish(state, reason, result, self._interrupted() if state is State.FAILED else ())
-        if ended and self._files:
-            self._files.results.remove()
-        return ended
-
-    async def hand_back(self) -> None:
-        """After `run` was stopped. A turn that was cancelled ends, and any other goes back to its queue."""
-        await self._ledger.insist(sessions.hand_back_turn, Claim.of(self._run), self._interrupted())
-
-    def _interrupted(self) -> list[ModelInterrupted]:
-        text = "".join(self._asker.live.parts) if self._asker else ""
-        return [ModelInterrupted(text=storable(text))] if text else []
-
-    def _halt(self) -> str | None:
-        return self._journal.history.halt or (self._turn.halt if self._asker else None)
-
-    def _logged(self, event: Event) -> None:
-        LOGGED(self._turn.ctx, (self._turn, event))
-
-    async def _prepare(self) -> int:
-        """Returns how long the log is."""
-        run, route, spec = self._run, Route.parse(self._run.route or ""), TurnSpec.restore(self._run.spec)
-        session = await self._ledger.consult(sessions.get, run.session_id)
-        if not (agent := self._root[Agents].get(session.agent)):
-            raise Park()
-        confined = rights.confinement(agent, route.requirements, session.bounds)
-        if spec.save or spec.fetch or run.memo.results:
-            self._files = TurnFiles(self._root, run, spec)
-        env = spec.env | (self._files.results.env if self._files else {})
-        self._turn = AgentTurn(
-            ctx=agent.ctx,
-            run_id=run.id,
-            session_id=session.id,
-            agent=agent.name,
-            needs=confined.needs,
-            unconfined=confined.unconfined,
-            env=env | run.variables() | {"SEAMS_SESSION_ID": session.id},
-            secrets=tuple(spec.secrets),
-            epoch=run.epoch,
-            depth=session.depth,
-            preset=agent,
-            spec=spec,
-            bounds=session.bounds,
-            bound=route.affinity.volume is not None or not (spec.workspace or "").startswith("ses_"),
-        )
-        self._asker = ModelRequester(self._turn, self._journal, run.memo.model_failures)
-        if allowed := [limit.total_seconds() for limit in (spec.timeout, agent.config.budget.time) if limit]:
-            self._deadline = (run.started_at or 0) + min(allowed)
-        return session.seq
-
-    async def _begin(self, known: int) -> None:
-        turn, notes = self._turn, []
-        if not self._run.memo.begun:
-            if (
-                not turn.spec.workspace
-                and not (await turn.folders()).cwd.is_dir()
-                and turn.shell().facts.world == "host"
-            ):
-                raise SeamsError(f"The folder {turn.spec.cwd} does not exist on the worker {self._run.worker}.")
-
-            async def keep(opening: Opening) -> Opening:
-                return opening
-
-            notes = (
-                await OPENING(turn.ctx, Opening(turn, turn.spec.text, known == 0, await self._notes()), keep)
-            ).notes
-        elif self._run.memo.moved and self._files:
-            await self._files.lay_out(turn)
-            await self._ledger.insist(workflows.move_in, Claim.of(self._run))
-        said = [UserSaid(text=storable(note), source="context") for note in notes]
-        await self._journal.begin(turn.preset.config.budget, said, known)
-
-    async def _notes(self) -> list[str]:
-        spec, notes = self._turn.spec, await self._files.lay_out(self._turn) if self._files else []
-        if attached := list(dict.fromkeys([*spec.attach, *spec.after])):
-            shown = [summary_of(await self._ledger.consult(runs.show, id), 2000) for id in attached[:SHOWN_ATTACHMENTS]]
-            more = [f"Also: {' '.join(attached[SHOWN_ATTACHMENTS:])}"] if attached[SHOWN_ATTACHMENTS:] else []
-            notes.append("\n\n".join(["These runs are attached. job_output gives more of each.", *shown, *more]))
-        return notes + ([] if spec.output_schema is None else [checks.schema_note(spec.output_schema)])
-
-    async def _move(self) -> bool:
-        """True once the turn is out of this worker's hands."""
-        history = self._journal.history
-        if self._journal.cancelled:
-            return await self._journal.finish(State.CANCELLED, None, Result())
-        if self._halt():
-            return await self._stop()
+    async def step(self) -> FinalAnswer | Failure | Parking | None:
+        history, self._held = self._journal.history, Held()
         if history.open_calls:
             return await self._call()
-        return await (self._conclude(history.answer) if history.answer else self._ask())
+        return _outcome(history.answer) if history.answer else await self._ask()
 
-    async def _call(self, answered: ModelAnswered | None = None) -> bool:
-        calls = Calls(self._turn, self._journal)
-        held = await calls.run_batch(answered)
-        if held.parks and await self._park(held.parking()):
-            return True
-        if held.parks:
-            await calls.interrupt(held)
-        return False
+    async def give_way(self) -> None:
+        if self._held.parks:
+            await self._calls.interrupt(self._held)
 
-    async def _stop(self) -> bool:
-        return await self.fail(Reason.DENIED, f"A plugin stopped the turn: {self._halt()}")
+    def unlogged_text(self) -> str:
+        return "".join(self._asker.live.parts)
 
-    async def _park(self, parking: Parking) -> bool:
-        if self._halt():
-            return await self._stop()
-        return await self._journal.park(replace(parking, deadline=self._deadline))
+    async def _call(self, answered: ModelAnswered | None = None) -> Parking | None:
+        self._held = await self._calls.run_batch(answered)
+        return self._held.parking() if self._held.parks else None
 
-    async def _ask(self) -> bool:
-        assert self._asker
+    async def _ask(self) -> Failure | Parking | None:
         journal, configured = self._journal, await self._asker.configure()
         changed = [] if configured == journal.history.configured else [configured]
         if changed or not journal.clearance:
             await journal.commit(*changed, asking=True)
         assert journal.clearance
         (name, _), failures = journal.history.failures
-        if journal.cancelled or self._halt():
-            return False
-        if journal.clearance.exhausted:
-            return await self.fail(Reason.BUDGET, f"It stopped at {journal.clearance.exhausted}.")
-        if failures >= GIVE_UP_AFTER:
-            return await self.fail(
-                Reason.ERROR, f"The agent made the same failing call of {name} {failures} times in a row."
-            )
-        if journal.clearance.limited:
-            return await self._park(Parking())  # its next claim finds the limit spent, and waits for it
+        if journal.cancelled or journal.history.halt or self._turn.halt:
+            return None
+        if failures >= GIVE_UP_AFTER and not journal.clearance.exhausted:
+            return Failure(Reason.ERROR, f"The agent made the same failing call of {name} {failures} times in a row.")
+        if obstacle := journal.obstacle():
+            return obstacle
         try:
             answered = await self._asker.ask(configured, journal.clearance.cap)
         except RetryLater as later:
-            pause = Wait(WaitKind.TIMER, deadline=self._ledger.now() + later.delay.total_seconds())
-            return await self._park(Parking(Reason.RETRY, [pause], model_failures=later.attempts))
+            pause = Wait(WaitKind.TIMER, deadline=self._turn.now() + later.delay.total_seconds())
+            return Parking(Reason.RETRY, [pause], model_failures=later.attempts)
         # A plugin that has a say before a call may take long over it, and the answer must not wait for that.
         if not (self._turn.halt or BEFORE.listeners(self._turn.ctx) or LOGGED.listeners(self._turn.ctx)):
             return await self._call(answered)
         await journal.commit(answered)
-        return False
+        return None
 
-    async def _conclude(self, answered: ModelAnswered) -> bool:
-        journal, answer = self._journal, AssistantMessage(blocks=answered.blocks).text
-        match answered.finish:
-            case Finish.LENGTH:
-                return await self.fail(
-                    Reason.MODEL, "The answer broke off at the model's length limit. Raise max_tokens.", answer
-                )
-            case Finish.REFUSAL:
-                return await self.fail(Reason.MODEL, f"The model refused to answer. {answer}".strip(), answer)
-            case Finish.STOP | Finish.TOOL_CALLS:
-                try:
-                    held = await Calls(self._turn, journal).admit_check()
-                except ToolError as error:
-                    return await self.fail(Reason.DENIED, f"Its check needs approval here. {error}", answer)
-                if held.parks:
-                    return await self._park(held.parking())
-                if journal.cancelled:
-                    return False
-                judged = await checks.judge(self._turn, answer, journal.history.corrections)
-            case _:
-                assert_never(answered.finish)
-        if judged.objection and judged.failure and journal.history.corrections >= checks.MAX_CORRECTIONS:
-            return await self.fail(judged.failure, judged.objection, answer)
-        if not judged.objection:
-            remark = await self._files.keep(self._turn) if self._files else None
-            if await self._finish(State.SUCCEEDED, None, Result(answer=answer, output=judged.output, error=remark)):
-                return True
-        corrections = [UserSaid(text=storable(judged.objection), source="correction")] if judged.objection else []
-        await journal.commit(*corrections, asking=True)
-        return False
+
+def _outcome(answered: ModelAnswered) -> FinalAnswer | Failure:
+    answer = AssistantMessage(blocks=answered.blocks).text
+    match answered.finish:
+        case Finish.LENGTH:
+            return Failure(Reason.MODEL, "The answer broke off at the model's length limit. Raise max_tokens.", answer)
+        case Finish.REFUSAL:
+            return Failure(Reason.MODEL, f"The model refused to answer. {answer}".strip(), answer)
+        case Finish.STOP | Finish.TOOL_CALLS:
+            return FinalAnswer(answer)
+        case _:
+            assert_never(answered.finish)

@@ -9,7 +9,7 @@ from support.model import Reply, ScriptedModel, call
 
 from seams import tool
 from seams.agent.definition import LOGGED
-from seams.agent.loop import Loop
+from seams.agent.runner import TurnRunner
 from seams.ledger import Ledger, sessions
 from seams.records.options import NewTurn, TurnSpec
 from seams.tools.decorator import tool_of
@@ -57,13 +57,13 @@ async def test_a_message_that_comes_with_an_answer_waits_for_all_of_its_results(
         return [call("unknown"), call("work")]
 
     model.script("Go", steer, "Done")
-    await Loop(ctx, *desk.take()).run()
+    await TurnRunner(ctx, *desk.take()).run()
     assert [each["role"] for each in model.requests()[1].messages] == ["user", "assistant", "tool", "tool", "user"]
 
 
 async def test_a_cancel_that_comes_with_an_answer_starts_none_of_its_calls(desk, model, ctx, turn):
     model.script("Go", lambda _: desk.cancel(turn) or call("work"))
-    await Loop(ctx, *desk.take()).run()
+    await TurnRunner(ctx, *desk.take()).run()
     _, result, _ = since_the_answer(desk, turn)
     assert (desk.state(turn), result.data["text"]) == ("cancelled", "The turn was cancelled. Not run.")
 
@@ -77,7 +77,7 @@ async def test_an_answer_is_in_the_log_before_a_policy_is_asked_about_it(desk, m
 
     BEFORE.on(ctx, policy)
     model.script("Go", call("work"), "Done")
-    await Loop(ctx, *desk.take()).run()
+    await TurnRunner(ctx, *desk.take()).run()
     assert (seen, desk.state(turn)) == (["assistant-message"], "succeeded")
 
 
@@ -90,19 +90,19 @@ async def test_a_plugins_order_to_halt_holds_when_the_turn_is_resumed(desk, mode
 
     ctx[Tools].register(ctx, tool_of(halt))
     model.script("Go", call("halt"), "Went on")
-    first = Loop(ctx, *desk.take())
+    first = TurnRunner(ctx, *desk.take())
     stepping = asyncio.create_task(first.run())
     LOGGED.on(ctx, lambda both: both[1].type == "tool-result" and stepping.cancel())
     await asyncio.wait([stepping])
     await first.hand_back()
     assert desk.state(turn) == "queued"
-    await Loop(ctx, *desk.take()).run()
+    await TurnRunner(ctx, *desk.take()).run()
     assert (desk.state(turn), len(model.requests())) == ("failed denied", 1)
 
 
 @pytest.mark.parametrize("finish", ["content_filter", "unheard_of"])
 async def test_no_call_of_a_refused_answer_runs_and_each_has_a_result(desk, model, ctx, turn, finish):
     model.script("Go", Reply([call("work"), call("work")], finish=finish), "Done")
-    await Loop(ctx, *desk.take()).run()
+    await TurnRunner(ctx, *desk.take()).run()
     assert "tool-started" not in [event.type for event in since_the_answer(desk, turn)]
     assert [text[:32] for text in model.requests()[1].tool_results] == ["Not run: your answer was refused"] * 2

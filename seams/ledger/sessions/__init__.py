@@ -18,7 +18,6 @@ from seams.ledger.sessions.queries import (
     rows_page,
 )
 from seams.ledger.sessions.turns import (
-    Parking,
     Progress,
     begin_turn,
     commit_step,
@@ -27,6 +26,7 @@ from seams.ledger.sessions.turns import (
     park_turn,
 )
 from seams.ledger.sessions.views import page, present, search, show
+from seams.records.parking import Parking
 
 __all__ = [
     "MAX_OPEN",

@@ -17,8 +17,8 @@ from seams.ledger.sessions.queries import SessionRow
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ModelInterrupted, ToolStarted, TurnStarted, UserSaid, wakes
 from seams.records.options import TurnSpec
+from seams.records.parking import Parking
 from seams.records.runs import Reason, Result, State, Usage
-from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
 
 
@@ -102,19 +102,6 @@ def _exhausted(tx: Tx, lineage: list[RunRow]) -> str | None:
         if part := Budget.lenient(each.memo.budget or {}).exhausted(each.steps, Usage(**each.usage or {}), elapsed):
             return f"{'its' if each is lineage[0] else f'{each.id} reached its'} budget of {part}"
     return None
-
-
-@dataclass(frozen=True)
-class Parking:
-    reason: Reason | None = None
-    until: Sequence[Wait] = ()
-    """It wakes when any is over. With none, it goes straight back to its queue."""
-    facts: Sequence[Fact] = ()
-    approvals: Sequence[Approval] = ()
-    model_failures: int = 0
-    """In a row, if it parks to ask the model again later."""
-    deadline: float | None = None
-    """When the turn's time is up."""
 
 
 def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
