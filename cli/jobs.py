@@ -10,6 +10,7 @@ import click
 from seams.client import local, streams
 from seams.client.connection import Fields
 from seams.client.transport import finish
+from seams.client.uploads import uploaded
 
 from . import clients, flags, foreground, stdin, terminal
 from .terminal import examples
@@ -35,7 +36,7 @@ def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None
     on a timeout, 128+n on a signal, 125 if it was cancelled or lost or the service failed. Ctrl-C detaches.
     """
     api = clients.connection()
-    spec = finish(api.uploaded(flags.given(options), key)) | {"command": flags.command_of(command)}
+    spec = finish(uploaded(api, flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
     run_id = finish(api.create("/jobs", body, key, [spec, clean_env]))["id"]
     warned = stdin.warn_if_unread(NO_INPUT)

@@ -10,6 +10,7 @@ from seams.client import local, requests, streams, transfers
 from seams.client.administration import Administration
 from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
+from seams.client.uploads import uploaded
 from seams.client.workflows import Workflows
 from seams.errors import InvalidInput
 from seams.records.base import Page
@@ -40,7 +41,7 @@ class AsyncClient(Administration, Workflows):
     ) -> "AsyncHandle":
         """Submit a job: a shell line, or an argv. `options` are a run's. The same `key` gives the same run."""
         options["command"] = command if isinstance(command, str) else [os.fspath(part) for part in command]
-        options = await self.connection.uploaded(requests.given(options), key)
+        options = await uploaded(self.connection, requests.given(options), key)
         placed = self.connection.placed(options, {} if clean_env else local.callers_variables())
         return await self._submit("/jobs", requests.body(JobSpec, placed), key, [options, clean_env])
 
@@ -56,7 +57,7 @@ class AsyncClient(Administration, Workflows):
         options = requests.given(options | {"text": text, "session_id": session_id})
         if images := options.pop("images", None):
             options["images"] = await self.connection.blocking(lambda: transfers.images(images))
-        options = await self.connection.uploaded(options, key)
+        options = await uploaded(self.connection, options, key)
         placed = self.connection.placed(options, local.callers_path())
         if placed.pop("session_id", None) and session_id:
             path, body = f"/sessions/{segment(session_id)}/messages", requests.body(TurnSpec, placed)
@@ -203,7 +204,7 @@ class AsyncClient(Administration, Workflows):
 
     async def edit_schedule(self, /, schedule: str, **fields: Any) -> Schedule:
         """Takes the fields of `schedule`. A new timing or target replaces the old one, and None clears a field."""
-        body = requests.schedule_changes(self.connection, await self.connection.uploaded(fields, None))
+        body = requests.schedule_changes(self.connection, await uploaded(self.connection, fields, None))
         return await self._record(Schedule, "PATCH", f"/schedules/{segment(schedule)}", body)
 
     async def pause(self, schedule: str) -> Schedule:

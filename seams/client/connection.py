@@ -132,19 +132,6 @@ class Connection:
             headers["Idempotency-Fingerprint"] = _fingerprint(asked)  # as the first release has stored it
         return await self.call("POST", path, body, headers=headers)
 
-    async def uploaded(self, options: Fields, key: str | None) -> dict[str, Any]:
-        """A run's options, with the files of `upload` sent, and named in `fetch`."""
-        others = {name: value for name, value in options.items() if name != "upload"}
-        if not options.get("upload"):
-            return others
-        from seams.client.transfers import upload  # it loads pydantic
-
-        # In the caller's own folder, the copies would replace the files that they were made from.
-        return others | {
-            "fetch": [*others.get("fetch", ()), await upload(self, options["upload"], key)],
-            "scratch": True,
-        }
-
     async def ensure_service(self) -> None:
         """Start the local service if that is the one meant, and it is not running."""
         if self.url is None and not local.ready(self.home):

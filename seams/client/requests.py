@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from seams.client import local
 from seams.client.connection import NONE, Connection, Fields, segment
+from seams.client.uploads import uploaded
 from seams.errors import InvalidInput
 from seams.records.base import Page, Request
 from seams.records.durations import parse_duration
@@ -47,7 +48,7 @@ def zoned(timing: Fields) -> dict[str, Any]:
 
 async def add_schedule(api: Connection, fields: Fields, key: str | None, instants: Fields = NONE) -> Schedule:
     """`instants` are what fields such as `at="17:30"` mean now. Tomorrow that is another, and the request the same."""
-    asked = given(await api.uploaded(fields, key))
+    asked = given(await uploaded(api, fields, key))
     own = _with_target(api, zoned({**asked, **instants}))
     if not own.keys() & TARGETS:
         raise InvalidInput("Give a command to run, a prompt to ask, or a workflow to start.")

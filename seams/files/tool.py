@@ -9,9 +9,9 @@ from seams.files.definition import MAX_RESULTS, Access, Files, Found, Grep, NotT
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.sandbox.definition import Confinement
-from seams.shell.worlds import in_world_of
 from seams.tools.decorator import tool, tool_of
 from seams.tools.definition import ToolCall, ToolResult, Tools, Turn
+from seams.tools.worlds import in_world_of
 
 inject = (Tools, Files)
 

@@ -47,7 +47,7 @@ class SandboxConformance:
         (top / "public").write_text("public\n")
         outside: dict[str, Any] = {"ledger_url": f"sqlite:///{top}/ledger.db", "spill_url": f"file://{top}/spills"}
         outside |= {"broker_url": f"redis+socket://{top}/broker.sock", "config": top / "seams.yml"}
-        bash = Row("bash", Plugin.of(import_module("seams.shell.providers.bash_sandbox")))
+        bash = Row("bash", Plugin.of(import_module("seams.sandbox.providers.bash_sandbox")))
         async with shell_tree(home, [row, bash], **outside) as ctx:
             if reason := ctx[Sandbox].unavailable:
                 pytest.skip(reason)

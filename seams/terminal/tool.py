@@ -8,10 +8,10 @@ from pydantic import Field
 
 from seams.kernel import Context
 from seams.sandbox.definition import Confinement
-from seams.shell.worlds import in_world_of
 from seams.terminal.definition import Terminal, Terminals
 from seams.tools.decorator import tool, tool_of
 from seams.tools.definition import ToolCall, ToolError, Tools, asks_if_unconfined
+from seams.tools.worlds import in_world_of
 
 inject = (Tools, Terminals)
 

@@ -9,9 +9,10 @@ from support.worlds import Sshd, container_image
 
 from seams.kernel import Plugin, Row
 from seams.records.options import SandboxMode
+from seams.sandbox.providers import bash_container, bash_sandbox
 from seams.shell.conformance import ShellConformance, Sleep, shell_tree, until
 from seams.shell.definition import NoShell, Outcome, ShellError, ShellNeeds, Shells
-from seams.shell.providers import bash_container, bash_local, bash_sandbox, bash_ssh, pwsh_local
+from seams.shell.providers import bash_local, bash_ssh, pwsh_local
 
 
 @pytest.fixture(scope="module")

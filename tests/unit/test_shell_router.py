@@ -4,12 +4,12 @@ import pytest
 
 from seams.kernel import Plugin, Row
 from seams.records.options import SandboxMode
-from seams.sandbox.providers import bubblewrap
+from seams.sandbox.providers import bash_sandbox, bubblewrap
 from seams.secrets.definition import Secrets
 from seams.shell import router
 from seams.shell.conformance import SECRET, shell_tree
 from seams.shell.definition import NoShell, ShellError, ShellNeeds, Shells, ShellSpec
-from seams.shell.providers import bash_local, bash_sandbox, bash_ssh
+from seams.shell.providers import bash_local, bash_ssh
 
 pytestmark = pytest.mark.anyio
 

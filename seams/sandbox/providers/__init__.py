@@ -1,1 +1,1 @@
-"""Providers of the sandbox seam."""
+"""Providers of the sandbox seam, and the shells that confine their commands with it."""
