@@ -7,9 +7,10 @@ import math
 from base64 import b64encode
 from collections import Counter
 from datetime import UTC, datetime
-from urllib.parse import unquote, urlsplit
+from functools import cache
 
 import httpcore
+import httpx
 
 from seams.broker.listener import Bell, Listener
 from seams.client.transport import proxy_for
@@ -26,7 +27,9 @@ from .heartbeat import Heartbeat
 AT_ONCE = 64
 ANSWER_WITHIN = 10.0
 
-_BROKEN = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError, OSError, UnicodeError)
+_BROKEN = (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError)
+_tls = cache(httpcore.default_ssl_context)
+"""It trusts the system's authorities too, which httpx's own does not."""
 
 
 def _body(tx: Tx, letter: OutboxRow) -> bytes:
@@ -53,17 +56,13 @@ def signed(secret: str, id: str, time: int, body: bytes) -> dict[str, str]:
 
 async def _post(url: str, headers: dict[str, str], body: bytes) -> int:
     """The status. No redirect is followed, since it could lead to a host that is not allowed, and no answer is read."""
-    parts = urlsplit(url)
-    headers = {"Host": parts.netloc.rpartition("@")[2], "Content-Type": "application/json", **headers}
-    if parts.username:
-        credentials = unquote(f"{parts.username}:{parts.password or ''}")
-        headers["Authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
+    headers = {"Content-Type": "application/json", "User-Agent": "seams", **headers}
     async with (
         asyncio.timeout(ANSWER_WITHIN),
-        httpcore.AsyncConnectionPool(proxy=proxy_for(url)) as pool,
-        pool.stream("POST", url, headers=[*headers.items(), ("User-Agent", "seams")], content=body) as response,
+        httpx.AsyncClient(proxy=proxy_for(url), trust_env=False, verify=_tls(), timeout=None) as client,
+        client.stream("POST", url, headers=headers, content=body) as response,
     ):
-        return response.status
+        return response.status_code
 
 
 class WebhookSender:
