@@ -20,7 +20,7 @@ from seams.records.runs import State
 from seams.runtime.host import Host
 from seams.runtime.supervision import supervised
 from seams.secrets.definition import Secrets
-from seams.subprocess.definition import Subprocess
+from seams.subprocess.definition import ProcessError, Subprocess
 
 from .activity import Interrupt, Workplace
 from .consumers import Consumer
@@ -35,7 +35,7 @@ from .turns import TurnActivity
 log = logging.getLogger(__name__)
 
 LEAVE_WITHIN = 8.0
-SALVAGE_EVERY = 5
+LEFTOVERS_EVERY = 5
 """In reconciliations."""
 
 
@@ -57,7 +57,7 @@ class Worker:
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
         self._routing = KnownRoutes(place.root)
         self._declined: dict[str, list[str]] = {}
-        self._salvage = LeftoverSpools(place, self._lanes[LaneName.JOB], self._due.set)
+        self._leftovers = LeftoverSpools(place, self._lanes[LaneName.JOB], self._due.set)
         self._masks: list[bytes] = []
         self._strays: set[tuple[str, int]] = set()
         self._rounds = 0
@@ -82,7 +82,7 @@ class Worker:
             for consumer in (*self._consumers.values(), self._firing):
                 consumer.start()
             await stopping.wait()
-            self._salvage.stop()
+            self._leftovers.stop()
             for task in background:
                 task.cancel()
             await asyncio.wait(background)
@@ -115,9 +115,8 @@ class Worker:
             self._loop.call_soon_threadsafe(self._due.set)
 
     def _on_route(self, notice: Notice) -> None:
-        lane = self._lanes[
-            Route.parse(notice.key).capacity.lane
-        ]  # first, so that a route that cannot be read is not kept
+        # First, so that a route that cannot be read is not kept.
+        lane = self._lanes[Route.parse(notice.key).capacity.lane]
         if self._routing.see([notice.key]):
             self._follow_routing()
         if not lane.has_room:
@@ -137,6 +136,8 @@ class Worker:
                 await self._reconcile()
             except Unavailable:
                 pass
+            except ProcessError as error:
+                log.warning("%s", error)
             except Exception:
                 log.exception("Comparing the worker with the ledger broke")
             await self._due.wait()
@@ -160,17 +161,17 @@ class Worker:
         for lane in lanes:
             lane.note_backlog(queued)
             lane.fill()
-        if self._rounds % SALVAGE_EVERY == 0 or draining:
+        if self._rounds % LEFTOVERS_EVERY == 0 or draining:
             await self._publish_facts(bool(draining))
-        if self._rounds % SALVAGE_EVERY == 0:
-            await self._salvage.begin()
+        if self._rounds % LEFTOVERS_EVERY == 0:
+            await self._leftovers.begin()
         self._rounds += 1
 
     async def _publish_facts(self, draining: bool) -> None:
         facts = self._describe()
         # In this order: a job leaves its slot only once its spool is either stored or left to the keeper.
         idle = all(lane.idle for lane in self._lanes.values())
-        facts.unsent = len(await self._salvage.spools()) if draining else 0
+        facts.unsent = len(await self._leftovers.spools()) if draining else 0
         facts.drained = draining and idle and not facts.unsent
         if facts != self._facts:
             await self._ledger.awrite(fleet.set_facts, self._me.id, facts.model_dump(mode="json"))

@@ -17,6 +17,15 @@ from seams.keeper.protocol import SPOOL, VERSION, Message
 LONGEST_SLEEP = 3600
 
 
+def _without_withdrawn(requests: list[Message]) -> list[Message]:
+    """A start whose discard came with it has been given up by the client, which has said that it did not run."""
+    discarded = {each.get("key"): at for at, each in enumerate(requests) if each.get("op") == "discard"}
+    return [
+        {**each, "op": "withdrawn"} if each.get("op") == "start" and at < discarded.get(each.get("key"), 0) else each
+        for at, each in enumerate(requests)
+    ]
+
+
 class Keeper:
     def __init__(self, folder: str, listener: socket.socket, rebooted: bool, open_files: int) -> None:
         """`open_files` is the limit for the commands of a client that names none."""
@@ -119,7 +128,7 @@ class Keeper:
             self.dropped.append(connection)
             for command in list(connection.watched):
                 self._abandon_if_unreachable(command)
-        for request in requests or ():
+        for request in _without_withdrawn(requests or []):
             try:
                 reply = self._answer(connection, request)
             except OSError as error:
@@ -137,6 +146,8 @@ class Keeper:
                 return {"version": VERSION, "pid": os.getpid(), "masks": True}
             case "start":
                 return self._watch(connection, command or self._start(connection, request))
+            case "withdrawn":
+                return {"error": "it was discarded before it began"}
             case "attach" if command:
                 return self._watch(connection, command)
             case "attach":

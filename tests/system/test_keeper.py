@@ -192,3 +192,24 @@ async def test_a_keeper_that_does_not_mask_is_replaced_once_it_holds_nothing(tmp
     second = await client.start(spec)
     assert (second.masked, (await second.read()).data) == (True, b"***\n")
     await client.close()
+
+
+async def test_a_frozen_keeper_is_named_and_never_starts_what_was_given_up(home, monkeypatch):
+    async with shell_tree(home, []) as ctx:
+        earlier = await ctx[Subprocess].start(bash(f"until [ -e {home}/go ]; do sleep 0.02; done", key="earlier"))
+        [keeper] = await until_async(lambda: len(found := keepers(home)) == 1 and found)
+        keeper.suspend()
+        try:
+            await until_async(lambda: keeper.status() == psutil.STATUS_STOPPED)
+            with monkeypatch.context() as patch:
+                patch.setattr(keeper_link, "SILENT_SECONDS", 0)
+                with pytest.raises(ProcessError, match=rf"process {keeper.pid}\) has not answered"):
+                    await ctx[Subprocess].start(bash(f"trap '' TERM; touch {home}/began", key="late"))
+            await asyncio.sleep(0)  # its discard goes out
+        finally:
+            keeper.resume()
+        assert await ctx[Subprocess].handles() == ["earlier"]
+        assert not list((folder(home) / "spool").glob("late*"))
+        (home / "go").touch()
+        assert await earlier.wait() == Outcome(0)
+        assert not (home / "began").exists()

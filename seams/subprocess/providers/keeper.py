@@ -154,6 +154,10 @@ class KeeperClient(Subprocess):
             if spec.key is None or spec.lifetime is Lifetime.FOREGROUND:  # Nobody will come back for it.
                 self.forget(self._known.get(key) or Progress(key))
             raise
+        except ProcessError:
+            if key not in self._known:  # A keeper that was silent must not start it when it wakes.
+                self.forget(Progress(key))
+            raise
         if not progress.began and (end := progress.outcome) and not (end.timed_out or end.cancelled or end.unconfirmed):
             said = b"".join([chunk.data async for chunk in _chunks(process)]).decode(errors="replace").strip()
             await process.discard()
@@ -240,7 +244,7 @@ class KeeperClient(Subprocess):
             for progress in unfinished:
                 progress.lose()
             raise
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ProcessError):
             for progress in unfinished:
                 if "state" not in await link.ask({"op": "attach", "key": progress.key}):
                     progress.lose()

@@ -16,6 +16,7 @@ from seams.keeper.protocol import SOCKET, SPOOL, VERSION, Decoder, Message, enco
 from seams.subprocess.definition import ProcessError
 
 CONNECT_SECONDS = 20
+SILENT_SECONDS = 30
 LONGEST_SOCKET_PATH = 100
 LOG = "log"
 
@@ -23,13 +24,16 @@ _KEEPER = "import sys; sys.path.append(sys.argv[1]); from seams.keeper.main impo
 
 
 class Link(asyncio.Protocol):
-    """Requests raise `ConnectionError` once the keeper is gone."""
+    """Requests raise `ConnectionError` once the keeper is gone, and `ProcessError` if it stays silent."""
 
     def __init__(self, on_state: Callable[[Message], None]) -> None:
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.outdated = False
         """The keeper is from a release that does not mask."""
+        self.pid: int | None = None
         self._on_state = on_state
+        self._timer: asyncio.TimerHandle | None = None
+        self._silent = 0
         self._decoder = Decoder()
         self._ids = count()
         self._unsent: list[bytes] = []
@@ -39,6 +43,7 @@ class Link(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        self._silent = 0
         for message in self._decoder.feed(data):
             if "state" in message:
                 self._on_state(message["state"])
@@ -71,7 +76,21 @@ class Link(asyncio.Protocol):
     async def ask(self, request: Message) -> Message:
         self.tell({"id": (id := next(self._ids)), **request})
         self._replies[id] = asyncio.get_running_loop().create_future()
+        self._timer = self._timer or asyncio.get_running_loop().call_later(1, self._tick)
         return await self._replies[id]
+
+    def _tick(self) -> None:
+        """It counts ticks and reads no clock, so that a pause of this process is not taken for the keeper's."""
+        self._silent += 1
+        if self._silent > SILENT_SECONDS:
+            silence = f"The keeper (process {self.pid}) has not answered for {SILENT_SECONDS}s."
+            while self._replies:
+                if not (reply := self._replies.popitem()[1]).done():
+                    reply.set_exception(ProcessError(f"{silence} Check whether it is stopped, or its disk hangs."))
+        if self._replies and not self.closed.done():
+            self._timer = asyncio.get_running_loop().call_later(1, self._tick)
+        else:
+            self._timer, self._silent = None, 0
 
     async def close(self) -> None:
         """Returns once a keeper with nothing left to keep has exited."""
@@ -104,7 +123,7 @@ async def _greet(folder: Path, limits: Message, on_state: Callable[[Message], No
     _, link = await asyncio.get_running_loop().create_unix_connection(lambda: Link(on_state), sock=peer)
     try:
         hello = await link.ask({"op": "hello", "version": VERSION, **limits})
-        link.outdated = not hello.get("masks")
+        link.pid, link.outdated = hello["pid"], not hello.get("masks")
         if hello["version"] != VERSION:
             raise ProcessError(
                 f"The keeper of {folder} (process {hello['pid']}) is from a release that this one cannot talk to. "
