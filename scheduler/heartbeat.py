@@ -7,15 +7,17 @@ it has itself had contact for as long as the other side is allowed to take.
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from seams.errors import Unavailable
 from seams.ledger import Ledger, Tx, fleet
 from seams.records.ids import new_id
+from seams.runtime.supervision import shielded
 
 log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 1.0
+LEAVE_WITHIN = 2.0
 
 
 class Heartbeat:
@@ -25,14 +27,24 @@ class Heartbeat:
         self._since: float | None = None
         self._last = 0.0
         self._outage = False
+        self._report: asyncio.Task[None] | None = None
 
     async def keep(self) -> None:
         """Apart from every duty, so that one which waits for a lock does not count as a break."""
         while True:
             async with self.guarding("Reporting in"):
-                await self._ledger.awrite(self._report_in)
+                self._report = asyncio.create_task(self._ledger.awrite(self._report_in))
+                await shielded(self._report)
                 self._made()
             await asyncio.sleep(self.pause)
+
+    async def leave(self) -> None:
+        """So that it is not counted for the rest of its lease."""
+        if self._report and not self._outage:
+            with suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(LEAVE_WITHIN):
+                    await self._report  # or that could commit last
+                    await self._ledger.awrite(fleet.remove_scheduler, self._id)
 
     def _report_in(self, tx: Tx) -> None:
         fleet.renew_scheduler(tx, self._id, tx.now + self._ledger.lease)

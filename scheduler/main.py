@@ -52,3 +52,4 @@ async def _schedule(settings: Settings) -> None:
             await stopping.wait()
             for task in tasks:
                 task.cancel()
+        await heartbeat.leave()

@@ -75,6 +75,13 @@ def test_gauges_show_each_routes_queue_and_each_workers_slots(fleet):
     until(lambda: metric(fleet, "runs_finished_total", kind="job", state="cancelled") == 5)
 
 
+def test_a_scheduler_that_was_stopped_is_no_longer_counted(fleet):
+    second = fleet.scheduler("second", SEAMS_LEASE="600")
+    until(lambda: metric(fleet, "schedulers") == 2)
+    second.stop()
+    until(lambda: metric(fleet, "schedulers") == 1)
+
+
 def test_one_trace_goes_from_the_caller_through_the_worker_to_model_tools_and_their_jobs(fleet, model, collector):
     trace, caller = "ab" * 16, "cd" * 8
     calls = [call("bash", command="echo private-command", background=True), call("sleep", seconds=0.05)]

@@ -1,7 +1,7 @@
 """Workers and their leases, schedulers, and the volumes of workspaces."""
 
 from seams.ledger.fleet.leases import Claimant, drain, expire, join, renew
-from seams.ledger.fleet.schedulers import count_schedulers, renew_scheduler
+from seams.ledger.fleet.schedulers import count_schedulers, remove_scheduler, renew_scheduler
 from seams.ledger.fleet.workers import (
     any_expired,
     declined,
@@ -27,6 +27,7 @@ __all__ = [
     "join",
     "live_rows",
     "remove_holder",
+    "remove_scheduler",
     "renew",
     "renew_scheduler",
     "served",

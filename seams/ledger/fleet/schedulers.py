@@ -11,8 +11,13 @@ _OUTDATED = Compiled(
 )
 
 
-def renew_scheduler(tx: Tx, id: str, expires_at: float) -> None:
+def remove_scheduler(tx: Tx, id: str) -> None:
+    """And with it, those whose lease has run out."""
     tx(_OUTDATED, {"scheduler": id, "now": tx.now})
+
+
+def renew_scheduler(tx: Tx, id: str, expires_at: float) -> None:
+    remove_scheduler(tx, id)
     tx.add(schedulers, id=id, expires_at=expires_at)
 
 
