@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 
+import psutil
 import pytest
 from support.waiting import until
 
@@ -28,6 +29,7 @@ def pause_two_workers_past_a_takeover(folder):
             until(lambda: {path.name.split()[0] for path in hold.iterdir()} == workload.accepted.keys())
         for worker in paused:
             worker.pause()
+        until(lambda: all(psutil.Process(worker.pid).status() == psutil.STATUS_STOPPED for worker in paused))
         hold.rename(folder / "held")
         until(lambda: not stage.open_runs(), timeout=60)
         for worker in paused:

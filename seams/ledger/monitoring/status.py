@@ -1,6 +1,8 @@
 """The live workers, and how much work is under way."""
 
-from sqlalchemy import func, select, text
+from typing import Any
+
+from sqlalchemy import Select, func, literal, null, select, text, union_all
 
 from seams.ledger import fleet, runs
 from seams.ledger.artifacts.tables import spills
@@ -33,16 +35,17 @@ def disk(tx: Tx) -> Disk:
     return Disk(ledger=ledger, spills=tx(select(func.sum(spills.c.sealed))).scalar() or 0)
 
 
-def queue_depths(tx: Tx) -> dict[str, int]:
-    query = select(runs_table.c.route, func.count()).where(runs.in_state(State.QUEUED)).group_by(runs_table.c.route)
-    return {row[0]: row[1] for row in tx(query)}
-
-
 def open_counts(tx: Tx) -> dict[str, int]:
-    def count(state: State) -> int:
-        return tx(select(func.count()).where(runs.in_state(state)).select_from(runs_table)).scalar() or 0
+    """In one statement, since a run that moved between two would be counted twice or not at all."""
 
-    depths = queue_depths(tx)
-    queued = sum(depths[route] for route in fleet.served(tx, set(depths)))
-    waiting = count(State.WAITING) + sum(depths.values()) - queued
-    return {State.WAITING: waiting, State.QUEUED: queued, State.RUNNING: count(State.RUNNING)}
+    def count(state: State) -> Select[str, Any, int]:
+        route = runs_table.c.route if state is State.QUEUED else null()
+        query = select(literal(state.value), route, func.count()).select_from(runs_table).where(runs.in_state(state))
+        return query.group_by(route) if state is State.QUEUED else query
+
+    counts: dict[str, int] = dict.fromkeys((State.WAITING, State.QUEUED, State.RUNNING), 0)
+    rows = tx(union_all(count(State.QUEUED), count(State.WAITING), count(State.RUNNING))).all()
+    served = fleet.served(tx, {route for _, route, _ in rows if route})
+    for state, route, number in rows:
+        counts[state if route is None or route in served else State.WAITING] += number
+    return counts
