@@ -1,10 +1,7 @@
 """What a run's `error` says while some of its output is on its worker alone, and says no more once that is stored."""
 
-import re
-
 _OPENING = "The spill store"
 _CLOSING = "The worker keeps the output, and sends it once the store is back."
-_REMARK = re.compile(f" ?{_OPENING} .*{re.escape(_CLOSING)}", re.DOTALL)
 
 
 def remark(failure: str) -> str:
@@ -14,4 +11,6 @@ def remark(failure: str) -> str:
 
 
 def without_remark(error: str | None) -> str | None:
-    return _REMARK.sub("", error or "").strip() or None
+    before, _, rest = (error or "").partition(f"{_OPENING} ")
+    _, closed, after = rest.rpartition(_CLOSING)
+    return (before.removesuffix(" ") + after if closed else error or "").strip() or None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any
 
 from seams.domain import templates
@@ -10,6 +11,8 @@ from seams.domain.cron import cron_warnings
 from seams.domain.plans import Plan, templated_texts
 
 MAX_WARNINGS = 50
+MAX_BRACES = 200
+"""So many `{{ }}` of a text are looked at."""
 
 _BRACES = re.compile(r"\{\{\s*([A-Za-z_][\w-]{0,60})[^{}\n]{0,200}\}\}")
 _NEVER_FILLED = ("cwd", "save", "labels", "webhook")
@@ -90,18 +93,18 @@ def _unstopped(options: Mapping[str, Any]) -> Iterator[str]:
 
 def _unfilled(options: Mapping[str, Any]) -> Iterator[str]:
     for field, text in templated_texts(options):
-        for found in _BRACES.finditer(text):
+        for found in islice(_BRACES.finditer(text), MAX_BRACES):
             if not templates.PLACEHOLDER.fullmatch(found[0]):
                 remedy = _meant(found) or "Only {{ inputs.NAME }} and {{ item }} are."
                 yield f"{field}: {found[0]} is not filled in, and stays as it is. {remedy}"
-            elif text[: found.start()].endswith("$") and field == "env":
+            elif text.endswith("$", 0, found.start()) and field == "env":
                 yield f"{field}: the $ before {found[0]} stays in the value. Leave it out."
     for value in options.get("env", {}).values():
         if variable := re.search(r"(?:^|[:/])(\$\{?[A-Z_]{3,60}\}?)(?:$|[:/])", value):
             yield f"env: {variable[1]} is not expanded here. Set the variable in the command, with `export`."
     for field in ("run", "check"):
-        for found in _BRACES.finditer(script := str(options.get(field, ""))):
-            if _meant(found) or script[: found.start()].endswith("$"):
+        for found in islice(_BRACES.finditer(script := str(options.get(field, ""))), MAX_BRACES):
+            if _meant(found) or script.endswith("$", 0, found.start()):
                 yield f'{field}: {found[0]} is not filled in. A command reads variables, such as "$INPUT_NAME".'
     for field in _NEVER_FILLED:
         if braces := _BRACES.search(str(options.get(field, ""))):
