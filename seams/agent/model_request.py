@@ -25,10 +25,11 @@ from seams.llm.definition import (
     ModelFacts,
 )
 from seams.records.base import storable
-from seams.records.events import Compacted, Configured, Delta, ModelAnswered
+from seams.records.events import Compacted, Configured, Delta, ModelAnswered, ModelFailed
 from seams.records.ids import new_id
 from seams.records.messages import Block, CallBlock, Finish, UserMessage
 from seams.records.notices import Channel, Notice
+from seams.records.runs import Usage
 from seams.tools.definition import Turn
 from seams.tools.executor import schema_of
 
@@ -137,9 +138,13 @@ class ModelRequester:
     async def _generate(self, provider: str, request: LlmRequest, **more: Any) -> Answer:
         turn = self._turn
         notes = {"run_id": turn.run_id, "session_id": turn.session_id, "agent": turn.agent}
-        return await turn.ctx[Llms].generate(
-            turn.ctx, Generation(provider, request, attempts=self._failures, notes=notes, cap=self._cap, **more)
-        )
+        billed: list[Usage] = []
+        more |= {"attempts": self._failures, "notes": notes, "cap": self._cap, "on_unanswered": billed.append}
+        try:
+            return await turn.ctx[Llms].generate(turn.ctx, Generation(provider, request, **more))
+        finally:
+            for usage in billed:
+                await self._journal.commit(ModelFailed(usage=usage))
 
     async def _compact(self, configured: Configured, window: int) -> bool:
         """False if there is nothing to summarise."""

@@ -188,6 +188,8 @@ class Generation:
     """The run, session and agent that it is for."""
     cap: str | None = None
     """The budget or limit of money that it counts against. A model without prices is then not asked."""
+    on_unanswered: Callable[[Usage], None] = lambda usage: None
+    """Gets what its attempts were billed, if no answer comes to carry that."""
 
 
 @dataclass(frozen=True)
@@ -221,7 +223,12 @@ class Llms(Registry[Llm], Service, name="llm"):
         if generation.cap and (wanted := self.get(ctx, generation.provider)):
             await wanted.discover(generation.request.model)
             _require_prices(wanted, generation)
-        answer = await GENERATE(ctx, generation, attempt)
+        try:
+            answer = await GENERATE(ctx, generation, attempt)
+        except BaseException:
+            if besides:
+                generation.on_unanswered(sum(besides, Usage()))
+            raise
         if besides:
             return replace(answer, usage=sum(besides, answer.usage), context_tokens=answer.usage.tokens)
         return answer

@@ -78,6 +78,13 @@ class ModelInterrupted(Fact):
     text: str
 
 
+class ModelFailed(Fact):
+    """Attempts that were billed, though no answer came of them before the turn parked or ended."""
+
+    type = "request-failed"
+    usage: Usage
+
+
 class ApprovalRequested(Fact):
     """For a call, or after an answer without calls, for the turn's `check` of that answer."""
 

@@ -8,14 +8,23 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import RunRow
 from seams.ledger.sessions import events, queries
 from seams.ledger.sessions.queries import SessionRow
-from seams.records.events import Compacted, Event, Fact, MessageDropped, ModelAnswered, ToolFinished, TurnEnded
+from seams.records.events import (
+    Compacted,
+    Event,
+    Fact,
+    MessageDropped,
+    ModelAnswered,
+    ModelFailed,
+    ToolFinished,
+    TurnEnded,
+)
 from seams.records.ids import RunId
 from seams.records.notices import Channel
 from seams.records.runs import Usage
 
 
 def usage_in(facts: Sequence[Fact | None]) -> Usage:
-    return sum((fact.usage for fact in facts if isinstance(fact, ModelAnswered | Compacted)), Usage())
+    return sum((fact.usage for fact in facts if isinstance(fact, ModelAnswered | ModelFailed | Compacted)), Usage())
 
 
 def append(tx: Tx, session: SessionRow, run_id: RunId | None, facts: Sequence[Fact]) -> list[Event]:
