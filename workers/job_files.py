@@ -31,7 +31,8 @@ class JobFiles:
         if run.memo.results and shell.facts.world is not World.REMOTE:
             # A command that can see beyond its folder finds that as it left it, or empty, as `git clone .` needs.
             sees_all = shell.facts.world is World.HOST and spec.sandbox in (None, SandboxMode.FULL_ACCESS)
-            self._results, self._scratch = ResultsFile(run, scratch if sees_all else self.folders.root), scratch
+            self._results = ResultsFile(run, scratch if sees_all else self.folders.root, synced=False)
+            self._scratch = scratch
 
     async def lay_out(self) -> dict[str, str]:
         """Returns the variables that say where things are."""
@@ -43,7 +44,7 @@ class JobFiles:
         if spec.fetch or spec.save:
             check_reach(self._shell)
         if spec.fetch:
-            await Transfer(root, self._run, self.folders, self._stopped).fetch()
+            await Transfer(root, self._run, self.folders, self._stopped, synced=spec.placed).fetch()
         if not self._results:
             return {}
         self._scratch.mkdir(parents=True, exist_ok=True)

@@ -15,16 +15,20 @@ DRAFT = ".seams-draft-"
 
 
 @contextmanager
-def replacing(path: str | Path, mode: int = 0o600, dir_fd: int | None = None) -> Iterator[BinaryIO]:
+def replacing(
+    path: str | Path, mode: int = 0o600, dir_fd: int | None = None, *, synced: bool = True
+) -> Iterator[BinaryIO]:
     """A draft beside `path`, which takes its place if the block ends without an error. A link there is not followed."""
-    with drafted(path, dir_fd) as draft, open(draft, "xb", opener=partial(os.open, mode=mode, dir_fd=dir_fd)) as file:
+    opener = partial(os.open, mode=mode, dir_fd=dir_fd)
+    with drafted(path, dir_fd, synced=synced) as draft, open(draft, "xb", opener=opener) as file:
         yield file
-        file.flush()
-        os.fsync(file.fileno())
+        if synced:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @contextmanager
-def drafted(path: str | Path, dir_fd: int | None = None) -> Iterator[str]:
+def drafted(path: str | Path, dir_fd: int | None = None, *, synced: bool = True) -> Iterator[str]:
     """A name under which to make what takes the place of `path`, for a thing with no bytes to sync, such as a link."""
     folder = os.path.dirname(path)
     draft = os.path.join(folder, f"{DRAFT}{os.urandom(8).hex()}")
@@ -35,7 +39,8 @@ def drafted(path: str | Path, dir_fd: int | None = None) -> Iterator[str]:
         with suppress(OSError):
             os.unlink(draft, dir_fd=dir_fd)
         raise
-    sync_folder(folder or ".", dir_fd)
+    if synced:
+        sync_folder(folder or ".", dir_fd)
 
 
 def sync_folder(path: str | Path, dir_fd: int | None = None) -> None:

@@ -59,7 +59,9 @@ def pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
 class Folder:
     """The folder `within`, below `top`. Only `top` itself may be reached through a link."""
 
-    def __init__(self, top: Path, *within: str) -> None:
+    def __init__(self, top: Path, *within: str, synced: bool = True) -> None:
+        """A folder that no run uses after a loss of power need not be `synced`, which takes milliseconds a file."""
+        self._synced = synced
         self._top, self._within, self.path = top, within, top.joinpath(*within)
 
     def listing(self, wanted: Callable[[Names], bool] = bool, may_hold_some: Callable[[Names], bool] = bool) -> Listing:
@@ -106,7 +108,10 @@ class Folder:
     @contextmanager
     def writing(self, path: str, mode: int = 0o644, modified: float | None = None) -> Iterator[Callable[[bytes], int]]:
         """The file appears whole, or not at all."""
-        with self._beside(path, make=True) as (parent, name), atomic_files.replacing(name, dir_fd=parent) as file:
+        with (
+            self._beside(path, make=True) as (parent, name),
+            atomic_files.replacing(name, dir_fd=parent, synced=self._synced) as file,
+        ):
             yield file.write
             file.flush()
             written = file.fileno() if _BY_DESCRIPTOR else file.name
@@ -139,7 +144,10 @@ class Folder:
         held = memoryview(b"")
         for entry in entries:
             if entry.target:
-                with self._beside(entry.path, make=True) as (parent, name), atomic_files.drafted(name, parent) as draft:
+                with (
+                    self._beside(entry.path, make=True) as (parent, name),
+                    atomic_files.drafted(name, parent, synced=self._synced) as draft,
+                ):
                     os.symlink(entry.target, draft, dir_fd=parent)
             elif entry.type == "folder":
                 with self._beside(entry.path, make=True) as (parent, name), suppress(FileExistsError):

@@ -19,9 +19,9 @@ _AT_ONCE = 200
 class ResultsFile:
     """It lies in a folder of its own below `top`, which neither git nor `save` takes."""
 
-    def __init__(self, run: RunRow, top: Path) -> None:
+    def __init__(self, run: RunRow, top: Path, *, synced: bool = True) -> None:
         self._steps, self._name = run.memo.results, f"{run.id}.jsonl"
-        self._folder = Folder(top, OWN_FOLDER)
+        self._folder = Folder(top, OWN_FOLDER, synced=synced)
         self.env = {"SEAMS_RESULTS": str(self._folder.path / self._name)} if self._steps else {}
 
     async def write(self, ledger: Ledger, copy: SpillWriter | None = None) -> None:

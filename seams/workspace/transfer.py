@@ -66,11 +66,13 @@ class _Choice:
 
 
 class Transfer:
-    def __init__(self, root: Context, run: RunRow, folders: Folders, stopped: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self, root: Context, run: RunRow, folders: Folders, stopped: Callable[[], bool] = bool, *, synced: bool = True
+    ) -> None:
         """Once `stopped` says so, it gives up."""
         self._run, self._stopped = run, stopped
         self._ledger, self._store, self._cap = root[Ledger], root[SpillStore], root[Host].settings.output_cap
-        self._folder = Folder(folders.root, *folders.cwd.relative_to(folders.root).parts)
+        self._folder = Folder(folders.root, *folders.cwd.relative_to(folders.root).parts, synced=synced)
         self._moved_at = time.monotonic()
 
     def _patient(self) -> bool:

@@ -53,6 +53,12 @@ def test_a_fetched_file_is_synced_likewise(calls, tmp_path):
     assert lasts(tmp_path / "in/file", calls)
 
 
+def test_a_file_in_a_scratch_folder_costs_no_sync(calls, tmp_path):
+    with Folder(tmp_path, synced=False).writing("in/file") as write:
+        write(b"whole")
+    assert (calls, (tmp_path / "in/file").read_text()) == (["rename"], "whole")
+
+
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     (path := tmp_path / "file").write_text("old")
     with pytest.raises(KeyError), atomic_files.replacing(path) as draft:
