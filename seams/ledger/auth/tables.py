@@ -1,4 +1,4 @@
-"""The tables of auth. A change here needs a migration."""
+"""The tables of tokens and sign-ins. A change here needs a migration."""
 
 from sqlalchemy import (
     Column,

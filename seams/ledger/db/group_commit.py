@@ -1,4 +1,4 @@
-"""GroupCommit commit: writes that arrive while a commit is under way share the next one. None waits for company."""
+"""Group commit: writes that arrive while a commit is under way share the next one. None waits for company."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

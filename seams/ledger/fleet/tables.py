@@ -1,4 +1,4 @@
-"""The tables of fleet. A change here needs a migration."""
+"""The tables of the fleet. A change here needs a migration."""
 
 from sqlalchemy import (
     Boolean,

@@ -1,4 +1,4 @@
-"""Schedules."""
+"""The SQL of schedules."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -30,19 +30,19 @@ def busy(under_way: Counter[str]) -> list[str]:
 def reserve_deliveries(tx: Tx, under_way: Counter[str], most: int) -> list[OutboxRow]:
     """Reserve those that are due. If this scheduler dies, they fall due again."""
     taken, counts = [], under_way.copy()
-    for letter in outbox.lock_due(tx, busy(counts), most):
-        if counts[letter.receiver] < PER_RECEIVER:
-            counts[letter.receiver] += 1
-            outbox.change(tx, letter.id, next_at=tx.now + RESERVED_FOR)
-            taken.append(letter)
+    for delivery in outbox.lock_due(tx, busy(counts), most):
+        if counts[delivery.receiver] < PER_RECEIVER:
+            counts[delivery.receiver] += 1
+            outbox.change(tx, delivery.id, next_at=tx.now + RESERVED_FOR)
+            taken.append(delivery)
     return taken
 
 
-def record_try(tx: Tx, letter: OutboxRow, error: str | None, hopeless: bool) -> None:
-    tries = letter.tries + 1
-    if error and not hopeless and tx.now - letter.created_at < GIVE_UP_AFTER:
-        outbox.change(tx, letter.id, tries=tries, error=error, next_at=tx.now + backoff(tries, 1, LONGEST_PAUSE))
+def record_try(tx: Tx, delivery: OutboxRow, error: str | None, hopeless: bool) -> None:
+    tries = delivery.tries + 1
+    if error and not hopeless and tx.now - delivery.created_at < GIVE_UP_AFTER:
+        outbox.change(tx, delivery.id, tries=tries, error=error, next_at=tx.now + backoff(tries, 1, LONGEST_PAUSE))
     else:
         # The URL is often a credential, and is needed no more.
         state = "failed" if error else "delivered"
-        outbox.change(tx, letter.id, tries=tries, error=error, next_at=None, state=state, webhook={})
+        outbox.change(tx, delivery.id, tries=tries, error=error, next_at=None, state=state, webhook={})

@@ -34,8 +34,8 @@ def post(tx: Tx, run_id: str, webhook: dict[str, Any] | None, occasion: str, app
         return False
     type = "approval.requested" if approval_id else f"run.{occasion}"
     address = receiver_of(webhook["url"]), webhook
-    letter = OutboxRow(new_id("msg"), run_id, type, approval_id, *address, "pending", 0, None, tx.now, tx.now)
-    tx(insert(outbox), vars(letter))
+    delivery = OutboxRow(new_id("msg"), run_id, type, approval_id, *address, "pending", 0, None, tx.now, tx.now)
+    tx(insert(outbox), vars(delivery))
     tx.tell(Channel.OUTBOX, "")
     return True
 

@@ -107,21 +107,21 @@ def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
 def _launch(
     tx: Tx, run: RunRow, plan: Plan, items: dict[str, list[Any]], before: Mapping[str, StepRow], delay: float = 0
 ) -> RunRow:
-    steps, members = {name: StepRow(run.id, name) for name in plan.steps}, []
+    steps, children = {name: StepRow(run.id, name) for name in plan.steps}, []
     for number, (name, step) in enumerate(steps.items(), 1):
         old, created_at = before.get(name), tx.now + number * TICK
         if plan.steps[name].for_each is not None:
             step.total = len(items.get(name, ()))
             step.earlier_id = (old.run_id if old.made else old.earlier_id) if old else None
             continue
-        member = runs.find(tx, old.member_id) if old and old.member_id else None
-        if member and member.state is State.SUCCEEDED:
-            members.append(kept_copy(member, parent_id=run.id, created_at=created_at))
+        old_run = runs.find(tx, old.member_id) if old and old.member_id else None
+        if old_run and old_run.state is State.SUCCEEDED:
+            children.append(kept_copy(old_run, parent_id=run.id, created_at=created_at))
         else:
-            members.append(StepRuns(tx, run, plan, name, steps).waiting(created_at))
-        step.member_id = members[-1].id
+            children.append(StepRuns(tx, run, plan, name, steps).waiting(created_at))
+        step.member_id = children[-1].id
     run.reason, run.title = Reason.SLEEP, runs.title_of(plan.spec.description or "")
-    runs.add(tx, run, *members)
+    runs.add(tx, run, *children)
     queries.add_steps(tx, list(steps.values()), items)
     if delay:
         waits.add(tx, run, Wait(WaitKind.TIMER, deadline=tx.now + delay))

@@ -1,4 +1,4 @@
-"""Workflows that are kept by name, and the steps of those that were started."""
+"""The SQL of kept workflows, and of the steps of those that were started."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -47,8 +47,8 @@ def wind_up(tx: Tx, run: RunRow) -> bool:
     left = [*queries.to_cancel(tx, run.id, STOPPED_AT_ONCE, held=True)]
     if len(idle) < CHUNK:
         left += queries.to_cancel(tx, run.id, STOPPED_AT_ONCE - len(left), held=False)
-    for member in filter(None, (runs.lock(tx, id) for id in left)):
-        runs.stop(tx, member, by)
+    for step_run in filter(None, (runs.lock(tx, id) for id in left)):
+        runs.stop(tx, step_run, by)
     if more := len(idle) == CHUNK or len(left) == STOPPED_AT_ONCE:
         waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=tx.now + 0.001))
     return not more
@@ -68,10 +68,10 @@ class _Round:
             if plan.spec.timeout:
                 waits.add(tx, run, Wait(WaitKind.END, deadline=tx.now + plan.spec.timeout.total_seconds()))
         for wait in due:
-            member = runs.find(tx, wait.key) if wait.kind is WaitKind.RUN else None
-            step = steps.get(member.name or "" if member else wait.key)
-            if step and member and step.member_id:
-                self._close(step, member.state, member.reason, _remark(member))
+            step_run = runs.find(tx, wait.key) if wait.kind is WaitKind.RUN else None
+            step = steps.get(step_run.name or "" if step_run else wait.key)
+            if step and step_run and step.member_id:
+                self._close(step, step_run.state, step_run.reason, _remark(step_run))
             elif step and step.state is State.RUNNING:
                 self._fan_out(step)
         # A step that a retry has kept is over, but those after it still wait for those before it.
@@ -86,7 +86,7 @@ class _Round:
         if len(settled) == len(steps):
             self._finish()
 
-    def _members(self, step: StepRow) -> StepRuns:
+    def _runs_of(self, step: StepRow) -> StepRuns:
         return StepRuns(self._tx, self._run, self._plan, step.name, self._steps)
 
     def _outcome(self, name: str) -> Outcome:
@@ -95,21 +95,21 @@ class _Round:
     def _open(self, step: StepRow) -> None:
         tx, after = self._tx, self._plan.after[step.name]
         ending = verdict(self._plan.steps[step.name], [self._outcome(name) for name in after])
-        member = runs.lock(tx, step.member_id) if step.member_id else None
-        if not (ending or (member and member.state.final)) and self._awaits_output(step):
+        step_run = runs.lock(tx, step.member_id) if step.member_id else None
+        if not (ending or (step_run and step_run.state.final)) and self._awaits_output(step):
             return None
         queries.change_step(tx, step, state=State.RUNNING, error=None)
-        if member and member.state.final:
+        if step_run and step_run.state.final:
             return None  # its wait is due, and closes the step
         if ending and step.name not in self._spec.kept:
             lacking = ", ".join(name for name in after if not self._outcome(name).satisfies)
-            return self._forgo(step, member, *ending, f"It needed {lacking}." if ending[0] is State.FAILED else None)
+            return self._forgo(step, step_run, *ending, f"It needed {lacking}." if ending[0] is State.FAILED else None)
         try:
-            if member:
-                return self._members(step).release(member)
+            if step_run:
+                return self._runs_of(step).release(step_run)
             self._list_items(step)
         except SeamsError as error:
-            return self._forgo(step, member, State.FAILED, Reason.ERROR, str(error))
+            return self._forgo(step, step_run, State.FAILED, Reason.ERROR, str(error))
         return self._fan_out(step)
 
     def _awaits_output(self, step: StepRow) -> bool:
@@ -122,9 +122,9 @@ class _Round:
                 return True
         return False
 
-    def _forgo(self, step: StepRow, member: RunRow | None, state: State, reason: Reason, error: str | None) -> None:
-        if member:
-            runs.end(self._tx, member, state, reason, Result(error=error))
+    def _forgo(self, step: StepRow, step_run: RunRow | None, state: State, reason: Reason, error: str | None) -> None:
+        if step_run:
+            runs.end(self._tx, step_run, state, reason, Result(error=error))
         else:
             self._close(step, state, reason, error)
 
@@ -134,7 +134,7 @@ class _Round:
             try:
                 lister = runs.get(self._tx, self._steps[source.from_].member_id or "")
                 listed = _listed_by(runs.get(self._tx, lister.maker_id))
-                limits.require(self._tx, self._members(step).recipe.check(listed))
+                limits.require(self._tx, self._runs_of(step).recipe.check(listed))
             except InvalidInput as error:
                 raise InvalidInput(f"The output of {source.from_} gives no usable items: {error}") from None
             queries.change_step(self._tx, step, items=listed, total=len(listed))
@@ -143,7 +143,7 @@ class _Round:
         tx, cost = self._tx, JOINING_COST if self._plan.steps[step.name].session_key else 1
         if step.made < step.total and self._room >= cost:
             try:
-                self._room -= cost * self._members(step).fan_out(self._room // cost)
+                self._room -= cost * self._runs_of(step).fan_out(self._room // cost)
             except SeamsError as error:
                 # The runs that were made go on, and the step fails when they have ended.
                 queries.change_step(tx, step, total=step.made, error=str(error))
@@ -184,8 +184,8 @@ class _Round:
             return runs.end(tx, self._run, State.SUCCEEDED)
         first = min(blamed, key=lambda step: step.reason == Reason.DEPENDENCY)
         how = "failed" if first.state is State.FAILED else "was cancelled"
-        member = runs.find(tx, first.member_id) if first.member_id else None
-        theirs = (member.result if member else None) or {}
+        step_run = runs.find(tx, first.member_id) if first.member_id else None
+        theirs = (step_run.result if step_run else None) or {}
         error = f"The step {first.name} {how}. {first.error or ''}".strip()
         result = Result(error=error, exit_code=theirs.get("exit_code"), signal=theirs.get("signal"))
         reason = first.reason or Reason.DEPENDENCY

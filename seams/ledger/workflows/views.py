@@ -55,8 +55,8 @@ def progress(tx: Tx, given: str) -> Page[StepProgress]:
 def results(tx: Tx, step: str, after: float, limit: int) -> tuple[list[dict[str, Any]], float]:
     """Lines of `$SEAMS_RESULTS` for `RUN/STEP`, and where to go on."""
     workflow_id, _, name = step.partition("/")
-    members = queries.step_runs_after(tx, workflow_id, name, after, limit)
-    return [_result(tx, member) for member in members], members[-1].created_at if members else after
+    found = queries.step_runs_after(tx, workflow_id, name, after, limit)
+    return [_result(tx, run) for run in found], found[-1].created_at if found else after
 
 
 def _result(tx: Tx, run: RunRow) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Bringing a ledger's tables up to date, with Alembic, under a lock.
 
 A module in `versions/` changes the format, and every older role then refuses the ledger. One in `additions/` only adds
-tables or indexes, which older roles can ignore. It has `upgrade()` too, runs after the versions, and is noted as a fact.
+tables or indexes, which older roles can ignore. It has `upgrade()` too, runs after the versions, and is noted as a
+fact.
 """
 
 from importlib import import_module
