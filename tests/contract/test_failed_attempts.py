@@ -5,7 +5,7 @@ from support.composed import composed
 from support.desk import ME
 from support.model import Failure, Reply, ScriptedModel
 
-from seams.agent.loop import Loop
+from seams.agent.runner import TurnRunner
 from seams.ledger import Ledger, runs, sessions
 from seams.records.options import NewTurn
 from seams.workspace.volume import Volume
@@ -28,7 +28,7 @@ async def test_they_count_though_the_turn_ends_or_parks_before_an_answer(desk, t
         async with composed(tmp_path, base=BASE, model="m", model_url=model.url) as (ctx, _):
             ctx.provide(Ledger, desk.ledger)
             ctx.provide(Volume, Volume("volume", tmp_path))
-            await Loop(ctx, *desk.take()).run()
+            await TurnRunner(ctx, *desk.take()).run()
     run = desk.read(runs.show, turn.id)
     assert (run.state, run.reason, run.usage.tokens) == (*ending, 1001)
     assert desk.read(sessions.get, turn.session_id).usage["input_tokens"] == 1000
