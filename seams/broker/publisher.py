@@ -11,7 +11,6 @@ import redis
 from seams.broker import connection, messages
 from seams.records.notices import Channel, Notice
 from seams.records.routes import PLAIN_JOBS
-from seams.runtime.logs import pass_over
 from seams.runtime.supervision import supervised_thread
 
 log = logging.getLogger(__name__)
@@ -88,11 +87,7 @@ class Publisher:
                 push(notice.data, notice.key, None, 1)
                 continue
             if notice.channel is Channel.ROUTE:
-                try:
-                    task, queue = messages.destination(notice.key)
-                except Exception as error:
-                    pass_over(log, "a route that cannot be read", error)
-                    continue
+                task, queue = messages.destination(notice.key)
                 push(task, queue, notice.key, count)
             if notice.key not in (PLAIN_JOBS, messages.FIRE):
                 batches[channel_name(notice.channel, notice.key)].append((notice.key, notice.data))

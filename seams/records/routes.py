@@ -68,9 +68,18 @@ class Route:
     @staticmethod
     @lru_cache(maxsize=4096)
     def parse(text: str) -> "Route":
-        rest = json.loads(text)
-        capacity, affinity = Capacity(LaneName(rest.pop("kind"))), Affinity(rest.pop("volume", None))
+        """It never fails. Every role reads the routes of all queued runs, so one bad route would hold up the rest."""
+        try:
+            return Route._of(json.loads(text))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return Route(Capacity(LaneName.JOB), Requirements(unknown={f"route={text:.100}": True}))
+
+    @staticmethod
+    def _of(rest: dict[str, Any]) -> "Route":
+        lane = LaneName(rest.pop("kind")) if rest["kind"] in list(LaneName) else LaneName.JOB
+        capacity, affinity = Capacity(lane), Affinity(rest.pop("volume", None))
         needs = {name: rest.pop(name) for name in _PLAIN & rest.keys()}
+        needs["secrets"] = list(needs.get("secrets", ()))
         if rest.get("sandbox") in list(SandboxMode):
             needs["sandbox"] = SandboxMode(rest.pop("sandbox"))
         labels = rest.pop("labels", {})

@@ -51,7 +51,7 @@ def test_a_new_option_is_a_label_to_the_first_release(desk):
     assert not unknown(route.text)
 
 
-@pytest.mark.parametrize("text", ['{"gpus":2,"kind":"job"}', '{"kind":"job","sandbox":"vm"}'])
+@pytest.mark.parametrize("text", ['{"gpus":2,"kind":"job"}', '{"kind":"job","sandbox":"vm"}', '{"kind":"vm"}'])
 def test_a_route_with_a_need_that_is_not_known_is_read_and_kept(text):
     assert unknown(text)
     assert Route.parse(text).text == text

@@ -151,7 +151,7 @@ def test_notices_and_messages_that_cannot_be_read_are_passed_over_and_logged_onc
                     client.publish(channel, message)
             for message in [b"\xff", b"{", b"7", b"{}", unknown, celery_message([{}], {}), *calls]:
                 client.lpush(queue_of(PLAIN_JOBS), message)
-        until(lambda: not client.llen(queue_of(PLAIN_JOBS)) and "a route that cannot" in worker.log.read_text())
+        until(lambda: not client.llen(queue_of(PLAIN_JOBS)) and "a message in a queue" in worker.log.read_text())
 
         job = fleet.reach(case.job("echo so far; sleep 600"), "running")
         with client.pubsub(ignore_subscribe_messages=True) as heard:
