@@ -16,6 +16,8 @@ MAX_LIST_BYTES = 4 * 2**20
 _DELIMITERS = ",;\t"
 _DECODER, _VALUE = json.JSONDecoder(), re.compile(r"\S")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\["\\/bfnrtu])*"')
+_SCALAR = re.compile(r"null|true|false|-?\d+(\.\d+)?")
+_STRUCTURE = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*(true|false|null|-?[\d.]+)\s*,.*\]$')
 _PART_OF_A_STRUCTURE = re.compile(r"""[\[\]{}],?$|\[\s*["'{].*\]$|\{\s*'.*':|```""")
 
 
@@ -75,7 +77,11 @@ def from_value(value: Any) -> list[Any]:
 def from_text(text: str) -> list[Any]:
     """A JSON array, JSON objects one after another, or else an item a line."""
     lines = [line for _, line in _lines(text)]
-    if lines and re.match(r'\[\s*([\[\]{"]|[-\d.]+\s*[,\]]|$)', lines[0]) and lines[-1].endswith("]"):
+    if (
+        lines
+        and re.match(r'\[\s*([\[\]{"]|[-\d.]+\s*[,\]]|(true|false|null)\s*,|$)', lines[0])
+        and lines[-1].endswith("]")
+    ):
         return from_json(text)
     if lines and re.match(r'\{\s*("|$)', lines[0]):
         return from_json_lines(text)
@@ -83,8 +89,7 @@ def from_text(text: str) -> list[Any]:
         if "\x1b[" in line:
             raise BadLine(number, "this holds a terminal's colours. Turn them off, as with `jq -M` or `--color=never`.")
         if _PART_OF_A_STRUCTURE.match(line):
-            remedy = "Give JSON and nothing else, or an item a line."
-            raise BadLine(number, f"{line!r:.60} is no item, but the whole is not JSON either. {remedy}")
+            raise _mixed(number, line)
     return lines
 
 
@@ -92,7 +97,23 @@ def from_output(text: str) -> list[Any]:
     """As `from_text`. It also reads the strings that jq prints without -r, and a model's one block of code."""
     if len(parts := re.split(r"(?m)^ *```\w*[ \r]*$", text := text.removeprefix("\ufeff"))) == 3:
         text = "\n" * parts[0].count("\n") + parts[1]
-    return from_json_lines(text) if all(_QUOTED.fullmatch(line) for _, line in _lines(text)) else from_text(text)
+    if "\0" in text:
+        raise BadLine(1, "this holds NUL characters. Print an item a line, without `-print0` or `-z`.")
+    lines = _lines(text)
+    # jq prints null for a field that one of its inputs lacks.
+    strings = [line for _, line in lines if not _SCALAR.fullmatch(line)]
+    if strings and all(map(_QUOTED.fullmatch, strings)):
+        return from_json_lines(text)
+    if (found := from_text(text)) == [line for _, line in lines]:
+        for number, line in lines:
+            if _STRUCTURE.match(line):
+                raise _mixed(number, line)
+    return found
+
+
+def _mixed(number: int, line: str) -> BadLine:
+    remedy = "Give JSON and nothing else, or an item a line."
+    return BadLine(number, f"{line!r:.60} is no item, but the whole is not JSON either. {remedy}")
 
 
 def from_csv(text: str) -> list[dict[str, str]]:

@@ -118,6 +118,9 @@ PORTS = [{"host": "a", "port": 80}, {"host": "b", "port": 81, "tags": ["x"]}]
         ('"a b"\n"caf\\u00e9"\n', ["a b", "café"]),
         ('[INFO] a\n"b" and c\n{x}\n', ["[INFO] a", '"b" and c', "{x}"]),
         ("\n", []),
+        ('"a"\nnull\n"b"\n', ["a", None, "b"]),
+        ("3.10\n3.11\n", ["3.10", "3.11"]),
+        ('[null, "a"]', [None, "a"]),
     ],
 )
 def test_a_steps_output_gives_the_items_that_it_means(output, listed):
@@ -131,6 +134,10 @@ def test_a_steps_output_gives_the_items_that_it_means(output, listed):
         (f"{json.dumps(PORTS)}\nDone", 1),
         (f"{json.dumps(PORTS[0], indent=2)}\n{json.dumps(PORTS[0], indent=2)[:-1]}", 7),
         (repr(PORTS), 1),
+        (f"Cloning...\n{json.dumps(PORTS[0])}\n{json.dumps(PORTS[1])}", 2),
+        (f"{json.dumps(PORTS)} ok", 1),
+        ("[80,81]\nDone", 1),
+        ("./a\0./b\0", 1),
         ("a\n\x1b[32mb\x1b[0m", 2),
     ],
 )
