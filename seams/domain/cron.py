@@ -161,7 +161,8 @@ def _stars(fields: list[str]) -> Iterator[str]:
     if minute in ("*", "*/1") and single[1]:
         yield f"fires every minute of the hours {hour}, 60 times each. For once, write 0 as the minute."
     if hour == "*" and single[2]:
-        yield f"fires in every hour of the days {day}. For once a day, write 0 as the hour."
+        starred = "the minute and the hour" if minute.startswith("*") else "the hour"
+        yield f"fires in every hour of the days {day}. For once a day, write 0 as {starred}."
     if day == weekday == "*" and single[3]:
         yield f"fires on every day of the months {month}. For once a month, write 1 as the day."
     for field, text in zip(_FIELDS, fields, strict=True):
@@ -171,7 +172,7 @@ def _stars(fields: list[str]) -> Iterator[str]:
 
 def _days(typed: list[str], plain: list[str], line: CronSim) -> Iterator[str]:
     day, weekday = plain[2], plain[4]
-    if "*" not in (day, weekday):
+    if not {day, weekday} & {"*", "*/1"}:
         if line.day_and:
             yield (
                 f"fires only on a date that matches both the day {typed[2]} and the weekday {typed[4]}, because one of "

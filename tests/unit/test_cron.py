@@ -81,6 +81,7 @@ def test_what_cronsim_reads_is_left_as_typed_and_all_else_is_respelled_or_refuse
         ("* 2 * * *", "every minute"),
         ("* */2 * * *", "every minute"),
         ("0 * 1 * *", "every hour"),
+        ("* * 1 * *", "write 0 as the minute and the hour"),
         ("0 0 * */3 *", "every day"),
         ("*,30 * * * *", "every minute"),
         ("0 0 31 * *", "February, April, June, September, November"),
@@ -94,7 +95,8 @@ def test_a_line_that_misleads_is_accepted_with_a_warning(cron, words):
 
 
 def test_a_line_that_does_what_it_says_has_no_warning():
-    lines = "@daily|@yearly|* * * * *|*/15 9-17 * * MON-FRI|5/15 * * * *|0 */6 * * *|0 0 1 */3 *|0 0 L * *|* 9-17 * * *"
+    lines = "0 0 */1 * MON|0 0 1 * */1|@daily|@yearly|"
+    lines += "* * * * *|*/15 9-17 * * MON-FRI|5/15 * * * *|0 */6 * * *|0 0 1 */3 *|0 0 L * *|* 9-17 * * *"
     more = ["0 7 ? * FRI-SUN", "0 7 ? * MON#2", "0 0 31 1,3 *", "0 8-18/2 * * 1-5/2", "nonsense", None]
     assert [warning for cron in [*lines.split("|"), *more] for warning in cron_warnings(cron)] == []
 
