@@ -163,7 +163,8 @@ class JobActivity(Activity):
             failure, remark = Reason.TIMEOUT, f"It ran past its timeout of {format_duration(spec.timeout)}."
         elif outcome.exit_code != 0:
             said = result.stderr.preview if result.stderr else ""
-            failure, remark = Reason.EXIT, "The sandbox refused it something." if outcome.denied else hint_for(said)
+            hint = hint_for(said, outcome.exit_code, strict=bool(spec.strict))
+            failure, remark = Reason.EXIT, "The sandbox refused it something." if outcome.denied else hint
         cut = "Its output passed the cap or the floor of free disk, and keeps only its head and tail."
         result.error = " ".join(filter(None, [remark, result.error, cut if outcome.cut else None])) or None
         return Ending(result, failure, outcome.cancelled, outcome.unconfirmed)

@@ -20,7 +20,7 @@ def seams(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def http(seams):
-    headers = {"Authorization": f"Bearer {(seams.runtime.home / 'token').read_text().strip()}"}
+    headers = {"Authorization": f"Bearer {(seams.home / 'token').read_text().strip()}"}
     with httpx.Client(base_url=f"{seams.service()['url']}/api/v1", headers=headers, trust_env=False) as http:
         yield http
 
@@ -109,6 +109,10 @@ def test_a_glob_past_its_limit_starts_no_job(seams):
         (f"{GIT} commit --amend --allow-empty", ["-e", "GIT_EDITOR=true"], 0, ""),
         (f"{GIT} commit --amend --allow-empty", ["-e", "EDITOR=vi"], 1, "A job has no editor"),
         (f"GIT_SEQUENCE_EDITOR=: {GIT} rebase -qi --root && git log && git branch", [], 0, ""),
+        (f"{GIT} -c core.editor=true commit --amend --allow-empty", [], 1, "core.editor"),
+        ("yes | head -n 1", ["--strict"], 141, "set +o pipefail"),
+        ("set +o pipefail; yes | head -n 1", ["--strict"], 0, ""),
+        ("true\r\n", [], 127, "Windows line endings"),
         ("read -r answer </dev/tty", [], 1, "no terminal"),
         ("yes | head -n 1 >/dev/stderr; sleep 600 & echo done >/dev/stdout", [], 0, ""),
     ],
