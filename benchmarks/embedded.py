@@ -30,7 +30,7 @@ def with_broker(redis: bool) -> dict[str, float]:
             seams("run", "--", "true")
             run_ms = stage.median_ms(lambda: seams("run", "--", "true"), 21)
             time.sleep(3)
-            processes = [*{*stage.family(seams.service()["pid"]), *stage.keepers(seams.runtime.home)}]
+            processes = [*{*stage.family(seams.service()["pid"]), *stage.keepers(seams.home)}]
             assert any(each.name() == "redis-server" for each in processes) == redis
             return {
                 "cold_start_s": statistics.median(starts),

@@ -15,7 +15,7 @@ from seams import Client
 
 
 def client_of(seams):
-    return Client(seams.service()["url"], (seams.runtime.home / "token").read_text())
+    return Client(seams.service()["url"], (seams.home / "token").read_text())
 
 
 def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_open_work(tmp_path):

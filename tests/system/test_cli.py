@@ -33,7 +33,7 @@ def seams(tmp_path_factory, model):
 
 @pytest.fixture
 def client(seams, monkeypatch):
-    monkeypatch.setenv("SEAMS_HOME", str(seams.runtime.home))
+    monkeypatch.setenv("SEAMS_HOME", str(seams.home))
     monkeypatch.chdir(seams.folder)
     with Client() as made:
         yield made

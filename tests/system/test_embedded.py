@@ -43,7 +43,7 @@ def test_two_first_commands_on_a_machine_with_no_redis_share_one_service_that_he
     before = roles(seams)
     assert len(before) == 4
     assert not any("redis-server" in each.name() for each in before)
-    assert all(each.cwd() == str(seams.runtime.home) and "PWD" not in each.environ() for each in before)
+    assert all(each.cwd() == str(seams.home) and "PWD" not in each.environ() for each in before)
 
     for role in before:
         role.kill()
@@ -90,7 +90,7 @@ def test_up_in_the_foreground_takes_new_settings_and_ends_on_ctrl_c(seams):
 
         (seams.folder / "broken.yml").write_text("- {id: x, plugin: no-such-plugin}\n")
         assert "Nothing was changed" in seams("config", "set", "config", "broken.yml", code=1).stderr
-        assert "SEAMS_CONFIG" not in (seams.runtime.home / ".env").read_text()
+        assert "SEAMS_CONFIG" not in (seams.home / ".env").read_text()
         assert seams("run", "--", "echo still here").stdout == "still here\n"
 
         processes = roles(seams)
@@ -103,7 +103,7 @@ def test_a_broken_composition_or_setting_is_one_message_and_leaves_nothing_runni
     refused = seams("run", "--", "true", env={"SEAMS_LEASE": "soon"}, code=125).stderr
     assert "SEAMS_LEASE" in refused and len(refused.splitlines()) == 1
 
-    (seams.runtime.home / "seams.yml").write_text("- {id: greet, plugin: no-such-plugin}\n")
+    (seams.home / "seams.yml").write_text("- {id: greet, plugin: no-such-plugin}\n")
     refused = seams("up", "--detach", "--port", "0", code=1).stderr
     assert "seams.yml:1" in refused and "no-such-plugin" in refused and len(refused.splitlines()) == 1
     until(lambda: not seams.processes())

@@ -56,7 +56,7 @@ def test_the_commands_of_a_page_run(seams, quick, page):
     if "$SEAMS_URL" in script:
         remote = {
             "SEAMS_URL": seams.service()["url"],
-            "SEAMS_TOKEN": (seams.runtime.home / "token").read_text().strip(),
+            "SEAMS_TOKEN": (seams.home / "token").read_text().strip(),
         }
     # The README gets the installed program. For the rest, each start is spared its imports.
     path = seams.environ["PATH"] if page == "README.md" else f"{quick.parent}:{seams.environ['PATH']}"

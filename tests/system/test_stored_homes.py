@@ -23,7 +23,7 @@ def test_a_stored_home_opens_and_its_parked_work_is_finished(name, tmp_path):
     ):
         model.respond("pelican", lambda request: f"Wrote {request.tool_results[-1].strip()}.")
         seams.up()
-        with Client(seams.service()["url"], (seams.runtime.home / "token").read_text().strip()) as client:
+        with Client(seams.service()["url"], (seams.home / "token").read_text().strip()) as client:
             runs = {run.name: run for run in client.runs(limit=None).items}
 
             spill = b"".join(client.spill(runs["spilled"].stdout.locator))
@@ -37,7 +37,7 @@ def test_a_stored_home_opens_and_its_parked_work_is_finished(name, tmp_path):
             for approval in client.approvals().items:
                 client.approve(approval.id)
             assert client.wait(runs["parked"].id).answer == "Wrote pelican."
-            assert (seams.runtime.home / "workspaces/kept/word.txt").read_text() == "pelican\n"
+            assert (seams.home / "workspaces/kept/word.txt").read_text() == "pelican\n"
             assert client.wait(runs["release"].id).state == "succeeded"
             assert client.get(runs["publish"].id).stdout.preview == "built\n"
 
