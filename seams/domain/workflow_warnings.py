@@ -19,6 +19,8 @@ _NEVER_FILLED = ("cwd", "save", "labels", "webhook")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1""")
 _QUOTED_OR_COMMENT = re.compile(r"""\\.|'[^']*(?:'|\Z)|"(?:[^"\\]|\\.?)*+(?:"|\Z)|(?<!\S)#[^\n]*""", re.DOTALL)
 _STOPS_ITSELF = re.compile(r"\bset[ \t]+(?:[-+\w]+[ \t]+){0,4}(?:[-+][a-zA-Z]*e|errexit)|\btrap\b.{0,200}\bERR\b")
+_ACCOUNTED_FOR = re.compile(r"\s*(?:(?:echo|export|set)\b[^|;&>]*$|[^;]*\|\| (?:true|:|exit(?: \d+)?)\s*$)")
+"""A line that will not fail, or that says what its failure means."""
 
 
 def warnings_of(plan: Plan) -> list[str]:
@@ -84,10 +86,12 @@ def _unstopped(options: Mapping[str, Any]) -> Iterator[str]:
             if field == "run"
             else "Begin it with `set -eo pipefail`."
         )
-        lines = [line for line in _bare(script).splitlines() if line.strip()]
-        if lines[1:] and not _STOPS_ITSELF.search(script) and "ErrorActionPreference" not in script:
+        bare = _bare(script)
+        lines = [line for line in bare.splitlines() if line.strip()]
+        may_fail = not all(map(_ACCOUNTED_FOR.match, lines[:-1]))
+        if may_fail and not _STOPS_ITSELF.search(bare) and "ErrorActionPreference" not in bare:
             yield f"{field}: it goes on when one of its lines fails, and only the last decides how it ends. {remedy}"
-        elif any(re.search(r"(?<!\|)\|&? ?tee\b", line) for line in lines) and "pipefail" not in script:
+        elif any(re.search(r"(?<!\|)\|&? ?tee\b", line) for line in lines) and "pipefail" not in bare:
             yield f"{field}: a command that fails before `| tee` goes unnoticed. {remedy}"
 
 
