@@ -25,8 +25,8 @@ def added_in(options: Request) -> list[str]:
 
 def unknown_in(model: type[BaseModel], stored: Mapping[str, Any]) -> list[str]:
     """What a later release has put into stored options, named as in `ADDED`."""
-    if (version := stored.get("version", SPEC_VERSION)) > SPEC_VERSION:
-        return [f"version={version}"]
+    if (version := stored.get("version", SPEC_VERSION)) not in range(SPEC_VERSION + 1):
+        return [f"version={version!s:.40}"]
     try:
         model.model_validate({name: value for name, value in stored.items() if name != "version"})
     except ValidationError as error:

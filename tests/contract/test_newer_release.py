@@ -8,6 +8,7 @@ from support.desk import FOREVER, ME
 
 from seams.domain.compatibility import unknown_among
 from seams.domain.plans import checked
+from seams.errors import Conflict
 from seams.ledger import fleet, limits, runs, schedules, schema, workflows
 from seams.records.limits import LimitSpec
 from seams.records.routes import PLAIN_JOBS, Route
@@ -28,6 +29,7 @@ def rewrite(desk, table, *where, **values):
     [
         ({"cpus": 4}, "cpus"),
         ({"version": 2}, "version=2"),
+        ({"version": "2.0"}, "version=2.0"),
         ({"retry_on": ["memory"]}, "retry_on=memory"),
         ({"webhook": {"url": "http://localhost/", "headers": {}}}, "webhook.headers"),
     ],
@@ -42,6 +44,8 @@ def test_a_job_with_options_that_are_not_known_is_left_for_a_worker_that_knows_t
     assert f"newer release, which knows the option {named}" in desk.read(runs.why, first.id).summary
     desk.cancel(first)
     assert desk.state(first) == "cancelled"
+    with pytest.raises(Conflict, match=f"newer release .* {named}"):
+        desk.write(runs.retry, first.id, ME)
 
 
 def test_a_new_option_is_a_label_to_the_first_release(desk):
@@ -82,6 +86,14 @@ def test_a_schedule_that_cannot_be_read_shows_its_error_and_the_others_fire(desk
     rewrite(desk, schema.schedules, schema.schedules.c.id == broken[0].id, **{column: stored})
     desk.wait(0)
     assert [run.name for run in desk.take()] == ["new-0"]
+
+
+def test_resuming_a_schedule_whose_timing_cannot_be_read_says_so(desk):
+    row = desk.write(schedules.create_schedule, ScheduleSpec(every=5, job={"command": "true"}), ME)
+    desk.write(schedules.pause_schedule, row.id)
+    rewrite(desk, schema.schedules, calendar=row.calendar | {"holidays": "DE"})
+    with pytest.raises(Conflict, match=r"cannot read the schedule.*holidays"):
+        desk.write(schedules.resume_schedule, row.id)
 
 
 def test_a_kept_workflow_that_cannot_be_read_is_not_fired(desk):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from seams.domain.compatibility import added_in
-from seams.errors import InvalidInput
+from seams.domain.compatibility import added_in, unknown_in
+from seams.errors import Conflict, InvalidInput
 from seams.ledger import fleet, limits, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import lifecycle, queries
@@ -48,6 +48,8 @@ def options_to_repeat(tx: Tx, old: RunRow, by: str) -> tuple[dict[str, Any], dic
     """The stored options and the fields of a run that repeats `old`."""
     if not old.route or (old.parent_id and old.memo.results):
         raise not_repeatable(old)
+    if newer := unknown_in(lifecycle.HANDLERS[old.kind].spec_type, old.spec):
+        raise Conflict(f"Only a newer release can repeat {old.id}: this one does not know {', '.join(newer)}.")
     # A dependency that has itself been retried is waited for in its new run.
     stored = old.spec | {"after": [queries.latest_retry(tx, RunId(each)) for each in old.options.after]}
     return stored, {"retry_of": old.id, "due_at": old.due_at, "submitted_by": by}

@@ -66,7 +66,7 @@ def unreadable(tx: Tx, row: ScheduleRow) -> str | None:
     except Exception as error:
         return (
             f"This release cannot read the schedule, and does not fire it: {str(error).rstrip('.'):.300}. "
-            "If a newer release made it, upgrade the schedulers. Otherwise edit it or remove it."
+            "If a newer release made it, upgrade the schedulers. Otherwise remove it, and add it afresh."
         )
     return None
 

@@ -102,9 +102,12 @@ def resume_schedule(tx: Tx, given: str) -> ScheduleRow:
     """What fell due during the pause is not caught up, except a one-off, which runs now."""
     row = queries.get(tx, given, lock=True)
     if row.paused:
-        calendar = Calendar(**row.calendar)
-        next_at = next(calendar.after(tx.now), None) if calendar.every or calendar.cron else calendar.at
-        used_up = row.fired >= row.spec.get("count", math.inf)
+        try:
+            calendar = Calendar(**row.calendar)
+            next_at = next(calendar.after(tx.now), None) if calendar.every or calendar.cron else calendar.at
+            used_up = row.fired >= row.spec.get("count", math.inf)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            raise Conflict(occurrences.unreadable(tx, row) or str(error)) from None
         queries.change(tx, row, paused=False, next_at=None if used_up else next_at)
     return row
 
