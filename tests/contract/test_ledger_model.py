@@ -8,11 +8,32 @@ from itertools import count
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from sqlalchemy import select
 
+from seams.domain.plans import checked
 from seams.errors import Conflict
-from seams.ledger import Fenced, Ledger, Origin, fleet, jobs, limits, runs, schedules, schema, sessions
+from seams.ledger import (
+    Fenced,
+    Ledger,
+    Origin,
+    approvals,
+    fleet,
+    jobs,
+    limits,
+    runs,
+    schedules,
+    schema,
+    sessions,
+    workflows,
+)
 from seams.ledger.runs import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
@@ -20,12 +41,16 @@ from seams.records.fleet import WorkerFacts
 from seams.records.limits import LimitSpec
 from seams.records.messages import CallBlock, Finish
 from seams.records.options import JobSpec, Mode, NewTurn, TurnSpec
-from seams.records.runs import Kind, Reason, Result, State, Usage
+from seams.records.runs import Kind, Output, Reason, Result, State, Usage
 from seams.records.schedules import ScheduleSpec
+from seams.records.sessions import Decision
 from seams.records.waits import Wait, WaitKind
+from seams.records.workflows import WorkflowSpec
 
 LEASE, GRACE, EVERY, FOREVER = 10, 60, 50, 1e12
 ANYONE = Origin("test")
+LISTED, CUT_SHORT = Output(preview="a\nb\n", bytes=4), Output(preview="a\n[9 bytes left out]\n", bytes=25_000)
+AFTER = {"list": [], "gate": [], "each": ["list"], "last": ["each", "gate"]}
 
 pick = st.integers(0, 100)
 holders = st.sampled_from(["one", "two"])
@@ -108,6 +133,28 @@ class Fleet(RuleBasedStateMachine):
         while self.write(runs.take_over) | self.write(runs.wake_due, FOREVER) | self.write(schedules.fire_due):
             pass
 
+    @rule(seconds=st.sampled_from([LEASE + 1, GRACE + 10]), number=pick)
+    def go_silent_and_write_late(self, seconds, number):
+        """Chance alone seldom lines these steps up."""
+        self.submit_job(number % 2, [], None, None)
+        self.restart("one")
+        self.claim("one")
+        stale = [self.claimed(kind, number) for kind in (Kind.JOB, Kind.TURN)]
+        for each in (LEASE + 1, seconds):
+            self.let_time_pass(each, {"two"})
+            self.the_ledger_is_sound()
+        self.restart("two")
+        self.claim("two")
+        for run in stale:
+            self.as_worker(run, runs.hand_back)
+
+    @rule(then=st.sampled_from(["sleep", "job", "child"]))
+    def begin_a_turn(self, then):
+        self.submit_turn([])
+        self.restart("two")
+        self.claim("two")
+        self.take_a_step(-1, then)
+
     def as_worker(self, claimed, transition, *arguments):
         """A write counts only under the latest claim of a run that is running, and otherwise changes nothing."""
         before = self.read(self.everything)
@@ -173,12 +220,18 @@ class Fleet(RuleBasedStateMachine):
     def the_ledger_is_sound(self):
         self.runs = self.read(self.everything)
         waiting, slots = {row.run_id for row in self.rows(schema.waits)}, self.rows(schema.slots)
+        # The run of a step that has not opened is released by its workflow.
+        waiting |= {
+            row.member_id for row in self.rows(schema.steps) if row.state == "waiting" and row.run_id in waiting
+        }
         for run in self.runs.values():
             self.seen[run.reason or run.state] += 1
             if run.state.final or run.id in self.endings:
                 assert self.endings.setdefault(run.id, (run.state, run.reason)) == (run.state, run.reason)
-            assert (run.holder is not None) == (run.state is State.RUNNING or run.reason == Reason.WORKER_LOST)
-            assert run.state is not State.WAITING or run.id in waiting, "nothing would ever wake it"
+            at_work = run.state is State.RUNNING and run.kind is not Kind.WORKFLOW
+            assert (run.holder is not None) == (at_work or run.reason == Reason.WORKER_LOST)
+            if run.state is State.WAITING or (run.kind is Kind.WORKFLOW and not run.state.final):
+                assert run.id in waiting, "nothing would ever wake it"
             assert run.attempt == run.retried + 1 <= run.spec.get("retries", 0) + 1
         holding = [run.id for run in self.runs.values() if run.holder and run.spec.get("limits")]
         assert [slot.run_id for slot in slots] == holding == holding[:1]
@@ -199,7 +252,7 @@ class Fleet(RuleBasedStateMachine):
             for run in self.read(self.everything).values():
                 if run.state is State.RUNNING and run.kind is Kind.JOB:
                     self.write(jobs.finish_job, Claim.of(run), jobs.Ending(Result()))
-                elif run.state is State.RUNNING:
+                elif run.state is State.RUNNING and run.kind is Kind.TURN:
                     self.write(sessions.begin_turn, Claim.of(run), Budget())
                     self.write(sessions.finish_turn, Claim.of(run), State.FAILED, Reason.MODEL, Result())
         assert all(run.state.final for run in self.runs.values())
@@ -212,7 +265,126 @@ class Fleet(RuleBasedStateMachine):
             assert row.turn_id is None
 
 
-def test_no_order_of_transitions_breaks_a_promise(ledger_url):
+class Workflows(Fleet):
+    """The same fleet, with workflows: `list` gives `each` its items, and `last` follows that and a gate."""
+
+    def __init__(self, ledger, clock, seen):
+        self.unsent, self.allowed = set(), set()
+        super().__init__(ledger, clock, seen)
+
+    def flows(self, *states):
+        return [run for run in self.runs.values() if run.kind is Kind.WORKFLOW and run.state in states]
+
+    @rule(limits=limited, when=st.sampled_from(["success", "always", "failure"]), timeout=st.sampled_from([None, 60]))
+    def start_workflow(self, limits, when, timeout):
+        steps = {
+            "list": {"run": "true"},
+            "gate": {"approve": "Go on?", "timeout": 3 * GRACE},
+            "each": {"run": "true", "for_each": {"from": "list"}, "limits": limits, "retries": 1},
+            "last": {"run": "true", "after": AFTER["last"], "if": when},
+        }
+        self.write(
+            workflows.start_workflow, checked(WorkflowSpec.parse({"steps": steps, "timeout": timeout}), {}), ANYONE
+        )
+
+    @rule(how=st.sampled_from(["unsent", "succeed", "fail"]))
+    def work_on_steps(self, how):
+        self.restart("two")
+        self.claim("two")
+        for run in self.read(self.everything).values():
+            if run.kind is Kind.JOB and run.holder == "two":
+                unsent = how == "unsent" and run.name == "list"
+                result = Result(stdout=CUT_SHORT if unsent else LISTED, unsent=unsent)
+                self.write(jobs.finish_job, Claim.of(run), jobs.Ending(result, Reason.EXIT if how == "fail" else None))
+                self.unsent |= {run.id} if unsent else set()
+        self.claim("two")
+
+    @initialize(decision=st.sampled_from(["deny", "allow"]), how=st.sampled_from(["succeed", "fail"]))
+    def take_a_workflow_far(self, decision, how):
+        """Chance alone seldom gets past the first steps."""
+        self.start_workflow([], "failure", None)
+        for act, *arguments in [
+            (self.work_on_steps, "unsent"),
+            (self.decide, 0, decision),
+            (self.send_output,),
+            (self.work_on_steps, how),
+            (self.work_on_steps, "succeed"),
+        ]:
+            act(*arguments)
+            self.the_ledger_is_sound()
+            self.steps_keep_their_order()
+        if self.flows(State.FAILED):
+            self.retry_workflow(0)
+        self.start_workflow([], "success", None)
+
+    @precondition(lambda self: self.unsent)
+    @rule()
+    def send_output(self):
+        while self.unsent:
+            stored = Result(stdout=CUT_SHORT.model_copy(update={"locator": "spill://it"}))
+            self.write(jobs.attach_output, self.unsent.pop(), 1, stored, [], LISTED.preview)
+        self.let_time_pass(3, {"one", "two"})
+
+    @rule(number=pick, decision=st.sampled_from(["allow", "deny"]))
+    def decide(self, number, decision):
+        gate = among([run for run in self.runs.values() if run.kind is Kind.GATE][::-1], number)
+        with suppress(Conflict):
+            self.write(approvals.decide, gate.id, Decision(decision=decision), ANYONE)
+            assert not gate.state.final
+            self.allowed |= {gate.id} if decision == "allow" else set()
+
+    @precondition(lambda self: self.flows(State.WAITING, State.RUNNING))
+    @rule(number=pick)
+    def cancel_workflow(self, number):
+        flow = among(self.flows(State.WAITING, State.RUNNING), number)
+        self.write(runs.cancel, flow.id, "test")
+        for run in self.read(self.everything).values():
+            assert run.parent_id != flow.id or run.state.final or run.cancelled_by
+
+    @precondition(lambda self: self.flows(State.FAILED, State.CANCELLED))
+    @rule(number=pick)
+    def retry_workflow(self, number):
+        old = among(self.flows(State.FAILED, State.CANCELLED), number)
+        new, members = self.write(runs.retry, old.id, ANYONE), self.read(self.everything).values()
+        done = {run.name for run in self.runs.values() if run.parent_id == old.id and run.state is State.SUCCEEDED}
+        for run in (run for run in members if run.parent_id == new.id and run.name in done & {"list", "gate"}):
+            assert run.state is State.SUCCEEDED, "it would run again"
+            self.seen["kept"] += 1
+
+    @invariant()
+    def steps_keep_their_order(self):
+        everything, steps = self.read(self.everything), {(row.run_id, row.name): row for row in self.rows(schema.steps)}
+        pending = {row.run_id for row in self.rows(schema.approvals) if row.state == "pending"}
+        assert not any(everything[id].state.final for id in pending)
+        for (id, name), step in steps.items():
+            flow = everything[id]
+            members = [run for run in everything.values() if (run.parent_id, run.name) == (id, name)]
+            self.seen[f"{name} {step.reason or step.state}"] += 1
+            self.seen["unsent"] += "waits for output" in (step.error or "")
+            if any(run.holder for run in members):
+                assert all(State(steps[id, before].state).final for before in AFTER[name])
+            if name == "each" and members:
+                assert sorted(run.memo.item for run in members) == ["a", "b"]
+                assert everything[steps[id, "list"].member_id].maker_id not in self.unsent
+            if step.state == State.SUCCEEDED:
+                assert members and all(run.state is State.SUCCEEDED for run in members)
+                assert name != "gate" or members[0].maker_id in self.allowed
+            assert flow.state is not State.SUCCEEDED or step.state in (State.SUCCEEDED, State.SKIPPED)
+
+    def teardown(self):
+        self.send_output()
+        super().teardown()
+        self.steps_keep_their_order()
+
+
+RARE = {
+    Fleet: {"late", "limit", "superseded", "worker-lost", "lost", "retry", "park_turn", "cancelled"},
+    Workflows: {"unsent", "kept", "each succeeded", "gate succeeded", "gate denied", "gate timeout", "last condition"},
+}
+
+
+@pytest.mark.parametrize(("machine", "steps"), [(Fleet, 30), (Workflows, 20)])
+def test_no_order_of_transitions_breaks_a_promise(ledger_url, machine, steps):
     """The variable MODEL_EXAMPLES makes the search longer."""
     clock, seen = [1_800_000_000.0], Counter()
 
@@ -222,9 +394,6 @@ def test_no_order_of_transitions_breaks_a_promise(ledger_url):
 
     with closing(Ledger(ledger_url, lease=LEASE, grace=GRACE, clock=now)) as ledger:
         ledger.migrate()
-        budget = settings(max_examples=int(os.environ.get("MODEL_EXAMPLES", 8)), stateful_step_count=30)
-        run_state_machine_as_test(lambda: Fleet(ledger, clock, seen), settings=budget)
-    rare = (
-        {"superseded", "worker-lost", "lost", "retry", "park_turn", "cancelled"} if budget.max_examples >= 100 else ()
-    )
-    assert seen.keys() >= {"late", "limit", *rare}, "the search is too shallow to mean anything"
+        budget = settings(max_examples=int(os.environ.get("MODEL_EXAMPLES", 8)), stateful_step_count=steps)
+        run_state_machine_as_test(lambda: machine(ledger, clock, seen), settings=budget)
+    assert not RARE[machine] - (+seen).keys(), "the search is too shallow to mean anything"
