@@ -37,6 +37,9 @@ def unknown_in(model: type[BaseModel], stored: Mapping[str, Any]) -> list[str]:
                 found.add(f"{path:.100}")
             elif problem["type"] in ("enum", "literal_error"):
                 found.add(f"{path:.60}={problem['input']!s:.40}")
+            else:  # a known option in a new form. Its value may be private, so it is not named
+                name = str(next(iter(problem["loc"]), "command"))
+                found.add(f"{name}=other" if name in ADDED else name)
         return sorted(found)[:MAX_NAMED]
     return []
 
