@@ -15,12 +15,13 @@ from seams.errors import Unavailable
 FLUSH_AFTER = 1.0
 
 Count = tuple[Measure, float, tuple[str | None, ...]]
+CLOSE_WITHIN = 1.0
 
 
 class CounterBuffer:
     def __init__(self, store: Callable[[Mapping[Series, float]], None]) -> None:
         self._store = store
-        self._lock = threading.Lock()
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._unstored: defaultdict[Series, float] = defaultdict(float)
         self._timer: threading.Timer | None = None
 
@@ -31,6 +32,9 @@ class CounterBuffer:
         self._keep([amount for count in counts for amount in amounts(*count)])
 
     def close(self) -> None:
+        # A flush that outlived the ledger would leave its connection open.
+        if self._flushing.acquire(timeout=CLOSE_WITHIN):
+            self._flushing.release()
         with suppress(Unavailable):
             if unstored := self._take():
                 self._store(unstored)
@@ -53,7 +57,8 @@ class CounterBuffer:
 
     def _flush(self) -> None:
         try:
-            if unstored := self._take():
-                self._store(unstored)
+            with self._flushing:
+                if unstored := self._take():
+                    self._store(unstored)
         except Unavailable:
             self._keep(unstored.items())
