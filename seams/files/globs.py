@@ -16,6 +16,11 @@ class Glob:
         self._parts = parts if "/" in pattern else ["**", *parts]
         self._fits = _fits_as_typed if typed and ("[" in pattern or "\\" in pattern) else fnmatchcase
 
+    @property
+    def last(self) -> str:
+        """What the last name of any path that it matches must fit."""
+        return self._parts[-1] if self._parts else "*"
+
     def matches(self, path: Sequence[str]) -> bool:
         if self._parts and path and not self._fits(path[-1], self._parts[-1]):
             return False

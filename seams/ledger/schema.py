@@ -11,6 +11,7 @@ from seams.ledger.monitoring.tables import samples, tallies
 from seams.ledger.runs.tables import attempts, grants, run_tags, runs
 from seams.ledger.schedules.tables import schedules
 from seams.ledger.sessions.tables import events, inbox, passages, sessions
+from seams.ledger.snapshots.tables import blobs, folders, marks, pack_uses, packs, series, snapshots
 from seams.ledger.storage.tables import storage
 from seams.ledger.waits.tables import waits
 from seams.ledger.webhooks.tables import outbox
@@ -19,17 +20,22 @@ from seams.ledger.workflows.tables import steps, workflows
 __all__ = [
     "approvals",
     "attempts",
+    "blobs",
     "declines",
     "events",
     "facts",
     "files",
+    "folders",
     "garbage",
     "grants",
     "inbox",
     "limits",
+    "marks",
     "metadata",
     "meters",
     "outbox",
+    "pack_uses",
+    "packs",
     "passages",
     "requests",
     "run_tags",
@@ -38,9 +44,11 @@ __all__ = [
     "schedulers",
     "schedules",
     "segments",
+    "series",
     "sessions",
     "sign_ins",
     "slots",
+    "snapshots",
     "spills",
     "starts",
     "steps",

@@ -5,6 +5,7 @@ A rename can reach the disk before the bytes that it names. So the draft is sync
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -56,3 +57,14 @@ def sync_folder(path: str | Path, dir_fd: int | None = None) -> None:
             raise
     finally:
         os.close(folder)
+
+
+def sync_file_system(fd: int) -> None:
+    """Make all that was written to it last. For many files, that is far quicker than a sync of each."""
+    if sys.platform != "linux":
+        os.sync()
+        return
+    import ctypes  # the command line, which imports this module, has no other need of it
+
+    if ctypes.CDLL(None, use_errno=True).syncfs(fd):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -161,6 +161,23 @@ class Folder:
                         held, left = held[written:], left - written
 
     @contextmanager
+    def opened(self, path: str = "", if_gone: type[Exception] | None = None, *, make: bool = False) -> Iterator[int]:
+        """The descriptor of a folder in it."""
+        with ExitStack() as opened:
+            try:
+                parent, _ = opened.enter_context(self._beside(f"{path}/." if path else ".", make))
+            except InvalidInput as error:
+                if if_gone and isinstance(error.__context__, FileNotFoundError | NotADirectoryError):
+                    raise if_gone from None
+                raise
+            assert parent is not None
+            own = os.dup(parent)
+        try:
+            yield own
+        finally:
+            os.close(own)
+
+    @contextmanager
     def _beside(self, path: str, make: bool = False) -> Iterator[tuple[int | None, str]]:
         """The descriptor of the folder that holds `path`, and its name there. On Windows, None and its whole path."""
         *folders, name = *self._within, *path.split("/")
