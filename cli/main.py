@@ -22,6 +22,7 @@ COMMANDS = {
     "webhooks": "webhook",
     "sessions": "session",
     "limits": "limit",
+    "workspaces": "workspace",
     "fleet": "workers api scheduler worker",
     "service": "up down status doctor",
     "config": "config",

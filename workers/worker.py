@@ -30,6 +30,7 @@ from .known_routes import KnownRoutes
 from .lanes import Lane
 from .lease import Lease
 from .leftover_spools import LeftoverSpools
+from .old_folders import clear_old_folders
 from .turns import TurnActivity
 
 log = logging.getLogger(__name__)
@@ -152,6 +153,7 @@ class Worker:
             lane.closed = lane.closed or bool(draining)
         await self._match_runs()
         await self._share_masks()
+        await clear_old_folders(self._place)
         queued = set(await ledger.aread(runs.queued_routes))
         self._routing.refresh(queued)
         self._follow_routing()

@@ -1,4 +1,4 @@
-"""Workers, and the service as a whole."""
+"""Workers, workspaces, and the service as a whole."""
 
 import asyncio
 
@@ -6,11 +6,11 @@ from fastapi import APIRouter, Request
 
 from seams.broker import connection
 from seams.errors import NotFound
-from seams.ledger import fleet, monitoring
-from seams.records.base import Page
-from seams.records.fleet import Status, Worker
+from seams.ledger import fleet, monitoring, workspaces
+from seams.records.base import Name, Page
+from seams.records.fleet import Status, Worker, Workspace
 
-from ..backend import Service
+from ..backend import PageSize, Service, Word
 
 router = APIRouter(tags=["fleet"])
 
@@ -28,6 +28,24 @@ async def drain_worker(name: str, service: Service) -> Worker:
         if worker.id in ids:
             return worker
     raise NotFound(f"The worker {name!r} has stopped renewing its lease.")
+
+
+@router.get("/workspaces")
+async def list_workspaces(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Workspace]:
+    """The named ones that a run has used."""
+    return await service.ledger.aread(workspaces.page, limit, cursor)
+
+
+@router.delete("/workspaces/{name}", status_code=204)
+async def delete_workspace(name: Name, service: Service) -> None:
+    """With its files. It is refused while a run that has not ended names it."""
+    await service.ledger.awrite(workspaces.remove, name)
+
+
+@router.post("/workspaces/{name}/release", status_code=204)
+async def release_workspace(name: Name, service: Service) -> None:
+    """Frees it from a volume that has no live worker, so that its runs start in an empty folder."""
+    await service.ledger.awrite(workspaces.release, name)
 
 
 @router.get("/status")

@@ -1,4 +1,4 @@
-"""The calls of those who operate the service: limits, workers and tokens."""
+"""The calls of those who operate the service: limits, workers, workspaces and tokens."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -8,7 +8,7 @@ from seams.client import requests
 from seams.client.calls import Calls
 from seams.client.connection import segment
 from seams.records.base import Page
-from seams.records.fleet import Status, Worker
+from seams.records.fleet import Status, Worker, Workspace
 from seams.records.limits import Limit, LimitSpec
 from seams.records.tokens import NewToken, Token, TokenSpec
 
@@ -32,6 +32,17 @@ class Administration(Calls):
     async def drain(self, worker: str) -> Worker:
         """Make a worker take no new runs."""
         return await self._record(Worker, "POST", f"/workers/{segment(worker)}/drain")
+
+    async def workspaces(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Workspace]:
+        return await self._page(Workspace, "/workspaces", limit, cursor)
+
+    async def delete_workspace(self, name: str) -> None:
+        """With its files."""
+        await self.connection.call("DELETE", f"/workspaces/{segment(name)}")
+
+    async def release_workspace(self, name: str) -> None:
+        """Free it from a volume that has no live worker, so that its runs start in an empty folder."""
+        await self.connection.call("POST", f"/workspaces/{segment(name)}/release")
 
     async def status(self, *, disk: bool = False) -> Status:
         return await self._record(Status, "GET", "/status?disk=true" if disk else "/status")

@@ -5,7 +5,7 @@ from seams.ledger.artifacts.tables import files, garbage, segments, spills
 from seams.ledger.auth.tables import sign_ins, tokens
 from seams.ledger.db.columns import metadata
 from seams.ledger.db.tables import facts, requests
-from seams.ledger.fleet.tables import declines, schedulers, workers, workspaces
+from seams.ledger.fleet.tables import declines, old_folders, schedulers, workers, workspace_uses, workspaces
 from seams.ledger.limits.tables import limits, meters, slots, starts
 from seams.ledger.monitoring.tables import samples, tallies
 from seams.ledger.runs.tables import attempts, grants, run_tags, runs
@@ -33,6 +33,7 @@ __all__ = [
     "marks",
     "metadata",
     "meters",
+    "old_folders",
     "outbox",
     "pack_uses",
     "packs",
@@ -58,5 +59,6 @@ __all__ = [
     "waits",
     "workers",
     "workflows",
+    "workspace_uses",
     "workspaces",
 ]

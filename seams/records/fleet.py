@@ -69,6 +69,16 @@ class Worker(WorkerFacts):
     turns: int = 0
 
 
+class Workspace(Record):
+    name: str
+    volume: str
+    workers: list[str] = []
+    """The names of the live workers that mount its volume."""
+    created_at: AwareDatetime
+    last_used_at: AwareDatetime
+    """When a run last started in it."""
+
+
 class Disk(Record):
     """Bytes in use."""
 

@@ -47,7 +47,7 @@ def may(scope, method, path):
         return False
     if method == "GET" or path == "/schedules/preview":
         return scope in ("read", "submit")
-    for_admins = path.startswith(("/limits", "/workers", "/sessions/rebuild")) or (method, path) == (
+    for_admins = path.startswith(("/limits", "/workers", "/workspaces", "/sessions/rebuild")) or (method, path) == (
         "DELETE",
         "/sessions/{id}",
     )

@@ -7,12 +7,22 @@ from seams.ledger.fleet.workers import (
     declined,
     is_draining,
     live_rows,
+    lost_volume,
+    on_volume,
     remove_holder,
     served,
     set_declines,
     set_facts,
 )
-from seams.ledger.fleet.workspaces import bind, forget_workspace, volume_of
+from seams.ledger.fleet.workspaces import (
+    bind,
+    forget_old_folder,
+    forget_workspace,
+    leave_folder,
+    note_use,
+    old_folders_on,
+    volume_of,
+)
 
 __all__ = [
     "Claimant",
@@ -22,10 +32,16 @@ __all__ = [
     "declined",
     "drain",
     "expire",
+    "forget_old_folder",
     "forget_workspace",
     "is_draining",
     "join",
+    "leave_folder",
     "live_rows",
+    "lost_volume",
+    "note_use",
+    "old_folders_on",
+    "on_volume",
     "remove_holder",
     "remove_scheduler",
     "renew",

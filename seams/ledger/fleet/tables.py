@@ -26,3 +26,8 @@ declines = Table("declines", metadata, key("worker_id"), key("route"), required(
 schedulers = Table("schedulers", metadata, key("id"), required("expires_at", Double))
 
 workspaces = Table("workspaces", metadata, key("name"), required("volume", Text), required("created_at", Double))
+
+workspace_uses = Table("workspace_uses", metadata, key("name"), required("used_at", Double))
+
+# Folders that are no workspace's any more, until a worker on their volume has cleared them away.
+old_folders = Table("old_folders", metadata, key("volume"), key("name"), required("keep", Boolean))

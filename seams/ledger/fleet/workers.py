@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, select, up
 from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
 from seams.ledger.fleet.tables import declines, workers
+from seams.records.routes import Route
 
 _SERVING = Compiled(
     select(workers.c.id)
@@ -73,6 +74,17 @@ def any_expired(tx: Tx) -> bool:
 
 def live_rows(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:
     return tx(select(workers).where(workers.c.expires_at >= tx.now).order_by(workers.c.name, workers.c.id)).all()
+
+
+def on_volume(tx: Tx, volume: str) -> list[Row[*tuple[Any, ...]]]:
+    """The live workers that mount it."""
+    return [worker for worker in live_rows(tx) if worker.facts.get("volume") == volume]
+
+
+def lost_volume(tx: Tx, route: str | None) -> str | None:
+    """The volume that a route needs, if no live worker mounts it."""
+    volume = Route.parse(route or "").affinity.volume
+    return volume if volume and not on_volume(tx, volume) else None
 
 
 def set_declines(tx: Tx, id: str, reasons: dict[str, list[str]]) -> None:

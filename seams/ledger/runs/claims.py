@@ -71,6 +71,12 @@ def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
         if volume not in (None, worker.volume):
             lifecycle.enqueue(tx, run)
             return False
+        if workspace in fleet.old_folders_on(tx, worker.volume):
+            tx.tell(Channel.WORKER, worker.id)
+            lifecycle.hold(tx, run, Reason.RETRY, Wait(WaitKind.TIMER, deadline=tx.now + 1))
+            return False
+        if not workspace.startswith("ses_"):
+            fleet.note_use(tx, workspace)
     if refusal := limits.admit(tx, run):
         lifecycle.hold(tx, run, *refusal)
     else:

@@ -52,6 +52,8 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
     match run.reason:
         case Reason.NO_WORKER if newer := unknown_among(Route.parse(row.route or "").requirements):
             return f"It is left for a worker of a newer release, which knows the option {', '.join(newer)}."
+        case Reason.NO_WORKER if volume := fleet.lost_volume(tx, row.route):
+            return _stranded(row, volume, bool(verdicts))
         case Reason.NO_WORKER if not verdicts:
             return "No worker is running. It starts when one joins: `seams up`, or `seams worker`."
         case Reason.NO_WORKER:
@@ -68,6 +70,15 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It sleeps for another {time_left(tx, row)}."
         case _:
             return f"It waits for {keys or 'the steps before it'} to end."
+
+
+def _stranded(row: RunRow, volume: str, any_worker: bool) -> str:
+    if row.options.workspace and not row.spec.get("volume"):
+        remedy = f"`seams workspace release {row.options.workspace}` lets it go on in an empty folder"
+    else:
+        remedy = f"end the run with `seams cancel {row.id}`, since it names that volume itself"
+    first = "" if any_worker else "No worker is running. It starts when one joins: `seams up`, or `seams worker`. "
+    return f"{first}It waits for the volume {volume}, which has no live worker. If that is gone for good, {remedy}."
 
 
 def time_left(tx: Tx, row: RunRow) -> str:

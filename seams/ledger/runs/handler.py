@@ -45,6 +45,9 @@ class Handler(Generic[Spec]):
         """Nothing that it came after holds it any longer."""
         lifecycle.enqueue(tx, run)
 
+    def queued(self, tx: Tx, run: RunRow) -> None:
+        """It has been put in its route's queue, for the first time or again."""
+
     def binds_workspace_when_claimed(self, workspace: str) -> bool:
         return True
 

@@ -90,6 +90,7 @@ def routed(tx: Tx, run: RunRow) -> str:
 def enqueue(tx: Tx, run: RunRow, **values: Any) -> None:
     route = routed(tx, run)
     move(tx, run, State.QUEUED, route=route, **values)
+    HANDLERS[run.kind].queued(tx, run)
     tx.tell(Channel.ROUTE, route)
 
 

@@ -4,13 +4,14 @@ from typing import Any
 
 from seams.domain.metrics import LOST
 from seams.errors import InvalidInput
-from seams.ledger import approvals, runs, waits
+from seams.ledger import approvals, fleet, runs, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Handler, RunRow
 from seams.ledger.sessions import children, log, messages, queries
 from seams.records.events import Source
 from seams.records.notices import Channel
 from seams.records.options import Mode, TurnSpec
+from seams.records.routes import Route
 from seams.records.runs import Kind, Reason, Run, State, Usage
 from seams.records.schedules import ScheduledTurn
 from seams.records.waits import Wait, WaitKind
@@ -39,6 +40,21 @@ class TurnHandler(Handler[TurnSpec]):
                 log.drop_steering(tx, session, None)
             queries.change(tx, session, turn_id=run.id)
         return runs.enqueue(tx, run)
+
+    def queued(self, tx: Tx, run: RunRow) -> None:
+        """No worker keeps the time of a turn that waits for a volume, so the ledger does."""
+        if (timeout := run.spec.get("timeout")) and Route.parse(run.route or "").affinity.volume:
+            waits.add(tx, run, Wait(WaitKind.END, deadline=(run.started_at or tx.now) + timeout))
+
+    def woken(self, tx: Tx, run: RunRow, due: list[Wait]) -> None:
+        if run.state is not State.RUNNING and any(wait.kind is WaitKind.END for wait in due):
+            if run.state is State.QUEUED and (volume := fleet.lost_volume(tx, run.route)):
+                error = f"It ran out of time while it waited for the volume {volume}, which has no live worker."
+                return runs.fail(tx, run, Reason.TIMEOUT, error)
+            if run.started_at is None:  # waiting for a slot or a limit takes none of its time
+                self.queued(tx, run)
+                due = [wait for wait in due if wait.kind is not WaitKind.END]
+        return super().woken(tx, run, due)
 
     def binds_workspace_when_claimed(self, workspace: str) -> bool:
         """A session's own binds only when a tool touches it, so that a turn without tools can run anywhere."""
