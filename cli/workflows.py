@@ -27,7 +27,7 @@ def _print_plan(steps: Mapping[str, Mapping[str, Any]]) -> None:
         earlier = [*step.get("after", ()), *step.get("fetch", ()), *(each.values() if isinstance(each, dict) else ())]
         count = f"from {each['from']}" if isinstance(each, dict) else f"{each:,}"
         what = shlex.join(step[kind]) if isinstance(step[kind], list) else step[kind]
-        return [name, kind, ",".join(dict.fromkeys(earlier)), step.get("if"), count, what]
+        return [name, kind, ",".join(dict.fromkeys(earlier)), step.get("when", step.get("if")), count, what]
 
     terminal.table("STEP KIND AFTER IF RUNS WHAT", (row(name, step) for name, step in steps.items()))
 

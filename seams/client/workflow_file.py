@@ -14,7 +14,8 @@ from seams.client import local, requests
 from seams.client.connection import Connection
 from seams.domain import items, templates
 from seams.domain.calendar import Calendar
-from seams.domain.plans import Checked, about, checked, unknown
+from seams.domain.plans import Checked, checked
+from seams.domain.refusals import about, unknown
 from seams.errors import InvalidInput
 from seams.records.workflows import LISTS, Defaults, WorkflowSpec
 from seams.runtime import yamlfile

@@ -93,10 +93,15 @@ def from_text(text: str) -> list[Any]:
     return lines
 
 
+def unfenced(text: str) -> str:
+    """A model's one block of code, without the remarks around it. Its lines keep their numbers."""
+    parts = re.split(r"(?m)^ *```\w*[ \r]*$", text)
+    return "\n" * parts[0].count("\n") + parts[1] if len(parts) == 3 else text
+
+
 def from_output(text: str) -> list[Any]:
     """As `from_text`. It also reads the strings that jq prints without -r, and a model's one block of code."""
-    if len(parts := re.split(r"(?m)^ *```\w*[ \r]*$", text := text.removeprefix("\ufeff"))) == 3:
-        text = "\n" * parts[0].count("\n") + parts[1]
+    text = unfenced(text.removeprefix("\ufeff"))
     if "\0" in text:
         raise BadLine(1, "this holds NUL characters. Print an item a line, without `-print0` or `-z`.")
     lines = _lines(text)

@@ -4,83 +4,102 @@ Every refusal begins with the place that it is about, as in `steps.test.after: â
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seams.domain import templates
 from seams.domain.items import MAX_ITEMS
+from seams.domain.recipes import Recipe, spec_of, templated_texts
+from seams.domain.refusals import about, unknown
+from seams.domain.step_outputs import FIELDS, StepOutput
 from seams.errors import InvalidInput
 from seams.records.files import check_globs
 from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Reason, State
 from seams.records.workflows import KINDS, Defaults, Source, Step, WorkflowSpec
 
+if TYPE_CHECKING:
+    from seams.domain.conditions import Condition
+
 MAX_INPUT_BYTES = 2**20
-MAX_EXPANDED_BYTES = 256 * 2**20
-"""Of the options of all the runs of one step."""
 MAX_EXTRA_VARIABLES, MAX_EXTRA_VARIABLE = 50, 4096
 """Inputs that a workflow does not declare, such as an alert's, become variables only this far."""
 
-_FLOW = {"after", "if_", "allow_failure"}
+_FLOW = {"after", "if_", "when", "allow_failure"}
 _ALLOWED = {
     "run": {*JobSpec.model_fields, "for_each", *_FLOW} - {"name"},
     "ask": {*NewTurn.model_fields, "for_each", "session_key", *_FLOW} - {"name", "images"},
     "approve": {"timeout", "tags", "webhook", *_FLOW},
     "sleep": {"tags", "webhook", *_FLOW},
 }
-_TEMPLATED = ("ask", "approve", "session_key", "env", "limits", "tags")
-
-
-@contextmanager
-def about(place: str) -> Iterator[None]:
-    """Put `place` before a refusal, as a part of the path of fields with which that may begin."""
-    try:
-        yield
-    except InvalidInput as error:
-        field = str(error).partition(": ")[0]
-        raise InvalidInput(f"{place}{'.' if field.replace('.', '_').isidentifier() else ': '}{error}") from None
-
-
-def unknown(noun: str, name: str, known: Iterable[str]) -> str:
-    close = get_close_matches(name, names := list(known), n=1)
-    remedy = f"Did you mean {close[0]!r}?" if close else f"The {noun}s are: {', '.join(names) or 'none':.300}."
-    return f"there is no {noun} {name!r:.110}. {remedy}"
 
 
 def _own(options: Defaults) -> dict[str, Any]:
     return options.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"for_each"})
 
 
-def templated_texts(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for field in _TEMPLATED:
-        value = options.get(field, [])
-        for text in [value] if isinstance(value, str) else value.values() if isinstance(value, dict) else value:
-            yield field, text
-
-
 class Plan:
     def __init__(self, spec: WorkflowSpec) -> None:
         self.spec, self.steps = spec, spec.steps
         self.after: dict[str, list[str]] = {}
-        """A step's `after`, and the steps that it takes files or items from if those are not earlier already."""
+        """A step's `after`, and those that it takes files, items or output from, unless they are earlier already."""
+        self.when: dict[str, Condition] = {}
+        self.outputs: dict[str, list[str]] = {}
+        """By step, the steps that its `when` and its templates name."""
         for name, step in spec.steps.items():
             with about(f"steps.{name}"):
-                self.after[name] = self._named(step)
-        try:
-            self.order = list(TopologicalSorter(self.after).static_order())
-        except CycleError as error:
-            circle = error.args[1][::-1]
-            raise InvalidInput(f"steps.{circle[0]}.after: these form a cycle: {' after '.join(circle)}.") from None
+                self.outputs[name] = self._read_condition(name, step)
+                self.after[name] = list(dict.fromkeys([*self._named(step), *self.outputs[name]]))
+        self._sort()
+        self._read_templates()
         earlier: dict[str, set[str]] = {}
         for name in self.order:
             stated = self.steps[name].after
             implied = {each for step in stated for each in earlier[step]}
             self.after[name] = [each for each in self.after[name] if each in stated or each not in implied]
             earlier[name] = {each for step in self.after[name] for each in (step, *earlier[step])}
+
+    def _sort(self) -> None:
+        try:
+            self.order = list(TopologicalSorter(self.after).static_order())
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            field = "when" if circle[1] in self.outputs[circle[0]] else "after"
+            raise InvalidInput(f"steps.{circle[0]}.{field}: these form a cycle: {' after '.join(circle)}.") from None
+
+    def _read_condition(self, name: str, step: Step) -> list[str]:
+        if step.when is None:
+            return []
+        from seams.domain.conditions import Condition  # jmespath takes a while to import
+
+        with about("when"):
+            self.when[name] = Condition(step.when, ["steps", "inputs", "item"])
+            for root, *path in self.when[name].paths:
+                if root == "item" and step.for_each is None:
+                    raise InvalidInput("only a step with for_each has an item.")
+                if root == "inputs" and path and self.spec.inputs and path[0] not in self.spec.inputs:
+                    raise InvalidInput(unknown("input", path[0], self.spec.inputs))
+                if root == "steps" and not (path and path[0] in self.steps):
+                    raise InvalidInput(unknown("step", path[0], self.steps) if path else "write steps.NAME.output.")
+                if root == "steps" and path[1:] and path[1] not in FIELDS:
+                    raise InvalidInput(f"a step has {', '.join(FIELDS)}, and no {path[1]!r:.60}.")
+        return list(dict.fromkeys(path[1] for path in self.when[name].paths if path[0] == "steps"))
+
+    def _read_templates(self) -> None:
+        """Braces that name no step, or one that cannot come first, stay text, as they did in the first release."""
+        for name in self.steps:
+            named = [each for _, text in templated_texts(self.options(name)) for each in templates.steps_named(text)]
+            later = {name, *self.following([name])} if named else set()
+            if usable := [each for each in named if each in self.steps and each not in later]:
+                self.outputs[name] = list(dict.fromkeys([*self.outputs[name], *usable]))
+                self.after[name] = list(dict.fromkeys([*self.after[name], *usable]))
+                self._sort()
+
+    def stored(self) -> dict[str, Any]:
+        """The first release would not fill outputs in. It cannot read a definition with an `x-` key, and leaves it."""
+        return self.spec.stored() | ({"x-seams": "outputs"} if any(self.outputs.values()) else {})
 
     def _named(self, step: Step) -> list[str]:
         if sum(getattr(step, kind) is not None for kind in KINDS) != 1:
@@ -103,14 +122,22 @@ class Plan:
             defaults = {field: value for field, value in defaults.items() if field not in ("workspace", "cwd")}
         merged = {field: defaults[field] | own[field] for field in ("env", "labels") if field in defaults.keys() & own}
         options = defaults | own | merged
-        return {field: value for field, value in options.items() if field not in ("after", "if", "allow_failure")}
+        return {
+            field: value for field, value in options.items() if field not in ("after", "if", "when", "allow_failure")
+        }
 
     def read_by(self, name: str) -> list[str]:
-        """The steps whose output this one takes for data: as its items, or from `$SEAMS_RESULTS`."""
+        """The steps whose output this one takes for data: as its items, by name, or from `$SEAMS_RESULTS`."""
         step = self.steps[name]
         fanned = [each for each in self.after[name] if self.steps[each].for_each is not None]
         results = fanned if fanned and "SEAMS_RESULTS" in str(self.options(name)) else []
-        return [step.for_each.from_, *results] if isinstance(step.for_each, Source) else results
+        source = [step.for_each.from_] if isinstance(step.for_each, Source) else []
+        return [*source, *self.outputs[name], *results]
+
+    def is_read(self, name: str) -> bool:
+        """Whether the ledger needs all of a step's output."""
+        sources = (step.for_each.from_ for step in self.steps.values() if isinstance(step.for_each, Source))
+        return name in sources or any(name in named for named in self.outputs.values())
 
     def following(self, names: Iterable[str]) -> set[str]:
         """The steps that come after any of these, however far."""
@@ -161,7 +188,7 @@ class Plan:
                 if root == "inputs" and path and self.spec.inputs and path[0] not in self.spec.inputs:
                     raise InvalidInput(f"{field}: {unknown('input', path[0], self.spec.inputs)}")
         if step.kind in ("run", "ask"):
-            _spec_of(name, options)
+            spec_of(name, options)
 
     def inputs(self, given: Mapping[str, Any]) -> dict[str, Any]:
         inputs = self.spec.inputs | {name: value for name, value in given.items() if value is not None}
@@ -172,66 +199,15 @@ class Plan:
             raise InvalidInput(f"inputs: the limit is {MAX_INPUT_BYTES >> 20} MiB in all.")
         return inputs
 
-    def recipe(self, name: str, inputs: Mapping[str, Any]) -> "Recipe":
+    def recipe(self, name: str, inputs: Mapping[str, Any], outputs: Mapping[str, StepOutput] | None = None) -> Recipe:
+        """Without `outputs`, what names a step is left as it is."""
         texts = {each: templates.as_text(value) for each, value in inputs.items()}
         extra = [each for each, text in texts.items() if len(each + text) <= MAX_EXTRA_VARIABLE and "\0" not in text]
         passed = [*extra[:MAX_EXTRA_VARIABLES], *self.spec.inputs]
         variables = {templates.variable("INPUT", each): texts[each] for each in passed}
-        return Recipe(name, self.options(name), inputs, variables, self.steps[name].for_each is not None)
-
-
-def _spec_of(name: str, options: Mapping[str, Any]) -> JobSpec | NewTurn:
-    model, ours, theirs = (JobSpec, "run", "command") if "run" in options else (NewTurn, "ask", "text")
-    fields = {field: value for field, value in options.items() if field not in (ours, "session_key")}
-    try:
-        return model.parse(fields | {theirs: options[ours], "name": name})
-    except InvalidInput as error:
-        raise InvalidInput(str(error).replace(f"{theirs}: ", f"{ours}: ", 1)) from None
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A step with its inputs, which lacks only an item."""
-
-    name: str
-    options: Mapping[str, Any]
-    inputs: Mapping[str, Any]
-    variables: Mapping[str, str]
-    fans_out: bool
-
-    def fill(self, field: str, item: Any = None) -> Any:
-        value, values = self.options.get(field), {"inputs": self.inputs, "item": item}
-        with about(field):
-            if isinstance(value, dict):
-                return {name: templates.render(text, values) for name, text in value.items()}
-            if isinstance(value, list):
-                return [templates.render(text, values) for text in value]
-            return value and templates.render(value, values)
-
-    def spec(self, item: Any = None) -> JobSpec | NewTurn:
-        filled = {field: self.fill(field, item) for field in _TEMPLATED if field in self.options}
-        env = {**self.variables, **(templates.item_variables(item) if self.fans_out else {}), **filled.get("env", {})}
-        return _spec_of(self.name, {**self.options, **filled, "env": env})
-
-    def check(self, items: Sequence[Any] = (None,)) -> set[str]:
-        """Refuse what cannot be filled in, and return the names of the limits that its runs count against."""
-        if "run" not in self.options and "ask" not in self.options:
-            self.fill("approve")
-            Defaults.parse({"tags": self.fill("tags") or []})
-            return set()
-        if len(items) > MAX_ITEMS:
-            raise InvalidInput(f"for_each: there are {len(items):,} items, and the limit is {MAX_ITEMS:,}. Split them.")
-        limits: set[str] = set()
-        room = MAX_EXPANDED_BYTES - len(json.dumps(self.options)) * len(items)
-        for number, item in enumerate(items, 1):
-            try:
-                spec = self.spec(item)
-            except InvalidInput as error:
-                raise InvalidInput(f"{error} (item {number})" if self.fans_out else str(error)) from None
-            if (room := room - len(getattr(spec, "text", "")) - sum(map(len, spec.env.values()))) < 0:
-                raise InvalidInput(f"for_each: its runs would take over {MAX_EXPANDED_BYTES >> 20} MiB. Use `fetch`.")
-            limits.update(spec.limits)
-        return limits
+        when = self.when.get(name) if outputs is not None or not self.outputs[name] else None
+        fans_out = self.steps[name].for_each is not None
+        return Recipe(name, self.options(name), inputs, variables, fans_out, when, outputs or {})
 
 
 @dataclass(frozen=True)
@@ -258,6 +234,8 @@ def verdict(step: Step, earlier: Sequence[Outcome]) -> tuple[State, Reason] | No
 
     One that lacks what it needs fails and is not skipped, since a skipped step would let those after it go ahead.
     """
+    if step.if_ != "always" and earlier and all(each.reason == Reason.WHEN for each in earlier):
+        return State.SKIPPED, Reason.WHEN
     if step.if_ == "failure" and not any(each.failed for each in earlier):
         return State.SKIPPED, Reason.CONDITION
     if step.if_ == "success" and not all(each.satisfies for each in earlier):
@@ -285,10 +263,16 @@ def checked(spec: WorkflowSpec, given: Mapping[str, Any] | None) -> Checked:
             open_ended = {
                 path[0] for _, text in templated_texts(recipe.options) for path in templates.placeholders(text)
             }
-            limits[name] = {each for each in recipe.options.get("limits", ()) if not templates.placeholders(each)}
+            limits[name] = {
+                each
+                for each in recipe.options.get("limits", ())
+                if not (templates.placeholders(each) or templates.steps_named(each))
+            }
             if isinstance(step.for_each, list) and len(step.for_each) > MAX_ITEMS:
                 recipe.check(step.for_each)
-            if given is not None or "inputs" not in open_ended:
+            open_ended |= {path[0] for path in recipe.when.paths} if recipe.when else set()
+            # What a `when` may turn down, on the output of a step, is checked once that is known.
+            if (given is not None or "inputs" not in open_ended) and (recipe.when or not step.when):
                 listed = [None] if step.for_each is None else step.for_each if isinstance(step.for_each, list) else []
                 limits[name] |= recipe.check(listed)
     return Checked(plan, inputs, limits)

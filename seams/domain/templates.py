@@ -1,4 +1,4 @@
-"""How a workflow's inputs and items reach its steps: as `{{ inputs.name }}` in text, and as variables."""
+"""How a workflow's inputs, items and outputs reach its steps: as `{{ inputs.name }}` in text, and as variables."""
 
 import json
 import re
@@ -11,6 +11,12 @@ from seams.records.options import MAX_PROMPT_CHARACTERS
 
 # The two misspellings are matched so that they can be refused. Any other braces, such as Go's, are plain text.
 PLACEHOLDER = re.compile(r"\{\{ {0,8}((?:inputs?|items?)(?:\.[^{}.\n]{1,200}?){0,16}) {0,8}\}\}")
+OUTPUT = re.compile(r"\{\{ {0,8}(steps\.([\w-]{1,100})\.output(?:\.[^{}.\n]{1,200}?){0,16}) {0,8}\}\}")
+_EITHER = re.compile(f"{PLACEHOLDER.pattern}|{OUTPUT.pattern}")
+
+
+def steps_named(text: str) -> list[str]:
+    return [found[2] for found in OUTPUT.finditer(text)]
 
 
 def placeholders(text: str) -> list[list[str]]:
@@ -34,18 +40,21 @@ def look_up(path: list[str], values: Mapping[str, Any]) -> Any:
     return value
 
 
-def render(text: str, values: Mapping[str, Any]) -> str:
-    """In one pass, so that braces within a value stay as they are."""
+def render(text: str, values: Mapping[str, Any], printed: Mapping[str, str]) -> str:
+    """In one pass, so that braces within a value stay as they are. So do those that name no step in `printed`."""
     room = MAX_PROMPT_CHARACTERS
 
     def fill(match: re.Match[str]) -> str:
         nonlocal room
-        filled = as_text(look_up(match[1].split("."), values))
+        path, step = (match[1] or match[2]).split("."), match[3]
+        if step and step not in printed:
+            return match[0]
+        filled = printed[step] if step and len(path) == 3 else as_text(look_up(path, values))
         if (room := room - len(filled)) < 0:
             raise InvalidInput(f"filled in, it is longer than {MAX_PROMPT_CHARACTERS:,} characters.")
         return filled
 
-    return PLACEHOLDER.sub(fill, text)
+    return _EITHER.sub(fill, text)
 
 
 def variable(prefix: str, name: str) -> str:

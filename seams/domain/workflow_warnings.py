@@ -8,7 +8,8 @@ from typing import Any
 
 from seams.domain import templates
 from seams.domain.cron import cron_warnings
-from seams.domain.plans import Plan, templated_texts
+from seams.domain.plans import Plan
+from seams.domain.recipes import templated_texts
 
 MAX_WARNINGS = 50
 MAX_BRACES = 200
@@ -25,10 +26,10 @@ _ACCOUNTED_FOR = re.compile(r"\s*(?:(?:echo|export|set)\b[^|;&>]*$|[^;]*\|\| (?:
 
 def warnings_of(plan: Plan) -> list[str]:
     cron = plan.spec.schedule.cron if plan.spec.schedule else None
-    found = [*(f"schedule.cron: {each}" for each in cron_warnings(cron)), *_open_gates(plan)]
+    found = [*(f"schedule.cron: {each}" for each in cron_warnings(cron)), *_open_gates(plan), *_skipped_gates(plan)]
     for name in plan.steps:
         options = plan.options(name)
-        for warning in (*_unstopped(options), *_unfilled(options), *_unset(plan, name, options)):
+        for warning in (*_unstopped(options), *_unfilled(options, plan.outputs[name]), *_unset(plan, name, options)):
             found.append(f"steps.{name}.{warning}")
     more = [f"There are {len(found) - MAX_WARNINGS} more warnings."] if found[MAX_WARNINGS:] else []
     return found[:MAX_WARNINGS] + more
@@ -58,6 +59,28 @@ def _open_gates(plan: Plan) -> Iterator[str]:
         if step.kind == "approve":
             seeming[name].add(name)
             needed[name] |= set() if step.if_ == "failure" else {name}
+
+
+def _skipped_gates(plan: Plan) -> Iterator[str]:
+    """A step that still runs when a `when` has turned an approval before it down."""
+    causes: dict[str, set[str]] = {}  # the fewest conditions whose failing turns a step down; none if nothing can
+    for name in plan.order:
+        step, inherited = plan.steps[name], [causes[each] for each in plan.after[name]]
+        follows = step.if_ != "always" and inherited and all(inherited)
+        causes[name] = {name} if step.when else set().union(*inherited) if follows else set()
+        if step.kind != "approve" or not causes[name]:
+            continue
+        down = set(causes[name])
+        for each in plan.order:
+            if plan.steps[each].if_ != "always" and plan.after[each] and down.issuperset(plan.after[each]):
+                down.add(each)
+        ran = {each for each in plan.following([name]) - down if plan.steps[each].if_ == "success"}
+        for each in sorted(ran - plan.following(ran)):
+            yield (
+                f"steps.{each}.after: {each} can run with nobody asked. The `when` of {min(causes[name])} can skip the "
+                f"approval {name}, and {each} also comes after other steps. If that is not meant, put those before "
+                f"{name}, and have {each} come after it alone."
+            )
 
 
 def _bare(script: str) -> str:
@@ -95,11 +118,13 @@ def _unstopped(options: Mapping[str, Any]) -> Iterator[str]:
             yield f"{field}: a command that fails before `| tee` goes unnoticed. {remedy}"
 
 
-def _unfilled(options: Mapping[str, Any]) -> Iterator[str]:
+def _unfilled(options: Mapping[str, Any], outputs: list[str]) -> Iterator[str]:
     for field, text in templated_texts(options):
         for found in islice(_BRACES.finditer(text), MAX_BRACES):
-            if not templates.PLACEHOLDER.fullmatch(found[0]):
-                remedy = _meant(found) or "Only {{ inputs.NAME }} and {{ item }} are."
+            output = templates.OUTPUT.fullmatch(found[0])
+            if not (output[2] in outputs if output else templates.PLACEHOLDER.fullmatch(found[0])):
+                remedy = _meant(found) or "Only {{ inputs.NAME }}, {{ item }} and {{ steps.NAME.output }} are."
+                remedy = f"No step that can come before this one is named {output[2]}." if output else remedy
                 yield f"{field}: {found[0]} is not filled in, and stays as it is. {remedy}"
             elif text.endswith("$", 0, found.start()) and field == "env":
                 yield f"{field}: the $ before {found[0]} stays in the value. Leave it out."
@@ -108,7 +133,10 @@ def _unfilled(options: Mapping[str, Any]) -> Iterator[str]:
             yield f"env: {variable[1]} is not expanded here. Set the variable in the command, with `export`."
     for field in ("run", "check"):
         for found in islice(_BRACES.finditer(script := str(options.get(field, ""))), MAX_BRACES):
-            if _meant(found) or script.endswith("$", 0, found.start()):
+            if found[1] == "steps":
+                remedy = f'Pass it as `env: {{NAME: "{found[0]}"}}`, and read "$NAME".'
+                yield f"{field}: {found[0]} stays text, since nothing is spliced into a command. {remedy}"
+            elif _meant(found) or script.endswith("$", 0, found.start()):
                 yield f'{field}: {found[0]} is not filled in. A command reads variables, such as "$INPUT_NAME".'
     for field in _NEVER_FILLED:
         if braces := _BRACES.search(str(options.get(field, ""))):
@@ -116,7 +144,7 @@ def _unfilled(options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _meant(braces: re.Match[str]) -> str | None:
-    close = get_close_matches(braces[1].lower(), ["inputs", "item"], n=1, cutoff=0.7)
+    close = get_close_matches(braces[1].lower(), ["inputs", "item", "steps"], n=1, cutoff=0.7)
     meant = braces[0].replace(braces[1], close[0], 1) if close else braces[0]
     return f"Did you mean {meant}?" if meant != braces[0] else None
 

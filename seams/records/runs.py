@@ -63,6 +63,7 @@ class Reason(StrEnum):
     ERROR = "error"
 
     CONDITION = "condition"
+    WHEN = "when"
     OVERLAP = "overlap"
     MISSED = "missed"
 

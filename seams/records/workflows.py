@@ -60,6 +60,8 @@ class Step(Defaults):
     """The steps that must end first."""
     if_: Condition = Field(default="success", alias="if")
     """Judged over `after`."""
+    when: str | None = Field(default=None, min_length=1, max_length=1000)
+    """A JMESPath condition over `steps`, `inputs` and `item`, such as steps.triage.output.severity == 'high'."""
     allow_failure: bool = False
     for_each: list[Any] | str | Source | None = None
     """The items, a file of them (lines, .jsonl, .json or .csv), or {from: STEP}."""
@@ -131,6 +133,7 @@ class StepProgress(Record):
     kind: StepKind
     after: list[str] = []
     if_: Condition = Field(default="success", alias="if")
+    when: str | None = None
     state: State
     reason: str | None = None
     error: str | None = None

@@ -40,6 +40,7 @@ from seams.ledger.runs.queries import (
     occurrences_run,
     open_scheduled,
     queued_routes,
+    relabel,
     resolve,
 )
 from seams.ledger.runs.row import CommonOptions, Memo, RunRow
@@ -101,6 +102,7 @@ __all__ = [
     "present",
     "present_all",
     "queued_routes",
+    "relabel",
     "release",
     "repin",
     "requeue",

@@ -106,6 +106,13 @@ def change(tx: Tx, run: RunRow, **values: Any) -> None:
         setattr(run, name, value)
 
 
+def relabel(tx: Tx, run: RunRow, title: str, tags: list[str]) -> None:
+    """`tags` includes those that it has."""
+    if new := [{"tag": tag, "created_at": run.created_at, "run_id": run.id} for tag in set(tags) - set(run.tags)]:
+        tx(insert(run_tags), new)
+    change(tx, run, title=title, tags=tags)
+
+
 def note(tx: Tx, run: RunRow, **changes: Any) -> None:
     change(tx, run, memo=run.memo.but(**changes))
 

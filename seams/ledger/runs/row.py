@@ -40,7 +40,7 @@ class Memo(Record):
     moved: bool = False
     """It has, and its files are still to be laid out there."""
     lists: bool = False
-    """Its output gives a later step its items."""
+    """A later step reads its output, as items or by name."""
     listed: str | None = None
     """All of that output, where the preview is not."""
 

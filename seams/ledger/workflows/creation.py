@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from seams.domain.plans import Checked, Plan, about, checked
+from seams.domain.plans import Checked, Plan, checked
+from seams.domain.refusals import about
 from seams.errors import Conflict, NotFound
 from seams.ledger import limits, runs, waits
 from seams.ledger.db.idempotency_keys import Origin, once
@@ -72,7 +73,7 @@ def start_workflow(tx: Tx, flow: Checked, origin: Origin) -> str:
 
 def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> RunRow:
     check(tx, flow)
-    definition = flow.plan.spec.stored()
+    definition = flow.plan.stored()
     definition.pop("schedule", None)
     # The run's row is read at every step, so the items lie elsewhere.
     items = {name: step.for_each for name, step in flow.plan.steps.items() if isinstance(step.for_each, list)}
@@ -88,7 +89,7 @@ def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> Ru
 def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
     """With the definition and the inputs of `old`. A run that succeeded is kept, unless one before it runs again."""
     started = StartedWorkflow.of(old)
-    plan, before = started.plan(), queries.steps_of(tx, old.id)
+    plan, before = started.plan(old.id), queries.steps_of(tx, old.id)
     items = {name: queries.items_of(tx, step) for name, step in before.items() if not step.member_id}
     # A workflow that was cancelled may not have learnt how its last runs ended.
     states = {name: (runs.get(tx, step.member_id) if step.member_id else step).state for name, step in before.items()}

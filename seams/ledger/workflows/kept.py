@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from seams.domain.plans import Checked, about
+from seams.domain.plans import Checked
+from seams.domain.refusals import about
 from seams.errors import NotFound
 from seams.ledger import runs, schedules
 from seams.ledger.db.compiled import verbatim
@@ -25,7 +26,7 @@ def keep_workflow(tx: Tx, name: str, flow: Checked, by: str) -> tuple[KeptRow, C
     The warnings say what the file's author may not expect of the schedule.
     """
     creation.check(tx, flow)
-    stored: dict[str, Any] = flow.plan.spec.stored() | {"name": name}
+    stored: dict[str, Any] = flow.plan.stored() | {"name": name}
     created = queries.add_kept(tx, KeptRow(name, stored, tx.now, tx.now))
     kept = queries.get_kept(tx, name, lock=True)
     runs.repin(tx, runs.workflow_as_holder(name), stored)
@@ -84,7 +85,9 @@ def present(tx: Tx, kept: KeptRow) -> Workflow:
     schedule = schedule_of(tx, kept)
     timing = {"schedule_id": schedule.id, "next": schedules.present(tx, schedule).next} if schedule else {}
     times = {"created_at": kept.created_at, "updated_at": kept.updated_at}
-    return Workflow.model_validate(shown(kept.spec) | timing | times)
+    return Workflow.model_validate(
+        {name: value for name, value in shown(kept.spec).items() if name != "x-seams"} | timing | times
+    )
 
 
 def page(tx: Tx, limit: int, cursor: str | None) -> Page[Workflow]:

@@ -9,6 +9,9 @@ from seams.records.base import Record
 from seams.records.options import SPEC_VERSION
 from seams.records.workflows import WorkflowSpec
 
+MAX_PLANS = 64
+_PLANS: dict[str, Plan] = {}
+
 
 class StartedWorkflow(Record):
     workflow: dict[str, Any] = {}
@@ -28,7 +31,12 @@ class StartedWorkflow(Record):
     def stored(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True, exclude=set() if self.webhook else {"webhook"})
 
-    def plan(self) -> Plan:
+    def plan(self, run_id: str) -> Plan:
+        """A run's definition never changes, and each of its steps needs the plan."""
         if self.version > SPEC_VERSION:
             raise InvalidInput(f"its options are of version {self.version}, which only a newer release reads")
-        return Plan(WorkflowSpec.parse(self.workflow))
+        if not (plan := _PLANS.get(run_id)):
+            if len(_PLANS) >= MAX_PLANS:
+                _PLANS.clear()
+            plan = _PLANS[run_id] = Plan(WorkflowSpec.parse(self.workflow))
+        return plan

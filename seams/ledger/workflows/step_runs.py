@@ -8,6 +8,8 @@ from hashlib import sha256
 from typing import Any
 
 from seams.domain.plans import Plan
+from seams.domain.step_outputs import StepOutput
+from seams.domain.templates import steps_named
 from seams.errors import InvalidInput
 from seams.ledger import approvals, jobs, limits, runs, sessions, waits
 from seams.ledger.db.transaction import Tx
@@ -21,7 +23,6 @@ from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Kind, Reason, State
 from seams.records.sessions import DEFAULT_AGENT, Approval
 from seams.records.waits import Wait, WaitKind
-from seams.records.workflows import Source
 
 TICK = 1e-6
 """Runs that are made together differ by this much in age, which keeps them in order."""
@@ -39,10 +40,18 @@ def kept_copy(old: RunRow, **fields: Any) -> RunRow:
 class StepRuns:
     """The maker of one step's runs."""
 
-    def __init__(self, tx: Tx, parent: RunRow, plan: Plan, name: str, steps: dict[str, StepRow]) -> None:
+    def __init__(
+        self,
+        tx: Tx,
+        parent: RunRow,
+        plan: Plan,
+        name: str,
+        steps: dict[str, StepRow],
+        outputs: dict[str, StepOutput] | None = None,
+    ) -> None:
         self._tx, self._parent, self._plan, self._name, self._steps = tx, parent, plan, name, steps
         self._started = StartedWorkflow.of(parent)
-        self._step, self.recipe = plan.steps[name], plan.recipe(name, self._started.inputs)
+        self._step, self.recipe = plan.steps[name], plan.recipe(name, self._started.inputs, outputs)
         self._links: dict[str, Any] = {"parent_id": parent.id, "submitted_by": parent.submitted_by, "name": name}
         self._links["due_at"] = parent.due_at
         self._fanned = [each for each in plan.after[name] if plan.steps[each].for_each is not None]
@@ -52,21 +61,40 @@ class StepRuns:
             self._memo.results = tuple(f"{parent.id}/{each}" for each in self._fanned)
         if self._step.ask and not self.recipe.options.keys() & {"workspace", "cwd", "volume", "session_key"}:
             self._memo.movable = True
-        if Source.model_validate({"from": name}) in [each.for_each for each in plan.steps.values()]:
-            self._memo.lists = True
+        self._memo.lists = plan.is_read(name)
 
     def waiting(self, created_at: float) -> RunRow:
         """The step's one run. A turn gets its session only when it is released."""
         step, options = self._step, self.recipe.options
-        text = step.run if isinstance(step.run, str) else shlex.join(step.run or [])
-        title = runs.title_of(text or self.recipe.fill(step.kind) if not step.sleep else "")
+        title, tags = self._labels()
         spec = {"webhook": options["webhook"]} if "webhook" in options else {}
         run = RunRow(RunId(new_id("run")), _KINDS[step.kind], spec, created_at, title=title, **self._links)
-        run.reason, run.command, run.tags = Reason.DEPENDENCY, step.run, self.recipe.fill("tags") or []
+        run.reason, run.command = Reason.DEPENDENCY, step.run
+        run.tags = [tag for tag in tags if not set(steps_named(tag)) & set(self._plan.outputs[self._name])]
+        return run
+
+    def _labels(self, item: Any = None) -> tuple[str, list[str]]:
+        """Its title and its tags. Those of a step that may never run can lack what they would be filled with."""
+        step = self._step
+        text = step.run if isinstance(step.run, str) else shlex.join(step.run or [])
+        try:
+            title = text or self.recipe.fill(step.kind, item) if not step.sleep else ""
+            return runs.title_of(title), self.recipe.fill("tags", item) or []
+        except InvalidInput:
+            if step.when is None:
+                raise
+            return runs.title_of(text), []
+
+    def _turned_down(self, created_at: float, item: Any) -> RunRow:
+        run = RunRow(RunId(new_id("run")), _KINDS[self._step.kind], {}, created_at, **self._fields(item))
+        run.state, run.reason, run.finished_at = State.SKIPPED, Reason.WHEN, self._tx.now
+        run.command, run.title = self._step.run, self._labels(item)[0]
         return run
 
     def release(self, run: RunRow) -> None:
         tx, step = self._tx, self._step
+        if self.recipe.outputs:
+            runs.relabel(tx, run, *self._labels())
         if step.sleep:
             alarm = Wait(WaitKind.TIMER, deadline=tx.now + step.sleep.total_seconds())
             return runs.hold(tx, run, Reason.SLEEP, alarm, started_at=tx.now)
@@ -94,16 +122,18 @@ class StepRuns:
         items = queries.items_of(tx, row)[row.made : row.made + most]
         earlier = queries.step_run_ids(tx, row.earlier_id, row.name)[row.made :][:most] if row.earlier_id else []
         done = queries.succeeded_among(tx, earlier) if earlier else {}
-        copies, fresh = [], []
+        ended, fresh = [], []
         for index, item in enumerate(items):
             created_at = tx.now + (row.made + index) * TICK
             old = done.get(earlier[index]) if index < len(earlier) else None
             if old and old.memo.item == item:
-                copies.append(kept_copy(old, created_at=created_at, **self._links))
-            else:
+                ended.append(kept_copy(old, created_at=created_at, **self._links))
+            elif self.recipe.wanted(item):
                 fresh.append((created_at, item))
-        if copies:
-            runs.add(tx, *copies)
+            else:
+                ended.append(self._turned_down(created_at, item))
+        if ended:
+            runs.add(tx, *ended)
         if fresh:
             (self._join_sessions if self._step.session_key else self._insert)(fresh)
         queries.change_step(tx, row, made=row.made + len(items))

@@ -5,17 +5,16 @@ that has ended, for whichever is last then. So nearly every item ends as a lone 
 """
 
 from collections import Counter
-from typing import Any
 
-from seams.domain import items
 from seams.domain.metrics import FINISHED
 from seams.domain.plans import Outcome, verdict
+from seams.domain.recipes import Recipe
 from seams.domain.unsent_output import without_remark
 from seams.errors import InvalidInput, SeamsError
 from seams.ledger import limits, runs, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import RunRow
-from seams.ledger.workflows import queries
+from seams.ledger.workflows import outputs, queries
 from seams.ledger.workflows.queries import StepRow
 from seams.ledger.workflows.spec import StartedWorkflow
 from seams.ledger.workflows.step_runs import StepRuns
@@ -57,7 +56,7 @@ def wind_up(tx: Tx, run: RunRow) -> bool:
 class _Round:
     def __init__(self, tx: Tx, run: RunRow) -> None:
         self._tx, self._run, self._spec = tx, run, StartedWorkflow.of(run)
-        self._plan = self._spec.plan()
+        self._plan = self._spec.plan(run.id)
         self._steps = queries.steps_of(tx, run.id)
         self._room = CHUNK
 
@@ -87,7 +86,8 @@ class _Round:
             self._finish()
 
     def _runs_of(self, step: StepRow) -> StepRuns:
-        return StepRuns(self._tx, self._run, self._plan, step.name, self._steps)
+        named = {name: outputs.output_of(self._tx, self._steps[name]) for name in self._plan.outputs[step.name]}
+        return StepRuns(self._tx, self._run, self._plan, step.name, self._steps, named)
 
     def _outcome(self, name: str) -> Outcome:
         return Outcome(self._plan.steps[name], self._steps[name].state, self._steps[name].reason)
@@ -103,11 +103,15 @@ class _Round:
             return None  # its wait is due, and closes the step
         if ending and step.name not in self._spec.kept:
             lacking = ", ".join(name for name in after if not self._outcome(name).satisfies)
-            return self._forgo(step, step_run, *ending, f"It needed {lacking}." if ending[0] is State.FAILED else None)
+            remarks = {Reason.DEPENDENCY: f"It needed {lacking}.", Reason.WHEN: "A `when` before it did not hold."}
+            return self._forgo(step, step_run, *ending, remarks.get(ending[1]))
         try:
+            maker = self._runs_of(step)
+            if not maker.recipe.judges_items and not maker.recipe.wanted():
+                return self._forgo(step, step_run, State.SKIPPED, Reason.WHEN, "Its `when` did not hold.")
+            self._list_items(step, maker.recipe)
             if step_run:
-                return self._runs_of(step).release(step_run)
-            self._list_items(step)
+                return maker.release(step_run)
         except SeamsError as error:
             return self._forgo(step, step_run, State.FAILED, Reason.ERROR, str(error))
         return self._fan_out(step)
@@ -128,16 +132,18 @@ class _Round:
         else:
             self._close(step, state, reason, error)
 
-    def _list_items(self, step: StepRow) -> None:
-        source = self._plan.steps[step.name].for_each
+    def _list_items(self, step: StepRow, recipe: Recipe) -> None:
+        """And refuse what could not be checked before the steps that it reads had ended."""
+        tx, source = self._tx, self._plan.steps[step.name].for_each
         if isinstance(source, Source):
             try:
-                lister = runs.get(self._tx, self._steps[source.from_].member_id or "")
-                listed = _listed_by(runs.get(self._tx, lister.maker_id))
-                limits.require(self._tx, self._runs_of(step).recipe.check(listed))
+                listed = outputs.items_from(tx, self._steps[source.from_])
+                limits.require(tx, recipe.check(listed))
             except InvalidInput as error:
                 raise InvalidInput(f"The output of {source.from_} gives no usable items: {error}") from None
-            queries.change_step(self._tx, step, items=listed, total=len(listed))
+            queries.change_step(tx, step, items=listed, total=len(listed))
+        elif recipe.outputs:
+            limits.require(tx, recipe.check(queries.items_of(tx, step) if recipe.fans_out else [None]))
 
     def _fan_out(self, step: StepRow) -> None:
         tx, cost = self._tx, JOINING_COST if self._plan.steps[step.name].session_key else 1
@@ -159,14 +165,17 @@ class _Round:
 
     def _close_fan_out(self, step: StepRow) -> None:
         failures: Counter[str] = Counter()
-        for group in queries.count_runs(self._tx, step.run_id, step.name):
-            if group.state != State.SUCCEEDED:
+        groups = queries.count_runs(self._tx, step.run_id, step.name)
+        for group in groups:
+            if group.state not in (State.SUCCEEDED, State.SKIPPED):
                 failures[group.reason or Reason.ERROR] += group.runs
         if step.error:
             self._close(step, State.FAILED, Reason.ERROR, step.error)
         elif failures:
             error = f"{failures.total():,} of its {step.total:,} items did not succeed."
             self._close(step, State.FAILED, failures.most_common(1)[0][0], error)
+        elif {group.state for group in groups} == {State.SKIPPED}:
+            self._close(step, State.SKIPPED, Reason.WHEN, "Its `when` held for no item.")
         else:
             self._close(step, State.SUCCEEDED, None, None)
 
@@ -200,16 +209,3 @@ def _remark(run: RunRow) -> str | None:
         how = f"Signal {signal} ended it" if signal else f"It exited with {code}"
         return f"{how}. See `seams logs {run.id}`."
     return None if run.state is State.SUCCEEDED else without_remark(result.get("error"))
-
-
-def _listed_by(run: RunRow) -> list[Any]:
-    result = run.result or {}
-    if result.get("output") is not None:
-        return items.from_value(result["output"])
-    stdout = result.get("stdout") or {}
-    if result.get("cut") or (run.started_at and not stdout and result.get("answer") is None):
-        raise InvalidInput(f"some or all of it was lost. See `seams why {run.id}`.")
-    if stdout.get("locator") and run.memo.listed is None:
-        raise InvalidInput(f"it is longer than {items.MAX_LIST_BYTES >> 20} MiB, or was not stored.")
-    text = run.memo.listed if stdout.get("locator") else stdout.get("preview") or result.get("answer")
-    return items.from_output(text or "")

@@ -22,7 +22,7 @@ def progress(tx: Tx, given: str) -> Page[StepProgress]:
         raise InvalidInput(f"{run.id} is a {run.kind}, and only a workflow has steps.")
     if not (started := StartedWorkflow.of(run)).workflow:  # an occurrence of a schedule that was skipped
         return Page[StepProgress](items=[])
-    plan, rows, groups = started.plan(), queries.steps_of(tx, run.id), queries.count_runs(tx, run.id)
+    plan, rows, groups = started.plan(run.id), queries.steps_of(tx, run.id), queries.count_runs(tx, run.id)
     served = fleet.served(tx, {group.route for group in groups if group.state == State.QUEUED})
     tallies: defaultdict[str, Counter[tuple[State, str | None]]] = defaultdict(Counter)
     for group in groups:
@@ -46,7 +46,7 @@ def progress(tx: Tx, given: str) -> Page[StepProgress]:
         else:
             state, reason = live[0] if live else (State.RUNNING, None)
         stated: dict[str, Any] = {"name": name, "kind": step.kind, "after": plan.after[name], "if": step.if_}
-        stated |= {"for_each": step.for_each is not None, "allow_failure": step.allow_failure}
+        stated |= {"for_each": step.for_each is not None, "allow_failure": step.allow_failure, "when": step.when}
         now = {"state": state, "reason": reason, "error": row.error, "run_id": row.member_id, "counts": counts}
         items.append(StepProgress.model_validate(stated | now))
     return Page[StepProgress](items=items)
