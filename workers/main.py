@@ -27,6 +27,8 @@ from .state import StateFolder, lock_state
 from .worker import Worker
 
 MAX_SLOTS = 10_000
+CONNECTIONS = 3
+"""To the ledger, beside the lease's own. Workers are many, and jobs that end together share a commit."""
 
 
 def serve(
@@ -58,7 +60,7 @@ def serve(
 
 async def _work(host: Host, state: StateFolder, volume: Volume, composition: Composition, *slots: int) -> None:
     stopping = role.stop_on_signal()
-    with role.open_ledger(host.settings) as (ledger, publisher):
+    with role.open_ledger(host.settings, CONNECTIONS) as (ledger, publisher):
         if not await role.migrate(ledger, stopping):
             return
         async with boot(host, composition, {Ledger: ledger, Volume: volume}) as kernel:

@@ -188,6 +188,8 @@ class Ledger(Service, name="ledger"):
     def _begin(self, connection: Connection) -> None:
         try:
             verbatim("BEGIN" if self._postgres else "BEGIN IMMEDIATE").run(connection)
+            if getattr(connection.connection.driver_connection, "pooled", False):
+                verbatim(engines.timeouts(self.lease, local=True)).run(connection)
         except DBAPIError as error:
             if engines.is_contention(error):
                 self._stalls.note(f"{_cause(error)} by another process")  # before the next writer in line goes on

@@ -209,6 +209,32 @@ class Postgres(Server):
         return self._url(name)
 
 
+class PgBouncer(Server):
+    """In transaction mode, with so few connections to the server that its clients keep getting another."""
+
+    def __init__(self, postgres):
+        self.program = program("pgbouncer", Path("/usr/sbin"))
+        super().__init__()
+        self.postgres, self.port, self.options = postgres, free_port(), postgres.options
+        os.chown(self.folder, postgres.folder.stat().st_uid, -1)
+        (self.folder / "users").write_text('"seams" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {self.port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\nadmin_users = seams\n"
+            "pool_mode = transaction\ndefault_pool_size = 5\nserver_round_robin = 1\nmax_client_conn = 5000\n"
+        )
+
+    def command(self):
+        return [self.program, "pgbouncer.ini"]
+
+    def ready(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+    def new_database(self):
+        return self.postgres.new_database().replace(f":{self.postgres.port}/", f":{self.port}/")
+
+
 class S3(Server):
     """SeaweedFS, with one bucket. `environ` holds what a client needs beside `url`. A restart takes up to 30 s."""
 

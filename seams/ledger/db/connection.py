@@ -14,6 +14,8 @@ from psycopg import Connection, Error
 class TimedConnection(Connection[Any]):
     silent_since: float | None = None
     """When bytes last moved, while it waits for the server."""
+    pooled = False
+    """Behind a pooler, each transaction may get another server: no setting or prepared statement outlasts one."""
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         """Every exchange of psycopg's own passes through here."""

@@ -37,7 +37,7 @@ def make_engine(url: URL, lease: float, connections: int) -> Engine:
     options: dict[str, Any] = {
         "isolation_level": "AUTOCOMMIT",
         "pool_size": connections,
-        "max_overflow": 2,
+        "max_overflow": 0,
         "pool_use_lifo": True,
         "pool_reset_on_return": None,
         "hide_parameters": True,
@@ -48,11 +48,12 @@ def make_engine(url: URL, lease: float, connections: int) -> Engine:
         return engine
 
     def prepare(connection: Any, _: object) -> None:
-        # Below the lease, so that a paused process loses its locks before its work is given to another.
-        connection.execute(
-            f"SET lock_timeout = {int(lease * 750)}; SET idle_in_transaction_session_timeout = {int(lease * 500)}",
-            prepare=False,
-        )
+        # A pooler makes up the process id that it tells its client.
+        [(pid,)] = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()
+        if pid == connection.info.backend_pid:
+            connection.execute(timeouts(lease, local=False), prepare=False)
+        else:
+            connection.pooled, connection.prepare_threshold = True, None
         connection.commit()
 
     # Without these a server that has vanished, rather than refused, holds a thread for a quarter of an hour.
@@ -61,6 +62,12 @@ def make_engine(url: URL, lease: float, connections: int) -> Engine:
     engine = create_engine(url, connect_args={k: v for k, v in defaults.items() if k not in url.query}, **options)
     event.listen(engine, "connect", prepare)
     return engine
+
+
+def timeouts(lease: float, *, local: bool) -> str:
+    """Below the lease, so that a paused process loses its locks before its work is given to another."""
+    limits = {"lock_timeout": lease * 750, "idle_in_transaction_session_timeout": lease * 500}
+    return "SELECT " + ", ".join(f"set_config('{name}', '{int(ms)}', {local})" for name, ms in limits.items())
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -35,8 +35,8 @@ class Pipeline:
         return self._adapter.load_rows(0, last.ntuples, tuple)
 
     def _call(self, text: str, arguments: Sequence[Any]) -> Callable[[], None]:
-        if not arguments:
-            return partial(self._libpq.send_query_params, text.encode(), None)
+        if not arguments or self._connection.pooled:
+            return partial(self._libpq.send_query_params, text.encode(), arguments or None)
         if text not in self._names:
             self._exchange([partial(self._libpq.send_prepare, name := b"seams%d" % len(self._names), text.encode())])
             self._names[text] = name
