@@ -10,7 +10,7 @@ from starlette.routing import Route
 from seams.runtime import tracing
 
 from .access import SCOPES, documented
-from .backend import Backend
+from .backend import Backend, with_origin_headers
 from .extensions import Extensions
 from .gate import Gate
 from .parameters import IgnoredParameters
@@ -58,7 +58,7 @@ def make_app(backend: Backend) -> FastAPI:
     app.add_middleware(IgnoredParameters)
     app.add_middleware(Gate, backend=backend, routes=app.routes, scopes=scopes)
     undocumented = app.openapi
-    app.openapi = lambda: documented(undocumented(), scopes)  # type: ignore[method-assign]
+    app.openapi = lambda: documented(with_origin_headers(undocumented(), app.routes), scopes)  # type: ignore[method-assign]
     explain_errors(app)
     failure = {
         "description": "A problem",

@@ -1,13 +1,15 @@
 """What the routes work with, and the parameters that they share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends, Header, Query, Request
+from fastapi import Depends, Query, Request
+from fastapi.routing import iter_route_contexts
 from pydantic import AfterValidator
+from starlette.routing import BaseRoute
 
 from seams.broker.listener import Bell, Listener
 from seams.domain.canonical_options import canonical
@@ -21,6 +23,8 @@ from seams.spill.definition import Spill, SpillStore
 from seams.spill.read_ahead import ReadAhead
 
 MAX_PAGE = 500
+MAX_HEADER = 500
+ORIGIN_HEADERS = ("idempotency-key", "idempotency-fingerprint")
 
 
 @dataclass
@@ -59,11 +63,16 @@ async def _backend(request: Request) -> Backend:
     return backend
 
 
-_Short = Annotated[str | None, Header(max_length=500)]
+def _header(request: Request, name: str) -> str:
+    if len(value := request.headers.get(name, "")) > MAX_HEADER:
+        raise InvalidInput(f"{name}: String should have at most {MAX_HEADER} characters")
+    return value
 
 
-async def _origin(request: Request, idempotency_key: _Short = None, idempotency_fingerprint: _Short = None) -> Origin:
+async def origin_of(request: Request) -> Origin:
+    """It reads its two headers itself: FastAPI's way took a tenth of the API's time for a job."""
     by: str = request.state.caller.name
+    idempotency_key, idempotency_fingerprint = (_header(request, name) for name in ORIGIN_HEADERS)
     if not idempotency_key:
         return Origin(by)
     # The CLI adds the caller's folder and variables, which differ between shells without making another request.
@@ -75,6 +84,22 @@ async def _origin(request: Request, idempotency_key: _Short = None, idempotency_
 
 
 Service = Annotated[Backend, Depends(_backend)]
-From = Annotated[Origin, Depends(_origin)]
+From = Annotated[Origin, Depends(origin_of)]
 PageSize = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Word = Annotated[str | None, Query(max_length=1000), AfterValidator(lambda text: text and without_nul(text))]
+
+
+def with_origin_headers(document: dict[str, Any], routes: Sequence[BaseRoute]) -> dict[str, Any]:
+    """The OpenAPI document, with those headers on each operation that reads them."""
+    reading = {
+        route.name
+        for route in iter_route_contexts(routes)
+        if any(each.call is origin_of for each in getattr(getattr(route, "dependant", None), "dependencies", ()))
+    }
+    schema = {"anyOf": [{"type": "string", "maxLength": MAX_HEADER}, {"type": "null"}]}
+    headers = [{"name": name, "in": "header", "required": False, "schema": schema} for name in ORIGIN_HEADERS]
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            if operation["operationId"] in reading and headers[0] not in operation.setdefault("parameters", []):
+                operation["parameters"] += headers
+    return document

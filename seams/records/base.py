@@ -46,6 +46,11 @@ class Page(Record, Generic[T]):
     warnings: list[str] = Field(default=[], description="Each names a parameter of the request that had no effect.")
 
 
+def fresh(default: list[Any] | dict[str, Any], **limits: Any) -> Any:
+    """A field with that default. Pydantic would copy it deeply, which took half the time of reading a job's options."""
+    return Field(default_factory=default.copy, json_schema_extra={"default": default}, **limits)
+
+
 def without_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("it holds a NUL character")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from seams.records.base import FilePath, Line, Name, Request, without_nul
+from seams.records.base import FilePath, Line, Name, Request, fresh, without_nul
 from seams.records.durations import Duration
 from seams.records.files import SaveGlob
 from seams.records.images import MAX_IMAGES, ImageSpec
@@ -77,11 +77,11 @@ class Place(Request):
 
 class RunOptions(Place):
     name: Line | None = None
-    tags: list[Line] = Field(default=[], max_length=32)
-    env: dict[str, str] = Field(default={}, max_length=2000)
+    tags: list[Line] = fresh([], max_length=32)
+    env: dict[str, str] = fresh({}, max_length=2000)
     """Variables. Their values are never shown again."""
-    secrets: list[SecretName] = Field(default=[], max_length=32)
-    labels: dict[Name, Line] = Field(default={}, max_length=16)
+    secrets: list[SecretName] = fresh([], max_length=32)
+    labels: dict[Name, Line] = fresh({}, max_length=16)
     sandbox: SandboxMode | None = None
     network: bool | None = None
     """Off by default when confined."""
@@ -90,12 +90,12 @@ class RunOptions(Place):
     start_timeout: Duration | None = None
     """For getting started at all."""
     priority: int = Field(default=0, ge=-1_000_000, le=1_000_000)
-    limits: list[Line] = Field(default=[], max_length=8)
-    after: list[Line] = Field(default=[], max_length=1000)
+    limits: list[Line] = fresh([], max_length=8)
+    after: list[Line] = fresh([], max_length=1000)
     """Runs that must succeed first."""
-    save: list[SaveGlob] = Field(default=[], max_length=100)
+    save: list[SaveGlob] = fresh([], max_length=100)
     """Globs of the files to keep at the end."""
-    fetch: list[Line] = Field(default=[], max_length=100)
+    fetch: list[Line] = fresh([], max_length=100)
     """Runs whose kept files to lay out first. In a workflow, steps."""
     webhook: Webhook | None = None
 
@@ -126,7 +126,7 @@ class JobSpec(RunOptions):
     shell: Name = "bash"
     provider: Name | None = None
     retries: int = Field(default=0, ge=0, le=100)
-    retry_on: list[Literal["exit", "timeout", "lost"]] = Field(default=["exit", "timeout", "lost"], max_length=3)
+    retry_on: list[Literal["exit", "timeout", "lost"]] = fresh(["exit", "timeout", "lost"], max_length=3)
     strict: bool = False
     """A script stops at its first command that fails, also within a pipeline."""
 
@@ -164,9 +164,9 @@ class Mode(StrEnum):
 class TurnSpec(RunOptions):
     text: str = Field(min_length=1, max_length=MAX_PROMPT_CHARACTERS)
     mode: Mode = Mode.QUEUE
-    attach: list[Line] = Field(default=[], max_length=100)
+    attach: list[Line] = fresh([], max_length=100)
     """Runs whose output the agent may read."""
-    images: list[ImageSpec] = Field(default=[], max_length=MAX_IMAGES)
+    images: list[ImageSpec] = fresh([], max_length=MAX_IMAGES)
     """For the model to see, along with the text."""
     output_schema: dict[str, Any] | None = None
     """A JSON Schema for the run's `output`."""

@@ -38,6 +38,8 @@ class Tx:
     counts: list[Count] = field(default_factory=list)
     served: dict[str, bool] = field(default_factory=dict)
     """Whether a route has a worker, which the submits that share a commit need ask only once."""
+    endings: dict[str, Any] = field(default_factory=dict)
+    """Whether a run has ended, which the claims of its children that share a commit need ask only once."""
 
     @property
     def connection(self) -> Connection:

@@ -144,7 +144,9 @@ def lock(tx: Tx, id: str, *, family: bool = True) -> RunRow | None:
 
 def ending_of(tx: Tx, id: str) -> Row[*tuple[Any, ...]] | None:
     """Its `kind`, `finished_at` and `cancelled_by`, without its large columns."""
-    row: Row[*tuple[Any, ...]] | None = tx(_ENDING, {"run": id}).first()
+    if id not in tx.endings:
+        tx.endings[id] = tx(_ENDING, {"run": id}).first()
+    row: Row[*tuple[Any, ...]] | None = tx.endings[id]
     return row
 
 
