@@ -39,8 +39,8 @@ _READ_BY_PATH = ("/metrics", "/mcp")
 
 
 def is_open(path: str) -> bool:
-    """Health, and the console's files, which hold no data."""
-    return path in ("/", "/healthz", "/readyz") or path.startswith("/console/")
+    """Health and the console's files, which hold no data; and triggers, which check a signature in place of a token."""
+    return path in ("/", "/healthz", "/readyz") or path.startswith(("/console/", "/api/v1/triggers/"))
 
 
 def _needed(routes: Sequence[RouteContext], scopes: Mapping[str, list[str]], request: Scope) -> list[str]:

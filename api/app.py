@@ -29,6 +29,7 @@ from .routes import (
     schedules,
     sessions,
     tokens,
+    triggers,
     webhooks,
     workflows,
 )
@@ -71,6 +72,7 @@ def make_app(backend: Backend) -> FastAPI:
         approvals,
         schedules,
         workflows,
+        triggers,
         files,
         webhooks,
         limits,

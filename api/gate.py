@@ -48,9 +48,9 @@ class Gate:
             caller = state["caller"] = await self._identify(scope)
             authorize(caller, self._routes, self._scopes, scope)
             self._backend.reached()
-            if (body := await _read(receive)) is None:
+            if (body := await read_body(receive)) is None:
                 return None
-            state["body"] = None if scope["path"].startswith(_TAKES_BYTES) else _parse(body)
+            state["body"] = None if scope["path"].startswith(_TAKES_BYTES) else parse_body(body)
         except SeamsError as error:
             return await problem(error.status, str(error))(scope, receive, send)
         # Any other body is JSON, so one sent without saying so, as `curl -d` does, is understood too.
@@ -96,7 +96,7 @@ class Gate:
         return checking
 
 
-async def _read(receive: Receive) -> bytes | None:
+async def read_body(receive: Receive) -> bytes | None:
     """None if the caller hung up first. What had come by then may look whole, as no inputs or a shorter piece."""
     body = bytearray()
     while True:
@@ -110,7 +110,7 @@ async def _read(receive: Receive) -> bytes | None:
             return bytes(body)
 
 
-def _parse(body: bytes) -> Any:
+def parse_body(body: bytes) -> Any:
     try:
         return parse_json(body.decode("utf-8-sig")) if body else None
     except ValueError as error:

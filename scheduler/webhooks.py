@@ -1,10 +1,8 @@
 """Delivering the outbox's webhooks. Each delivery is a task of its own, so a dead receiver holds up nothing else."""
 
 import asyncio
-import hmac
 import json
 import math
-from base64 import b64encode
 from collections import Counter
 from datetime import UTC, datetime
 from functools import cache
@@ -14,12 +12,13 @@ import httpx
 
 from seams.broker.listener import Bell, Listener
 from seams.client.transport import proxy_for
+from seams.domain.signatures import signed
 from seams.domain.summaries import headline
 from seams.errors import NotFound
 from seams.ledger import Ledger, Tx, approvals, runs, webhooks
 from seams.ledger.webhooks import OutboxRow
 from seams.records.notices import Channel
-from seams.records.webhooks import Webhook, key_of, refusal
+from seams.records.webhooks import Webhook, refusal
 from seams.runtime.settings import Settings
 
 from .heartbeat import Heartbeat
@@ -46,12 +45,6 @@ def _body(tx: Tx, letter: OutboxRow) -> bytes:
     # Slack reads <!channel> and <url|words> as markup, and these three escapes are all that it knows.
     text = "\n".join(lines).strip()[:3000].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return json.dumps({"text": text}).encode()
-
-
-def signed(secret: str, id: str, time: int, body: bytes) -> dict[str, str]:
-    """The headers of Standard Webhooks."""
-    signature = b64encode(hmac.digest(key_of(secret), f"{id}.{time}.".encode() + body, "sha256")).decode()
-    return {"webhook-id": id, "webhook-timestamp": str(time), "webhook-signature": f"v1,{signature}"}
 
 
 async def _post(url: str, headers: dict[str, str], body: bytes) -> int:

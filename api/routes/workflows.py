@@ -13,6 +13,7 @@ from seams.ledger import Origin, Tx, runs, workflows
 from seams.records.base import Name, Page
 from seams.records.runs import Run
 from seams.records.workflows import StepProgress, Workflow, WorkflowSpec, file_schema
+from seams.secrets.providers.local import LocalSecrets
 
 from ..backend import Backend, From, PageSize, Service, Word
 
@@ -71,6 +72,8 @@ async def keep_workflow(
 
     # A schedule gives no inputs, so the defaults must do.
     flow, warnings = await asyncio.to_thread(_examined, spec, {} if spec.schedule else None)
+    if spec.trigger and not LocalSecrets(service.settings).get(secret := spec.trigger.secret):
+        warnings.append(f"trigger.secret: the API holds no {secret}, and refuses deliveries. See `seams secret set`.")
     kept = await service.ledger.awrite(workflows.apply, name, flow, origin.by, dry_run)
     return kept.model_copy(update={"warnings": [*kept.warnings, *warnings]})
 

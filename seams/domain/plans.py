@@ -97,6 +97,14 @@ class Plan:
                 self.after[name] = list(dict.fromkeys([*self.after[name], *usable]))
                 self._sort()
 
+    def trigger_condition(self) -> "Condition | None":
+        if not (self.spec.trigger and self.spec.trigger.when):
+            return None
+        from seams.domain.conditions import Condition
+
+        with about("trigger.when"):
+            return Condition(self.spec.trigger.when, ["event", "inputs"])
+
     def stored(self) -> dict[str, Any]:
         """The first release would not fill outputs in. It cannot read a definition with an `x-` key, and leaves it."""
         return self.spec.stored() | ({"x-seams": "outputs"} if any(self.outputs.values()) else {})
@@ -153,6 +161,7 @@ class Plan:
             raise InvalidInput(f"defaults.{min(stray)}: unknown field")
         if local := [each for each in self.spec.defaults.fetch if each in self.steps]:
             raise InvalidInput(f"defaults.fetch: {local[0]!r} would wait for itself. Put the fetch in each step.")
+        self.trigger_condition()
         variables: dict[str, str] = {}
         for name in self.spec.inputs:
             if (other := variables.setdefault(variable := templates.variable("INPUT", name), name)) != name:

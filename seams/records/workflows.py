@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from seams.records.base import FilePath, Line, Name, Record, Request
 from seams.records.durations import Duration
 from seams.records.ids import RunId, ScheduleId
-from seams.records.options import RunOptions
+from seams.records.options import RunOptions, SecretName
 from seams.records.runs import State
 from seams.records.schedules import Recurrence
 from seams.records.webhooks import Webhook
@@ -20,6 +20,7 @@ LISTS = frozenset({"after", "fetch", "save", "secrets", "limits", "tags", "attac
 
 StepName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]
 StepKind = Literal["run", "ask", "approve", "sleep"]
+Sender = Literal["github", "gitlab", "standard"]
 Condition = Literal["success", "failure", "always"]
 KINDS: tuple[StepKind, ...] = ("run", "ask", "approve", "sleep")
 
@@ -81,11 +82,28 @@ class Step(Defaults):
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
 
 
+class Trigger(Request):
+    """Lets signed deliveries to `POST /triggers/NAME` start the workflow, with their body as its inputs."""
+
+    verify: Sender
+    secret: SecretName
+    """The name of a secret that the API holds."""
+    when: str | None = Field(default=None, min_length=1, max_length=1000)
+    """A JMESPath condition over `event` and `inputs`. A delivery for which it does not hold starts nothing."""
+
+
+class Ignored(Record):
+    ignored: str
+    """Why the delivery has started nothing."""
+
+
 class WorkflowSpec(Request):
     name: Name | None = None
     description: str | None = Field(default=None, max_length=2000)
     schedule: Recurrence | None = None
     """It takes effect when the workflow is kept, with `seams workflow apply`."""
+    trigger: Trigger | None = None
+    """So does this."""
     inputs: dict[str, Any] = {}
     """Each with its default. One whose default is null must be given."""
     defaults: Defaults = Field(default_factory=Defaults)
@@ -154,6 +172,7 @@ class Workflow(Record):
     defaults: dict[str, Any] = {}
     steps: dict[str, dict[str, Any]]
     """As they were given, less `env` and the paths of webhooks, and with a list of items as its length."""
+    trigger: dict[str, Any] | None = None
     schedule_id: ScheduleId | None = None
     next: list[AwareDatetime] = []
     """When its schedule will start it."""

@@ -67,7 +67,9 @@ def test_every_route_but_health_is_closed_to_all_but_its_scopes(fleet, http):
             assert http.request(method, url, headers=stranger).status_code == 401, (method, path)
         for scope, headers in held.items():
             status = http.request(method, url, headers=headers).status_code
-            if status in (401, 500) or (status != 403) != may(scope, method, path):
+            if "/triggers/" in path:  # no token opens one
+                assert status == 401
+            elif status in (401, 500) or (status != 403) != may(scope, method, path):
                 wrong.append((scope, method, path, status))
     assert wrong == []
 

@@ -74,7 +74,8 @@ def start_workflow(tx: Tx, flow: Checked, origin: Origin) -> str:
 def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> RunRow:
     check(tx, flow)
     definition = flow.plan.stored()
-    definition.pop("schedule", None)
+    for field in ("schedule", "trigger"):
+        definition.pop(field, None)
     # The run's row is read at every step, so the items lie elsewhere.
     items = {name: step.for_each for name, step in flow.plan.steps.items() if isinstance(step.for_each, list)}
     for name in items:
