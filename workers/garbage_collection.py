@@ -1,4 +1,4 @@
-"""Deleting what the ledger no longer knows: spilled objects, workspaces of sessions, and dead workers' folders."""
+"""Deleting what the ledger no longer knows: snapshots, spilled objects, workspaces of sessions, and dead workers' folders."""
 
 import asyncio
 import fcntl
@@ -12,10 +12,11 @@ from seams.errors import Unavailable
 from seams.ledger import Ledger, artifacts, fleet, retention, runs
 from seams.runtime.host import Host
 from seams.spill.definition import SpillStore
+from seams.runtime.atomic_files import DRAFT
+from seams.workspace.folders import remove_tree
 from seams.workspace.volume import Volume
 
 from .activity import Workplace
-from .scratch import remove_tree
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +32,31 @@ async def collect_garbage(place: Workplace) -> None:
             if settings.retention != "forever":
                 await asyncio.to_thread(_state_folders, ledger, settings.home.workers, settings.retention)
             await _workspaces(ledger, place.root[Volume])
+            await asyncio.to_thread(_drafts, place.root[Volume])
+            await _snapshots(ledger)
             if store := place.root.get(SpillStore):
                 await _objects(ledger, store)
         except (Unavailable, OSError) as error:
             log.warning("Deleting what has expired is put off: %s", error)
         except Exception:
             log.exception("Deleting what has expired broke")
+
+
+def _drafts(volume: Volume) -> None:
+    """Of folders that a worker was restoring when it died."""
+    for draft in volume.path.glob(f"{DRAFT}*"):
+        with suppress(FileNotFoundError):
+            if time.time() - draft.lstat().st_mtime > timedelta(days=1).total_seconds():
+                remove_tree(draft)
+
+
+async def _snapshots(ledger: Ledger) -> None:
+    for sweep in retention.SWEEPS:
+        after: str | None = ""
+        while after is not None:
+            unkept, after = await ledger.aread(retention.find_unkept, sweep, after)
+            if unkept:
+                await ledger.awrite(retention.remove_unkept, sweep, unkept)
 
 
 async def _objects(ledger: Ledger, store: SpillStore) -> None:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from seams.errors import SeamsError
+from seams.errors import SeamsError, Unavailable
+from seams.ledger.snapshots import Sighting
+from seams.workspace.own_folder import OwnFolder
 from seams.ledger import Fenced
 from seams.ledger.jobs import Ending
 from seams.ledger.runs import RunRow
@@ -27,12 +29,17 @@ class JobFiles:
         scratch = scratch_of(place.root, handle)
         top = scratch / "work" if run.memo.results else scratch
         self.folders = place.root[Volume].folders(spec) if spec.placed else Folders(top, top / (spec.cwd or ""))
+        self._own = OwnFolder.of(place.root, run, stopped)
         self._results: ResultsFile | None = None
         if run.memo.results and shell.facts.world is not World.REMOTE:
             # A command that can see beyond its folder finds that as it left it, or empty, as `git clone .` needs.
             sees_all = shell.facts.world is World.HOST and spec.sandbox in (None, SandboxMode.FULL_ACCESS)
             self._results = ResultsFile(run, scratch if sees_all else self.folders.root, synced=False)
             self._scratch = scratch
+
+    async def enter(self) -> bool:
+        """False if its folder is on another volume."""
+        return not self._own or await self._own.enter()
 
     async def lay_out(self) -> dict[str, str]:
         """Returns the variables that say where things are."""
@@ -52,9 +59,18 @@ class JobFiles:
         return self._results.env
 
     async def keep(self, ending: Ending) -> Ending:
-        """A job whose files cannot be saved fails, since what comes after it would go without them."""
         if self._results:
             self._results.remove()
+        if self._own:
+            try:
+                seen = await self._own.look(self._shell.facts.world is World.REMOTE)
+            except Unavailable:
+                seen = Sighting(self._own.name, self._place.ledger.now(), unkept="the spill store was down")
+            ending = replace(ending, seen=seen)
+        return await self._save(ending)
+
+    async def _save(self, ending: Ending) -> Ending:
+        """A job whose files cannot be saved fails, since what comes after it would go without them."""
         if ending.cancelled or ending.failure is Reason.LOST or not self._spec.save:
             return ending
         result = ending.result

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seams.kernel import Context
 from seams.runtime.host import Host
+from seams.workspace.folders import remove_tree
 
 
 def scratch_of(root: Context, handle: str) -> Path:
@@ -30,15 +31,3 @@ async def remove_scratch(root: Context, handle: str) -> None:
         await asyncio.to_thread(remove_tree, scratch_of(root, handle))
 
 
-def remove_tree(top: Path) -> None:
-    shutil.rmtree(top, ignore_errors=True)
-    if top.is_symlink() or not top.exists():
-        return
-    # Go's module cache, for one, makes its folders read-only.
-    with suppress(OSError):
-        top.chmod(0o700)
-        for parent, folders, _ in os.walk(top):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-    shutil.rmtree(top, ignore_errors=True)

@@ -1,12 +1,13 @@
 """Reading a spill by bytes, by lines and by pattern, a bounded piece at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from seams.errors import NotFound
 from seams.ledger import Ledger, artifacts
-from seams.ledger.artifacts import SpillRow
+from seams.ledger.artifacts import Extent, SpillRow
+from seams.spill.packs import Packs
 from seams.spill.capture import key_of
 from seams.spill.definition import SpillReader, SpillStore
 from seams.spill.grep import Grep
@@ -25,23 +26,36 @@ class Reader(SpillReader):
         spill = self._spill
         end = self.size if end is None else min(end, self.size)
         while start < min(end, spill.sealed):
-            if not (found := await self._ledger.aread(artifacts.segments_from, spill.id, start, 100)):
-                raise NotFound("The output was deleted while it was being read.")
-            for segment in found:
-                stop = min(end, spill.sealed, segment.start + segment.size)
-                async for piece in self._pieces(key_of(segment), start - segment.start, stop - segment.start):
+            began = start
+            for segment in await self._ledger.aread(artifacts.segments_from, spill.id, start, 100):
+                if not segment.start <= start < (stop := min(end, spill.sealed, segment.start + segment.size)):
+                    break
+                get = partial(self._store.get, key_of(segment))
+                async for piece in self._pieces(get, start - segment.start, stop - segment.start):
+                    yield piece
+                start = stop
+            if start == began:
+                if not (found := await self._ledger.aread(artifacts.extents_from, spill.id, start, end, 2000)):
+                    raise NotFound("The output was deleted while it was being read.")
+                stop = min(end, found[-1].start + found[-1].size)
+                async for piece in self._pieces(partial(self._of_blobs, found), start, stop):
                     yield piece
                 start = stop
         if start < end:
             yield spill.tail[start - spill.sealed : end - spill.sealed]
 
-    async def _pieces(self, key: str, start: int, end: int) -> AsyncIterator[bytes]:
+    async def _of_blobs(self, extents: list[Extent], start: int, end: int) -> bytes:
+        wanted = [each for each in extents if each.start < end and each.start + each.size > start]
+        blobs, first = await Packs(self._ledger, self._store).read(each.hash for each in wanted), wanted[0].start
+        return b"".join(blobs[each.hash] for each in wanted)[start - first : end - first]
+
+    async def _pieces(self, get: Callable[[int, int], Awaitable[bytes]], start: int, end: int) -> AsyncIterator[bytes]:
         if self._ahead:
-            async for piece in self._ahead.slices(partial(self._store.get, key), start, end, PIECE):
+            async for piece in self._ahead.slices(get, start, end, PIECE):
                 yield piece
         else:
             for at in range(start, end, PIECE):
-                yield await self._store.get(key, at, min(at + PIECE, end))
+                yield await get(at, min(at + PIECE, end))
 
     async def _before_line(self, number: int) -> tuple[int, int]:
         """An offset to look for the line from, and how many line ends come before that."""

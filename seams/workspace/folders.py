@@ -6,6 +6,7 @@ folder's descriptor, and no link can lead a read or a write outside.
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -212,3 +213,17 @@ def _enter(parent: int, folder: str, make: bool) -> int:
         with suppress(FileExistsError):
             os.mkdir(folder, dir_fd=parent)
     return os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+
+
+def remove_tree(top: Path) -> None:
+    shutil.rmtree(top, ignore_errors=True)
+    if top.is_symlink() or not top.exists():
+        return
+    # Go's module cache, for one, makes its folders read-only.
+    with suppress(OSError):
+        top.chmod(0o700)
+        for parent, folders, _ in os.walk(top):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+    shutil.rmtree(top, ignore_errors=True)

@@ -71,7 +71,7 @@ class Layout:
             data = data[os.write(self._file, data) :]
         if number + 1 >= len(item.blobs):
             os.fchmod(self._file, item.mode)
-            if item.modified >= 0:
+            if item.modified != -1:  # an upload need not give a time
                 os.utime(self._file, ns=(item.modified, item.modified))
             self._note(parent, name, stamp_of(os.fstat(self._file)))
             file, self._file = self._file, None

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from seams.records.files import FileType
-from seams.workspace.packs import Packs, hash_of
+from seams.spill.packs import Packs, hash_of
 
 PAGE = 128
 _PAGES_AT_ONCE = 200
@@ -27,7 +27,7 @@ class Item(NamedTuple):
     """Of a file, in nanoseconds since the epoch."""
     bytes: int = 0
     blobs: Sequence[str] = ()
-    """Two files have the same content if they have the same blobs."""
+    """Two files with the same blobs have the same content. Among those read from folders, the reverse holds too."""
     target: str | None = None
     """Of a link. It may lead anywhere."""
     secrets: Sequence[Sequence[int]] = ()

@@ -32,7 +32,7 @@ from seams.spill.definition import SpillStore
 from seams.workspace.folders import Folder
 from seams.workspace.layout import Layout, Part
 from seams.workspace.manifest import Change, Item, LeftOut, Manifest
-from seams.workspace.packs import BLOBS_AT_ONCE, CHUNK, PACK, Attempt, Packs, batches, hash_of, once
+from seams.spill.packs import BLOBS_AT_ONCE, CHUNK, PACK, Attempt, Packs, batches, hash_of, once
 from seams.workspace.scan import Directory, Scan, Stamp
 
 T = TypeVar("T")
@@ -120,13 +120,13 @@ class Snapshots:
         await self._store(series, index, scan)
         return index.snapshot.id
 
-    async def assemble(self, series: str, items: Sequence[Item], content: AsyncIterator[bytes]) -> str:
-        """Of files that are in no folder. `content` is their bytes, end to end, and the items lack their blobs."""
+    async def assemble(self, series: str, items: Sequence[Item], content: AsyncIterator[bytes] | None = None) -> str:
+        """Of files that are in no folder. Either the series keeps their blobs, or `content` is their bytes in turn."""
         held, batch, size, whole = bytearray(), dict[str, bytes](), 0, dict[str, Item | None]()
         for item in items:
-            blobs = []
-            for at in range(0, item.bytes, CHUNK):
-                while len(held) < (wanted := min(CHUNK, item.bytes - at)):
+            blobs = list(item.blobs)
+            for at in range(0, item.bytes if content else 0, CHUNK):
+                while content and len(held) < (wanted := min(CHUNK, item.bytes - at)):
                     held += await anext(content)
                 blobs.append(hash := hash_of(data := bytes(held[:wanted])))
                 del held[:wanted]
@@ -282,7 +282,7 @@ def _windows(items: Iterable[Item]) -> Iterator[list[Part]]:
     for item in items:
         for number in range(len(item.blobs) or 1):
             parts.append((item, number))
-            size += min(CHUNK, item.bytes - number * CHUNK)
+            size += min(CHUNK, item.bytes)
             if size >= PACK or len(parts) >= BLOBS_AT_ONCE:
                 yield parts
                 parts, size = [], 0

@@ -1,11 +1,13 @@
-"""A run's `save` and `fetch`: files cross machines through the spill store, a piece at a time."""
+"""A run's `save` and `fetch`: files cross machines as snapshots."""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from seams.domain.previews import new_spill_id, spill_id_of
-from seams.errors import Expired, SeamsError, TooLarge, Unavailable
+from seams.errors import Conflict, SeamsError, TooLarge, Unavailable
 from seams.files.globs import expand
 from seams.kernel import Context
 from seams.ledger import Ledger, artifacts
@@ -20,7 +22,13 @@ from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
 from seams.spill.reader import Reader
 from seams.tools.definition import Folders
-from seams.workspace.folders import Folder, Names, pieces
+from seams.workspace.folders import Folder, Names
+from seams.workspace.kept_files import entry_for, extents_of, snapshot_of
+from seams.workspace.manifest import Item
+from seams.workspace.snapshots import Snapshots
+from seams.ledger.snapshots import EMPTY
+
+T = TypeVar("T")
 
 PATIENCE = 10
 """For how many graces a store that fails is tried again."""
@@ -29,15 +37,6 @@ PATIENCE = 10
 def check_reach(shell: Shell) -> None:
     if shell.facts.world is World.REMOTE:
         raise SeamsError(f"save and fetch cannot reach the disk of {shell.facts.name}. Copy the files in the command.")
-
-
-async def _to_its_end(feed: Callable[[bytes], None], piece: bytes) -> None:
-    """A cancelled caller closes the file that the thread writes, so it must not go on before the thread has ended."""
-    feeding = asyncio.ensure_future(asyncio.to_thread(feed, piece))
-    try:
-        await shielded(feeding)
-    finally:
-        await asyncio.wait([feeding])
 
 
 class _Choice:
@@ -72,45 +71,34 @@ class Transfer:
         """Once `stopped` says so, it gives up."""
         self._run, self._stopped = run, stopped
         self._ledger, self._store, self._cap = root[Ledger], root[SpillStore], root[Host].settings.output_cap
-        self._folder = Folder(folders.root, *folders.cwd.relative_to(folders.root).parts, synced=synced)
+        self._folder = Folder(folders.root, *folders.cwd.relative_to(folders.root).parts)
+        self._snapshots, self._synced = Snapshots(self._ledger, self._store, self._patiently), synced
         self._moved_at = time.monotonic()
 
     def _patient(self) -> bool:
         return not self._stopped() and time.monotonic() - self._moved_at < PATIENCE * self._ledger.grace
 
+    async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
+        while True:
+            if self._stopped():
+                raise SeamsError("The run was stopped first.")
+            try:
+                result = await unless_stopped(call(), self._stopped, self._store.url)
+            except Unavailable:
+                if not self._patient():
+                    raise
+                await asyncio.sleep(0.5)
+            else:
+                self._moved_at = time.monotonic()
+                return result
+
     async def fetch(self) -> None:
         """In the order of `fetch`, so that a later run's file replaces an earlier one's."""
         for source in self._run.options.fetch:
             for run_id in await self._ledger.consult(artifacts.keepers, source):
-                if self._stopped():
-                    return
-                kept = (await self._ledger.consult(artifacts.list_files, run_id, MAX_FILES, None)).items
-                locator = next((each.locator for each in kept if each.locator and each.bytes), "")
-                await self._lay_out([each.entry() for each in kept], locator.partition("-")[0])
-
-    async def _lay_out(self, entries: list[Entry], locator: str) -> None:
-        with self._folder.unpacking(entries) as feed:
-            await _to_its_end(feed, b"")
-            if not locator:
-                return
-            if not (spill := await self._ledger.consult(artifacts.find_spill, spill_id_of(locator))):
-                raise Expired("The files to fetch have expired. SEAMS_RETENTION sets how long they are kept.")
-            offset = 0
-            while offset < spill.size:
-                try:
-                    unread = Reader(self._ledger, self._store, spill).read(offset)
-                    while piece := await unless_stopped(anext(unread, b""), self._stopped, self._store.url):
-                        if self._stopped():
-                            raise SeamsError("It was stopped while its files were being laid out.")
-                        await _to_its_end(feed, piece)
-                        offset, self._moved_at = offset + len(piece), time.monotonic()
-                except Unavailable:
-                    if not self._patient():
-                        raise
-                    await asyncio.sleep(0.5)
-
-    async def _record(self, growth: Growth) -> None:
-        await self._ledger.insist(artifacts.record_output, Claim.of(self._run), growth)
+                kept = await snapshot_of(self._ledger, self._store, run_id, self._patiently)
+                if kept != EMPTY:
+                    await self._snapshots.restore(kept, self._folder, synced=self._synced)
 
     async def save(self) -> str | None:
         """Returns a remark for the run's owner, if there is one to make."""
@@ -118,17 +106,24 @@ class Transfer:
         found = await asyncio.to_thread(self._folder.listing, choice.wants, choice.may_hold_some)
         if (size := sum(entry.bytes for entry in found.entries)) > self._cap:
             raise TooLarge(f"They have {size:,} bytes, and SEAMS_OUTPUT_CAP is {self._cap.human_readable()}.")
-        spill = SpillRow(new_spill_id(), run.id, run.attempt, None)
-        capture = Capture(self._store, spill, (), self._record, self._patient, self._stopped)
-        unsent = pieces(chunk for entry in found.entries for chunk in self._folder.read(entry.path, entry.bytes))
         self._moved_at = time.monotonic()
-        while not capture.failure and (piece := await asyncio.to_thread(next, unsent, b"")):
-            if self._stopped():
-                raise SeamsError("The run was stopped first.")
-            await capture.write(piece)
-            await capture.flush()
-            self._moved_at = time.monotonic()
+        snapshot = await self._snapshots.take_some(self._folder, run.id, [entry.path for entry in found.entries])
+        items = [item async for item in self._snapshots.items(snapshot)]
+        if missing := {entry.path for entry in found.entries} - {item.path for item in items}:
+            raise Conflict(f"{min(missing)!r:.300} cannot be read, or was deleted meanwhile.")
+        spill, extents = SpillRow(new_spill_id(), run.id, run.attempt, None), extents_of(items)
+        if not await self._ledger.consult(artifacts.all_read_snapshots):
+            extents = []
+            await self._copy_for_first_release(spill, items)
+        entries = list(map(entry_for, items))
+        await self._ledger.insist(artifacts.keep_files, Claim.of(run), spill, entries, snapshot, extents)
+        return found.remark or (None if found.entries else "No file matched `save`.")
+
+    async def _copy_for_first_release(self, spill: SpillRow, items: Sequence[Item]) -> None:
+        record = partial(self._ledger.insist, artifacts.record_output, Claim.of(self._run))
+        capture = Capture(self._store, spill, (), record, self._patient, self._stopped)
+        async for _, data in self._snapshots.read_all(items):
+            await capture.write(data)
+        await capture.flush()
         if capture.failure:
             raise capture.failure
-        await self._ledger.insist(artifacts.keep_files, Claim.of(run), spill, found.entries)
-        return found.remark or (None if found.entries else "No file matched `save`.")

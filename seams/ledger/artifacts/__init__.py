@@ -19,8 +19,11 @@ from seams.ledger.artifacts.spills import (
 )
 from seams.ledger.artifacts.uploads import add_piece, begin_upload, place_of
 from seams.ledger.artifacts.views import keepers, list_files
+from seams.ledger.artifacts.extents import Extent, all_read_snapshots, extents_from, serve_snapshots
+from seams.ledger.artifacts.files import entries_of, files_between, role_of
+from seams.ledger.artifacts.views import kept_snapshot
 
-__all__ = [
+__all__ = ["kept_snapshot", "entries_of", "files_between", "role_of", "Extent", "all_read_snapshots", "extents_from", "serve_snapshots", 
     "Growth",
     "Segment",
     "SpillRow",

@@ -37,6 +37,17 @@ segments = Table(
     Index("segments_by_line", "spill_id", "lines_before", "start"),
 )
 
+extents = Table(
+    "extents",
+    metadata,
+    key("spill_id"),
+    key("start", BigInteger),
+    required("size", Integer),
+    required("hash", Key),
+    required("series", Key),
+    Index("extents_by_series", "series"),
+)
+
 garbage = Table("garbage", metadata, key("spill_id"))
 
 files = Table(

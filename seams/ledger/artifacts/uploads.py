@@ -1,5 +1,7 @@
 """Uploads, as a kind of run."""
 
+from collections.abc import Sequence
+from seams.ledger.artifacts.extents import Extent, add_extents
 from dataclasses import replace
 from typing import Any
 
@@ -65,11 +67,13 @@ def place_of(tx: Tx, given: str, offset: int, size: int) -> Segment | None:
     return Segment(spill.id, offset, size, spill.sealed_lines)
 
 
-def add_piece(tx: Tx, given: str, offset: int, size: int, line_ends: int) -> RunRow:
+def add_piece(tx: Tx, given: str, offset: int, size: int, line_ends: int, extents: Sequence[Extent] = ()) -> RunRow:
+    """It has been stored as those blobs, or else as a segment."""
     run = runs.lock_given(tx, given)
     if (segment := place_of(tx, run.id, offset, size)) and (spill := spills.find_spill(tx, segment.spill_id)):
         grown = replace(spill, sealed=offset + size, sealed_lines=spill.sealed_lines + line_ends)
-        spills.grow_spill(tx, Growth(grown, (segment,)))
+        spills.grow_spill(tx, Growth(grown, () if extents else (segment,)))
+        add_extents(tx, run.id, spill.id, extents)
         if grown.sealed == UploadSpec(**run.spec).bytes:
             runs.end(tx, run, State.SUCCEEDED)
     return run

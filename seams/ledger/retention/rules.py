@@ -51,7 +51,7 @@ def _family_expired(cutoff: float) -> ColumnElement[bool]:
     under_way = exists().where(parent.c.id == run.c.parent_id, parent.c.finished_at.is_(None))
     in_use = (
         (member.c.updated_at >= cutoff)
-        | _pinned(member.c.id)
+        | pinned(member.c.id)
         | exists().where(run.c.session_id == member.c.id, _recent(run, cutoff) | under_way)
         | exists().where(run.c.owner_id == member.c.id, _recent(run, cutoff))
     )
@@ -78,9 +78,9 @@ def _run_expired(cutoff: float) -> ColumnElement[bool]:
         ~exists().where(other.c.parent_id == runs.c.id, other.c.finished_at.is_(None)),
         # A workflow's retry reads the output and the files of the steps that it kept.
         ~exists().where(other.c.retry_of == runs.c.id),
-        (runs.c.kind != Kind.WORKFLOW) | ~exists().where(other.c.parent_id == runs.c.id, _pinned(other.c.id)),
-        ~_pinned(runs.c.id),
-        ~_pinned(runs.c.family),
+        (runs.c.kind != Kind.WORKFLOW) | ~exists().where(other.c.parent_id == runs.c.id, pinned(other.c.id)),
+        ~pinned(runs.c.id),
+        ~pinned(runs.c.family),
         ~exists().where(waits.c.run_id == runs.c.id, waits.c.kind == WaitKind.AFTERMATH),
         ~exists().where(outbox.c.run_id == runs.c.id, outbox.c.next_at.is_not(None)),
     )
@@ -145,12 +145,12 @@ def orphaned_workspaces(tx: Tx, volume: str, after: str, limit: int) -> Sequence
         name.regexp_match("^ses_[a-z2-7]{16}$"),
         ~exists().where(sessions.c.id == name),
         name.not_in(borrowed),
-        ~_pinned(name),
+        ~pinned(name),
     )
     return tx(query.order_by(name).limit(limit)).scalars().all()
 
 
-def _pinned(subject: ColumnElement[Any]) -> ColumnElement[bool]:
+def pinned(subject: ColumnElement[Any]) -> ColumnElement[bool]:
     """A run or a schedule that has ended pins nothing, or each link of a chain would keep the one before it."""
     run, schedule = runs.alias(), schedules.alias()
     return exists().where(

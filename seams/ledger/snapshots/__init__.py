@@ -9,14 +9,14 @@ ends with its holder. To record where a run began or ended, in the transaction t
     snapshots.mark(tx, run.id, snapshots.BEGAN, snapshot_id)
     snapshots.marked(tx, run.id, snapshots.ENDED)  # the id, or None
 
-`EMPTY` is the snapshot of an empty folder, and is always there.
+`EMPTY` is the snapshot of an empty folder, and is always there. A run in a session's own folder gets both marks from
+`seams.workspace.own_folder`. For saved files and uploads, see `snapshot_of` in `seams.workspace.kept_files`.
 """
 
 from seams.ledger.snapshots.marks import (
     BEGAN,
     EMPTY,
     ENDED,
-    SAVED,
     SnapshotRow,
     add,
     get,
@@ -24,12 +24,12 @@ from seams.ledger.snapshots.marks import (
     marked,
 )
 from seams.ledger.snapshots.packs import Location, add_pack, locate, use_blobs
+from seams.ledger.snapshots.folders import ADRIFT, FolderRow, Sighting, change_folder, copy_history, find_folder, folder_at, is_own, record, remark_on
 
-__all__ = [
+__all__ = ["ADRIFT", "FolderRow", "Sighting", "change_folder", "copy_history", "find_folder", "folder_at", "is_own", "record", "remark_on", 
     "BEGAN",
     "EMPTY",
     "ENDED",
-    "SAVED",
     "Location",
     "SnapshotRow",
     "add",

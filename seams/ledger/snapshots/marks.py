@@ -13,8 +13,6 @@ EMPTY = "snap_empty"
 
 BEGAN = "began"
 ENDED = "ended"
-SAVED = "saved"
-"""What `save` kept of a run's folder, or what an upload holds."""
 
 
 @dataclass(frozen=True)

@@ -45,3 +45,13 @@ def upgrade() -> None:
         sa.Column("unkept", sa.Text),
         sa.Column("delay", sa.Text),
     )
+    op.create_index("sessions_by_workspace", "sessions", ["workspace"])
+    op.create_table(
+        "extents",
+        sa.Column("spill_id", Key, primary_key=True),
+        sa.Column("start", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("size", sa.Integer, nullable=False),
+        sa.Column("hash", Key, nullable=False),
+        sa.Column("series", Key, nullable=False),
+    )
+    op.create_index("extents_by_series", "extents", ["series"])

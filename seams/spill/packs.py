@@ -97,18 +97,19 @@ def _ranges(locations: Iterable[Location]) -> Iterator[list[Location]]:
 
 
 class Packs:
-    def __init__(self, ledger: Ledger, store: SpillStore, writing: asyncio.Lock, attempt: Attempt[Any]) -> None:
+    def __init__(self, ledger: Ledger, store: SpillStore, writing: asyncio.Lock | None = None, attempt: Attempt[Any] = once) -> None:
         """Every call to the ledger or the store is made through `attempt`, which may repeat it."""
-        self._ledger, self._store, self._writing, self._attempt = ledger, store, writing, attempt
+        self._ledger, self._store, self._writing, self._attempt = ledger, store, writing or asyncio.Lock(), attempt
 
     async def write(self, series: str, blobs: Mapping[str, bytes]) -> None:
         """A batch, of which only what is new is stored."""
         # Folders that are alike often come at once, and each would store what the other is about to.
         async with self._writing if sum(map(len, blobs.values())) > CHUNK else nullcontext():
-            while not await self._attempt(partial(self._write, series, blobs, new_id("pack"))):
+            while not await self._attempt(partial(self._write, series, blobs)):
                 pass
 
-    async def _write(self, series: str, blobs: Mapping[str, bytes], pack: str) -> bool:
+    async def _write(self, series: str, blobs: Mapping[str, bytes]) -> bool:
+        pack = new_id("pack")  # a new one each time, since a put that was given up may still arrive
         stored = await self._ledger.awrite(snapshots.use_blobs, series, list(blobs), pack)
         if not (new := {hash: data for hash, data in blobs.items() if hash not in stored}):
             return True
