@@ -13,6 +13,7 @@ from seams import composition, role
 from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.errors import InvalidInput
+from seams.ledger import artifacts
 from seams.records.notices import Channel
 from seams.runtime import open_files
 from seams.runtime.settings import Settings
@@ -75,6 +76,7 @@ async def _serve(settings: Settings, rows: composition.Composition, listening: s
         serving.add_done_callback(lambda _: stopping.set())  # a process that serves nothing must not seem alive
         try:
             if await role.migrate(ledger, stopping):
+                await ledger.insist(artifacts.serve_snapshots)
                 await check_shared_if_reachable(ledger, store)
                 async with mounted(rows, app, backend):
                     role.settle()

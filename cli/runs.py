@@ -78,6 +78,7 @@ def show(run_id: str, json: bool) -> None:
         **run.model_dump(include={"id", "kind", "name"}),
         "state": _state(run),
         "error": run.error,
+        "folder": run.folder_note,
         "command": _command(run),
         "message": run.text,
         "item": None if run.item is None else as_text(run.item),

@@ -84,11 +84,12 @@ def search(words: tuple[str, ...], json: bool, **paging: Any) -> None:
 
 @session.command(epilog=examples("seams ask --session \"$(seams session fork ses_m2d --seq 12)\" 'Try another way'"))
 @click.option("--seq", type=int, help="The last event to keep. By default, all are kept.")
+@click.option("--files", is_flag=True, help="Give it its own copy of the folder, as that was then.")
 @flags.key
 @_id
-def fork(session_id: str, seq: int | None, key: str | None) -> None:
+def fork(session_id: str, seq: int | None, files: bool, key: str | None) -> None:
     """Copy a session, and print the copy's id."""
-    terminal.say(clients.client().fork(session_id, seq, key=key).id)
+    terminal.say(clients.client().fork(session_id, seq, files=files, key=key).id)
 
 
 @session.command(epilog=examples("seams session export ses_m2d > session.jsonl"))

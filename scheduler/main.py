@@ -14,9 +14,9 @@ from seams.runtime.supervision import supervised
 
 from .clock import Clock
 from .heartbeat import Heartbeat
+from .moves import move_folders
 from .retention import retain
 from .samples import sample
-from .stranded_turns import move_stranded
 from .sweeps import Sweeper
 from .webhooks import WebhookSender
 
@@ -43,7 +43,7 @@ async def _schedule(settings: Settings) -> None:
             "The sweep": sweeper.run,
             "Looking for stalled transactions": sweeper.evict,
             "Sending webhooks": lambda: WebhookSender(ledger, listener, heartbeat, settings).run(),
-            "Moving stranded turns": lambda: move_stranded(ledger, heartbeat),
+            "Moving folders": lambda: move_folders(ledger, heartbeat),
             "Counting runs": lambda: sample(ledger, heartbeat),
             "Retention": lambda: retain(ledger, heartbeat, settings),
         }

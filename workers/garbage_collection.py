@@ -1,4 +1,4 @@
-"""Deleting what the ledger no longer knows: snapshots, spilled objects, workspaces of sessions, and dead workers' folders."""
+"""Deleting what the ledger no longer knows: snapshots, spilled objects, sessions' and dead workers' folders."""
 
 import asyncio
 import fcntl
@@ -10,9 +10,9 @@ from pathlib import Path
 
 from seams.errors import Unavailable
 from seams.ledger import Ledger, artifacts, fleet, retention, runs
+from seams.runtime.atomic_files import DRAFT
 from seams.runtime.host import Host
 from seams.spill.definition import SpillStore
-from seams.runtime.atomic_files import DRAFT
 from seams.workspace.folders import remove_tree
 from seams.workspace.volume import Volume
 

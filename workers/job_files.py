@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from seams.errors import SeamsError, Unavailable
-from seams.ledger.snapshots import Sighting
-from seams.workspace.own_folder import OwnFolder
 from seams.ledger import Fenced
 from seams.ledger.jobs import Ending
 from seams.ledger.runs import RunRow
+from seams.ledger.snapshots import Sighting
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.runs import Reason
 from seams.shell.definition import Shell, World
 from seams.tools.definition import Folders
+from seams.workspace.own_folder import OwnFolder
 from seams.workspace.results_file import ResultsFile
 from seams.workspace.transfer import Transfer, check_reach
 from seams.workspace.volume import Volume

@@ -112,6 +112,8 @@ class JobActivity(Activity):
     async def _start(self, shell: Shell, spec: JobSpec, files: JobFiles) -> Process | None:
         run, ledger, folders = self.run, self.place.ledger, files.folders
         try:
+            if not await files.enter():
+                return None
             env = spec.env | await files.lay_out()
         except SeamsError:
             if self._stopped():

@@ -8,10 +8,10 @@ from contextlib import suppress
 from uuid import uuid4
 
 from seams.ledger import fleet
+from seams.workspace.folders import remove_tree
 from seams.workspace.volume import Volume
 
 from .activity import Workplace
-from .scratch import remove_tree
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from seams.composition import Composition
 from seams.domain.compatibility import needs_newer, unknown_among
 from seams.errors import SeamsError
 from seams.kernel import Context
+from seams.ledger.snapshots import ADRIFT
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
 from seams.records.routes import LaneName, Requirements, Route
@@ -40,7 +41,7 @@ def objections(root: Context, route: Route) -> list[str]:
     found = []
     try:
         _ = root[Spill]
-        if volume not in (None, root[Volume].name):
+        if volume not in (None, root[Volume].name, ADRIFT):
             found.append(f"it mounts the volume '{root[Volume].name}', not '{volume}'")
         found += [f"it holds no secret {name}" for name in required.secrets if root[Secrets].get(name) is None]
         if required.agent and not (agent := root[Agents].get(required.agent)):
@@ -83,5 +84,6 @@ def facts(root: Context, composition: Composition, job_slots: int = 0, turn_slot
             )
             for agent in filter(None, map(agents.get, agents.names()))
         ],
+        snapshots=True,
         plugins=composition.describe(root.kernel),
     )

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from seams.kernel import Context
@@ -29,5 +27,3 @@ async def remove_scratch(root: Context, handle: str) -> None:
         pass
     except OSError:
         await asyncio.to_thread(remove_tree, scratch_of(root, handle))
-
-

@@ -9,7 +9,7 @@ from seams.ledger import artifacts, runs
 from seams.records.base import Page
 from seams.records.files import KeptFile, Upload
 from seams.records.runs import Run
-from seams.spill.capture import key_of
+from seams.workspace.kept_files import add_piece
 
 from ..backend import From, PageSize, Service, Word
 
@@ -36,6 +36,4 @@ async def begin_upload(upload: Upload, origin: From, service: Service) -> Run:
 async def send_piece(id: str, offset: Annotated[int, Path(ge=0, le=2**62)], request: Request, service: Service) -> Run:
     """The next piece, of up to 8 MiB, of the files' bytes laid end to end. Sending one again is harmless."""
     piece = await request.body()
-    if segment := await service.ledger.aread(artifacts.place_of, id, offset, len(piece)):
-        await service.store.put(key_of(segment), piece)
-    return runs.present(await service.ledger.awrite(artifacts.add_piece, id, offset, len(piece), piece.count(b"\n")))
+    return runs.present(await add_piece(service.ledger, service.store, id, offset, piece))

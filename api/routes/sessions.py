@@ -73,7 +73,8 @@ async def delete_session(id: str, service: Service) -> None:
 
 @router.post("/{id}/fork", status_code=201)
 async def fork_session(id: str, origin: From, service: Service, fork: Fork | None = None) -> Session:
-    return sessions.present(await service.ledger.awrite(sessions.fork, id, fork.seq if fork else None, origin))
+    fork = fork or Fork()
+    return sessions.present(await service.ledger.awrite(sessions.fork, id, fork.seq, origin, fork.files))
 
 
 @router.post("/{id}/messages", status_code=201)

@@ -8,6 +8,7 @@ from seams.agent.definition import Failure, TurnLog
 from seams.domain.history import History, calls_in
 from seams.ledger import Ledger, sessions
 from seams.ledger.runs import Claim
+from seams.ledger.snapshots import Sighting
 from seams.records.base import storable
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
@@ -20,9 +21,16 @@ T = TypeVar("T")
 
 class Journal(TurnLog):
     def __init__(
-        self, ledger: Ledger, claim: Claim, on_event: Callable[[Event], None], halt: Callable[[], str | None]
+        self,
+        ledger: Ledger,
+        claim: Claim,
+        on_event: Callable[[Event], None],
+        halt: Callable[[], str | None],
+        look: Callable[[Sequence[Fact]], Awaitable[Sighting | None]],
     ) -> None:
+        """`look` gives the snapshot that belongs with some facts, if they need one."""
         self._ledger, self._claim, self._on_event, self._halt = ledger, claim, on_event, halt
+        self._look = look
         self._committing = asyncio.Lock()
         self.history = History()
         self.cancelled = False
@@ -30,8 +38,10 @@ class Journal(TurnLog):
         """The last commit, if that one read the inbox and checked the budgets, so that the model can be asked."""
 
     async def begin(self, budget: Budget, notes: Sequence[UserSaid], known: int) -> None:
+        seen = await self._look(notes)
+
         async def write() -> None:
-            progress = await self._ledger.insist(sessions.begin_turn, self._claim, budget, notes)
+            progress = await self._ledger.insist(sessions.begin_turn, self._claim, budget, notes, seen)
             self._take(progress, known)
 
         await self._whole(write)
@@ -41,6 +51,7 @@ class Journal(TurnLog):
 
         A halt goes with the first commit after it, since the hook that gave it will not run again once that is made.
         """
+        seen = await self._look(facts)
 
         async def write() -> None:
             closed = {fact.call_id for fact in facts if isinstance(fact, ToolFinished)}
@@ -54,6 +65,7 @@ class Journal(TurnLog):
                 [*facts, *halted],
                 asking=last,
                 progressed=progressed,
+                seen=seen,
             )
             self._take(progress, self.history.seq)
             self.clearance = progress if last else None
@@ -66,13 +78,20 @@ class Journal(TurnLog):
         # Its next claim finds the limit spent, and waits for it.
         return Parking() if self.clearance and self.clearance.limited else None
 
-    async def park(self, parking: Parking) -> bool:
+    async def park(self, parking: Parking, seen: Sighting | None = None) -> bool:
         self.clearance = None  # if it does not park, that is for a message which the next request must carry
-        return await self._whole(lambda: self._ledger.insist(sessions.park_turn, self._claim, parking))
+        return await self._whole(lambda: self._ledger.insist(sessions.park_turn, self._claim, parking, seen))
 
-    async def finish(self, state: State, reason: Reason | None, result: Result, facts: Sequence[Fact] = ()) -> bool:
+    async def finish(
+        self,
+        state: State,
+        reason: Reason | None,
+        result: Result,
+        facts: Sequence[Fact] = (),
+        seen: Sighting | None = None,
+    ) -> bool:
         return await self._whole(
-            lambda: self._ledger.insist(sessions.finish_turn, self._claim, state, reason, result, facts)
+            lambda: self._ledger.insist(sessions.finish_turn, self._claim, state, reason, result, facts, seen)
         )
 
     def _take(self, progress: sessions.Progress, known: int) -> None:

@@ -1,6 +1,7 @@
 """Running a turn, whichever driver makes its moves: its preparation, files, time, checks, waits and ending."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -11,14 +12,16 @@ from seams.agent.journal import Journal
 from seams.agent.loop import Loop
 from seams.agent.turn import AgentTurn
 from seams.agent.turn_files import TurnFiles
+from seams.agent.turn_folder import TurnFolder
 from seams.domain.summaries import summary_of
 from seams.errors import SeamsError
 from seams.kernel import Context
-from seams.ledger import Fenced, Ledger, runs, sessions, workflows
+from seams.ledger import Fenced, Ledger, runs, sessions
 from seams.ledger.runs import Claim, RunRow
+from seams.ledger.snapshots import Sighting
 from seams.llm.definition import LlmError
 from seams.records.base import storable
-from seams.records.events import Event, ModelInterrupted, UserSaid
+from seams.records.events import Event, Fact, ModelInterrupted, UserSaid
 from seams.records.options import TurnSpec
 from seams.records.parking import Parking
 from seams.records.routes import Route
@@ -33,7 +36,8 @@ class TurnRunner:
 
     def __init__(self, root: Context, run: RunRow) -> None:
         self._root, self._run, self._ledger = root, run, root[Ledger]
-        self._journal = Journal(self._ledger, Claim.of(run), self._logged, self._halt)
+        self._journal = Journal(self._ledger, Claim.of(run), self._logged, self._halt, self._look)
+        self._own = TurnFolder.of(root, run)
         self._driver: TurnDriver | None = None
         self._files: TurnFiles | None = None
         self._deadline: float | None = None
@@ -50,6 +54,8 @@ class TurnRunner:
         except TimeoutError:
             if not limit.expired():
                 raise
+            if self._own:
+                self._own.stop_waiting()
             await self.fail(Reason.TIMEOUT, "It ran out of time.")
         except Park as park:
             await self._park(Parking(park.reason, park.waits))
@@ -58,6 +64,9 @@ class TurnRunner:
         except SeamsError as error:
             reasons: dict[type, Reason] = {LlmError: Reason.MODEL, Refused: Reason.DENIED}
             await self.fail(reasons.get(type(error), Reason.ERROR), str(error))
+        finally:
+            if self._own:
+                self._own.stop_waiting()
 
     async def fail(self, reason: Reason, error: str, answer: str | None = None) -> bool:
         if self._files and self._driver and self._turn.bound and self._journal.history.seq:
@@ -66,14 +75,22 @@ class TurnRunner:
         return await self._finish(State.FAILED, reason, Result(error=storable(error)[:10_000], answer=answer))
 
     async def _finish(self, state: State, reason: Reason | None, result: Result) -> bool:
-        ended = await self._journal.finish(state, reason, result, self._interrupted() if state is State.FAILED else ())
+        cut_short = self._interrupted() if state is State.FAILED else ()
+        ended = await self._journal.finish(state, reason, result, cut_short, await self._last_look())
         if ended and self._files:
             self._files.results.remove()
         return ended
 
     async def hand_back(self) -> None:
         """After `run` was stopped. A turn that was cancelled ends, and any other goes back to its queue."""
-        await self._ledger.insist(sessions.hand_back_turn, Claim.of(self._run), self._interrupted())
+        seen = await self._last_look()
+        await self._ledger.insist(sessions.hand_back_turn, Claim.of(self._run), self._interrupted(), seen)
+
+    async def _look(self, facts: Sequence[Fact]) -> Sighting | None:
+        return await self._own.look(self._turn, facts) if self._own else None
+
+    async def _last_look(self) -> Sighting | None:
+        return await self._own.last_look(self._turn) if self._own and self._driver else None
 
     def _interrupted(self) -> list[ModelInterrupted]:
         text = self._driver.unlogged_text() if self._driver else ""
@@ -109,7 +126,8 @@ class TurnRunner:
             preset=agent,
             spec=spec,
             bounds=session.bounds,
-            bound=route.affinity.volume is not None or not (spec.workspace or "").startswith("ses_"),
+            bound=not self._own and (bool(route.affinity.volume) or not (spec.workspace or "").startswith("ses_")),
+            own=self._own,
         )
         if agent.driver:
             self._driver = agent.driver(self._turn, self._journal)
@@ -121,6 +139,8 @@ class TurnRunner:
 
     async def _begin(self, known: int) -> None:
         turn, notes = self._turn, []
+        if self._own and Route.parse(self._run.route or "").affinity.volume:
+            await turn.folders()  # the prompt and the skills read a folder that is bound, without asking for it
         if not self._run.memo.begun:
             if (
                 not turn.spec.workspace
@@ -135,9 +155,8 @@ class TurnRunner:
             notes = (
                 await OPENING(turn.ctx, Opening(turn, turn.spec.text, known == 0, await self._notes()), keep)
             ).notes
-        elif self._run.memo.moved and self._files:
-            await self._files.lay_out(turn)
-            await self._ledger.insist(workflows.move_in, Claim.of(self._run))
+        elif self._files:
+            await self._files.lay_out_again(turn)
         said = [UserSaid(text=storable(note), source="context") for note in notes]
         await self._journal.begin(turn.preset.config.budget, said, known)
 
@@ -152,7 +171,7 @@ class TurnRunner:
     async def _move(self, driver: TurnDriver) -> bool:
         """True once the turn is out of this worker's hands."""
         if self._journal.cancelled:
-            return await self._journal.finish(State.CANCELLED, None, Result())
+            return await self._journal.finish(State.CANCELLED, None, Result(), (), await self._last_look())
         if self._halt():
             return await self._stop()
         match outcome := await driver.step():
@@ -172,7 +191,7 @@ class TurnRunner:
     async def _park(self, parking: Parking) -> bool:
         if self._halt():
             return await self._stop()
-        return await self._journal.park(replace(parking, deadline=self._deadline))
+        return await self._journal.park(replace(parking, deadline=self._deadline), await self._last_look())
 
     async def _conclude(self, answer: str) -> bool:
         journal = self._journal

@@ -5,6 +5,7 @@ from typing import Any
 
 from seams.agent.definition import Agent
 from seams.agent.rights import matches
+from seams.agent.turn_folder import TurnFolder
 from seams.ledger import Ledger, runs
 from seams.ledger.runs import Claim
 from seams.records.options import SandboxMode, TurnSpec
@@ -26,12 +27,15 @@ class AgentTurn(Turn):
     """The rights of its parent, if it is a subagent's."""
     bound: bool
     """Whether its folders are known to be on this worker's volume."""
+    own: TurnFolder | None = None
+    """Set if it works in its session's own folder."""
     _made: Folders | None = field(default=None, init=False)
 
     async def folders(self) -> Folders:
         volume = self.ctx[Volume]
         if not self.bound:
-            if not await self.ctx[Ledger].insist(runs.bind_workspace, Claim(self.run_id, self.epoch), volume.name):
+            claim, ledger = Claim(self.run_id, self.epoch), self.ctx[Ledger]
+            if not await (self.own.enter() if self.own else ledger.insist(runs.bind_workspace, claim, volume.name)):
                 raise Park()
             self.bound = True
         try:
@@ -42,6 +46,8 @@ class AgentTurn(Turn):
 
     async def command(self, command: str | tuple[str, ...]) -> ShellSpec:
         spec = await super().command(command)
+        if self.own:
+            self.own.touch()
         # A shell of another world makes a counterpart of a workspace, and takes any other path as its own.
         return spec if self.spec.workspace else replace(spec, workspace=None)
 

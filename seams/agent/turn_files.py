@@ -1,10 +1,12 @@
 """The files of a turn: what is laid out before its first request, and what is kept at its end."""
 
+import os
+
 from seams.agent.turn import AgentTurn
 from seams.errors import SeamsError
 from seams.kernel import Context
-from seams.ledger import Fenced, Ledger
-from seams.ledger.runs import RunRow
+from seams.ledger import Fenced, Ledger, runs, sessions
+from seams.ledger.runs import Claim, RunRow
 from seams.records.options import TurnSpec
 from seams.spill.definition import Owner, Spill
 from seams.workspace.results_file import ResultsFile
@@ -24,6 +26,8 @@ class TurnFiles:
             check_reach(turn.shell())
         if self._spec.fetch:
             await Transfer(self._root, self._run, await turn.folders()).fetch()
+            if turn.own:
+                turn.own.touch()
         if not self.results.env:
             return []
         await turn.folders()
@@ -31,6 +35,21 @@ class TurnFiles:
         await self.results.write(self._root[Ledger], copy)
         where = f"the file $SEAMS_RESULTS ({self.results.env['SEAMS_RESULTS']})"
         return [f"The results of the earlier steps are in {where}, a line an item:\n{(await copy.close()).preview}"]
+
+    async def lay_out_again(self, turn: AgentTurn) -> None:
+        """What a turn that resumes lacks after a move: all of it in an empty folder, and otherwise its results."""
+        if not turn.own:
+            return
+        ledger = self._root[Ledger]
+        if self._spec.fetch or self.results.env:
+            await turn.folders()
+        if (await ledger.consult(runs.get, self._run.id)).memo.moved:
+            await self.lay_out(turn)
+            if seen := await turn.own.look(turn, ()):
+                await ledger.insist(sessions.catch_up, Claim.of(self._run), seen)
+            await ledger.insist(sessions.move_in, Claim.of(self._run))
+        elif self.results.env and not os.path.exists(self.results.env["SEAMS_RESULTS"]):
+            await self.results.write(ledger)
 
     async def keep(self, turn: AgentTurn) -> str | None:
         """Returns a remark for the run's owner, if there is one to make."""

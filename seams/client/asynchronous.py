@@ -140,9 +140,11 @@ class AsyncClient(Administration, Workflows):
     async def search(self, query: str, *, limit: int | None = 100, cursor: str | None = None) -> Page[Hit]:
         return await self._page(Hit, "/sessions/search", limit, cursor, q=query)
 
-    async def fork(self, session_id: str, seq: int | None = None, *, key: str | None = None) -> Session:
-        """A new session with the events up to `seq`."""
-        path, body = f"/sessions/{segment(session_id)}/fork", requests.body(Fork, {"seq": seq})
+    async def fork(
+        self, session_id: str, seq: int | None = None, *, files: bool = False, key: str | None = None
+    ) -> Session:
+        """A new session with the events up to `seq`. With `files` it has its own copy of the folder, as it was then."""
+        path, body = f"/sessions/{segment(session_id)}/fork", requests.body(Fork, {"seq": seq, "files": files or None})
         return Session.model_validate(await self.connection.create(path, body, key))
 
     async def delete_session(self, session_id: str) -> None:

@@ -1,7 +1,7 @@
 """Every table as it is today, to hold the migrations against."""
 
 from seams.ledger.approvals.tables import approvals
-from seams.ledger.artifacts.tables import files, garbage, segments, spills
+from seams.ledger.artifacts.tables import extents, files, garbage, segments, spills
 from seams.ledger.auth.tables import sign_ins, tokens
 from seams.ledger.db.columns import metadata
 from seams.ledger.db.tables import facts, requests
@@ -23,6 +23,7 @@ __all__ = [
     "blobs",
     "declines",
     "events",
+    "extents",
     "facts",
     "files",
     "folders",

@@ -53,6 +53,8 @@ class WorkerFacts(Record):
     providers: list[ProviderFacts] = []
     agents: list[AgentFacts] = []
     plugins: list[PluginFacts] = []
+    snapshots: bool = False
+    """It takes and reads snapshots, which a worker of the first release does not."""
     unsent: int = 0
     """While it drains: how many ended jobs have output that is on this worker alone."""
     drained: bool | None = None

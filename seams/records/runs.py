@@ -151,6 +151,8 @@ class Run(Result):
     """The start of a turn's message."""
     usage: Usage | None = None
     """A turn's own, and its children's."""
+    folder_note: str | None = None
+    """Why its session's folder has no current snapshot, or waits for one. Not in listings."""
     warnings: list[str] = []
     """Only in the answer that starts a workflow: where that may not do what it seems to say."""
 

@@ -33,6 +33,8 @@ class Session(Record):
 class Fork(Request):
     seq: int | None = Field(default=None, ge=0, le=2**31 - 1)
     """The last event to keep. By default, all of them."""
+    files: bool = False
+    """Give it its own copy of the folder, as that was at `seq`. Otherwise the two share the folder."""
 
 
 class Hit(Record):

@@ -60,6 +60,8 @@ class Settings(BaseModel):
     grace: Duration = timedelta(seconds=60)
     output_cap: ByteSize = ByteSize(10 * 2**30)
     """How much of one stream of a command is kept."""
+    snapshot_cap: ByteSize = ByteSize(10 * 2**30)
+    """A session's folder that is larger has no snapshots, and stays on its volume."""
     disk_floor: ByteSize = ByteSize(256 * 2**20)
     """Output is cut rather than leave less than this free."""
     retention: Annotated[Duration | Literal["forever"], BeforeValidator(_with_unit), _ANY_CASE] = timedelta(days=30)

@@ -97,7 +97,9 @@ def _ranges(locations: Iterable[Location]) -> Iterator[list[Location]]:
 
 
 class Packs:
-    def __init__(self, ledger: Ledger, store: SpillStore, writing: asyncio.Lock | None = None, attempt: Attempt[Any] = once) -> None:
+    def __init__(
+        self, ledger: Ledger, store: SpillStore, writing: asyncio.Lock | None = None, attempt: Attempt[Any] = once
+    ) -> None:
         """Every call to the ledger or the store is made through `attempt`, which may repeat it."""
         self._ledger, self._store, self._writing, self._attempt = ledger, store, writing or asyncio.Lock(), attempt
 

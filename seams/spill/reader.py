@@ -7,10 +7,10 @@ from functools import partial
 from seams.errors import NotFound
 from seams.ledger import Ledger, artifacts
 from seams.ledger.artifacts import Extent, SpillRow
-from seams.spill.packs import Packs
 from seams.spill.capture import key_of
 from seams.spill.definition import SpillReader, SpillStore
 from seams.spill.grep import Grep
+from seams.spill.packs import Packs
 from seams.spill.read_ahead import ReadAhead
 
 PIECE = 2 * 2**20

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from seams.errors import Expired
-from seams.ledger import Ledger, artifacts, snapshots
+from seams.ledger import Ledger, artifacts, runs, snapshots
 from seams.ledger.artifacts import Extent, Segment, SpillRow
+from seams.ledger.runs import RunRow
 from seams.records.files import Entry
 from seams.spill.capture import key_of
 from seams.spill.definition import SpillStore
@@ -17,8 +19,15 @@ from seams.workspace.manifest import Item
 from seams.workspace.snapshots import Snapshots
 
 
-async def store_piece(ledger: Ledger, store: SpillStore, upload: str, place: Segment, piece: bytes) -> list[Extent]:
-    """Of an upload. It is cut where its files begin, so that content which is stored already is not stored again."""
+async def add_piece(ledger: Ledger, store: SpillStore, upload: str, offset: int, piece: bytes) -> RunRow:
+    extents = []
+    if place := await ledger.aread(artifacts.place_of, upload, offset, len(piece)):
+        extents = await _store(ledger, store, await ledger.aread(runs.resolve, upload), place, piece)
+    return await ledger.awrite(artifacts.add_piece, upload, offset, len(piece), piece.count(b"\n"), extents)
+
+
+async def _store(ledger: Ledger, store: SpillStore, upload: str, place: Segment, piece: bytes) -> list[Extent]:
+    """It is cut where its files begin, so that content which is stored already is not stored again."""
     if not await ledger.aread(artifacts.all_read_snapshots):
         await store.put(key_of(place), piece)
         return []
@@ -28,8 +37,7 @@ async def store_piece(ledger: Ledger, store: SpillStore, upload: str, place: Seg
         cuts += range(start + max(0, -((start - place.start) // CHUNK)) * CHUNK, min(start + size, end), CHUNK)
 
     def cut() -> list[tuple[Extent, bytes]]:
-        at = sorted(set(cuts))
-        parts = [(a, piece[a - place.start : b - place.start]) for a, b in zip(at, at[1:], strict=False)]
+        parts = [(a, piece[a - place.start : b - place.start]) for a, b in pairwise(sorted(set(cuts)))]
         return [(Extent(start, len(data), hash_of(data)), data) for start, data in parts]
 
     parts = await asyncio.to_thread(cut)

@@ -18,10 +18,10 @@ from operator import attrgetter
 from seams.errors import SeamsError, TooLarge
 from seams.records.files import OWN_FOLDER
 from seams.runtime.atomic_files import DRAFT
+from seams.spill.packs import CHUNK, hash_of
 from seams.workspace.folders import Folder
 from seams.workspace.ignore_rules import GIT, GITIGNORE, MAX_RULES_BYTES, SEAMSIGNORE, Rules, tracked_in
 from seams.workspace.manifest import MAX_NAMED, Item, LeftOut
-from seams.spill.packs import CHUNK, hash_of
 
 MAX_ITEMS = 200_000
 MAX_DEPTH = 200

@@ -29,10 +29,10 @@ from seams.ledger.snapshots import EMPTY, SnapshotRow
 from seams.records.ids import new_id
 from seams.runtime.supervision import shielded
 from seams.spill.definition import SpillStore
+from seams.spill.packs import BLOBS_AT_ONCE, CHUNK, PACK, Attempt, Packs, batches, hash_of, once
 from seams.workspace.folders import Folder
 from seams.workspace.layout import Layout, Part
 from seams.workspace.manifest import Change, Item, LeftOut, Manifest
-from seams.spill.packs import BLOBS_AT_ONCE, CHUNK, PACK, Attempt, Packs, batches, hash_of, once
 from seams.workspace.scan import Directory, Scan, Stamp
 
 T = TypeVar("T")

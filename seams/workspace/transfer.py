@@ -3,30 +3,27 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import TypeVar
 
-from seams.domain.previews import new_spill_id, spill_id_of
+from seams.domain.previews import new_spill_id
 from seams.errors import Conflict, SeamsError, TooLarge, Unavailable
 from seams.files.globs import expand
 from seams.kernel import Context
 from seams.ledger import Ledger, artifacts
 from seams.ledger.artifacts import Growth, SpillRow
 from seams.ledger.runs import Claim, RunRow
-from seams.records.files import MAX_FILES, OWN_FOLDER, Entry
+from seams.ledger.snapshots import EMPTY
+from seams.records.files import OWN_FOLDER
 from seams.runtime.host import Host
-from seams.runtime.supervision import shielded
 from seams.shell.definition import Shell, World
 from seams.spill.capture import Capture
 from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
-from seams.spill.reader import Reader
 from seams.tools.definition import Folders
 from seams.workspace.folders import Folder, Names
 from seams.workspace.kept_files import entry_for, extents_of, snapshot_of
 from seams.workspace.manifest import Item
 from seams.workspace.snapshots import Snapshots
-from seams.ledger.snapshots import EMPTY
 
 T = TypeVar("T")
 
@@ -120,7 +117,9 @@ class Transfer:
         return found.remark or (None if found.entries else "No file matched `save`.")
 
     async def _copy_for_first_release(self, spill: SpillRow, items: Sequence[Item]) -> None:
-        record = partial(self._ledger.insist, artifacts.record_output, Claim.of(self._run))
+        async def record(growth: Growth) -> None:
+            await self._ledger.insist(artifacts.record_output, Claim.of(self._run), growth)
+
         capture = Capture(self._store, spill, (), record, self._patient, self._stopped)
         async for _, data in self._snapshots.read_all(items):
             await capture.write(data)

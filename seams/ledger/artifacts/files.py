@@ -1,14 +1,14 @@
 """The files that runs keep: where in a spill each one's bytes are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import delete, insert, select
 
 from seams.domain.previews import locator_of
 from seams.ledger import runs, snapshots
-from dataclasses import replace
-from seams.ledger.artifacts.extents import Extent, add_extents
 from seams.ledger.artifacts import spills
+from seams.ledger.artifacts.extents import Extent, add_extents
 from seams.ledger.artifacts.spills import Growth, SpillRow
 from seams.ledger.artifacts.tables import files
 from seams.ledger.db.transaction import Tx

@@ -1,7 +1,6 @@
 """Uploads, as a kind of run."""
 
 from collections.abc import Sequence
-from seams.ledger.artifacts.extents import Extent, add_extents
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +8,7 @@ from seams.domain.previews import new_spill_id
 from seams.errors import Conflict, InvalidInput
 from seams.ledger import runs, waits
 from seams.ledger.artifacts import files, spills
+from seams.ledger.artifacts.extents import Extent, add_extents
 from seams.ledger.artifacts.spills import Growth, Segment, SpillRow
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx

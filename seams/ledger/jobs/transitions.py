@@ -8,7 +8,7 @@ from typing import Any
 from seams.domain.backoff import backoff
 from seams.domain.metrics import LOST
 from seams.domain.unsent_output import without_remark
-from seams.ledger import artifacts, fleet, runs
+from seams.ledger import artifacts, fleet, runs, snapshots
 from seams.ledger.artifacts import Growth
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
@@ -30,6 +30,8 @@ class Ending:
     output: Sequence[Growth] = ()
     listed: str | None = None
     """All of a long output that gives a fan-out its items, since a transition cannot reach the spill store."""
+    seen: snapshots.Sighting | None = None
+    """Of a job in a session's own folder."""
 
 
 def draft_job(tx: Tx, id: str, spec: JobSpec, route: str | None = None, **fields: Any) -> RunRow:
@@ -68,6 +70,7 @@ def finish_job(
         artifacts.grow_spill(tx, growth)
     if ending.listed is not None:
         runs.note(tx, run, listed=ending.listed)
+    snapshots.record(tx, run.id, ending.seen)
     _conclude(tx, run, ending)
     return runs.claim(tx, worker, routes, after=run) if worker and routes else None
 

@@ -5,9 +5,10 @@ from typing import Any
 from sqlalchemy import Select, func, literal, null, select, text, union_all
 
 from seams.ledger import fleet, runs
-from seams.ledger.artifacts.tables import spills
+from seams.ledger.artifacts.tables import extents, spills
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs.tables import runs as runs_table
+from seams.ledger.snapshots.tables import blobs
 from seams.records.fleet import Disk, Worker
 from seams.records.routes import LaneName
 from seams.records.runs import State
@@ -32,7 +33,10 @@ def live_workers(tx: Tx) -> list[Worker]:
 def disk(tx: Tx) -> Disk:
     pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     ledger = tx(text("SELECT pg_database_size(current_database())" if tx.postgres else pages)).scalar_one()
-    return Disk(ledger=ledger, spills=tx(select(func.sum(spills.c.sealed))).scalar() or 0)
+    sealed, served, packed = (
+        tx(select(func.sum(each))).scalar() or 0 for each in (spills.c.sealed, extents.c.size, blobs.c.size)
+    )
+    return Disk(ledger=ledger, spills=max(0, sealed - served) + packed)
 
 
 def open_counts(tx: Tx) -> dict[str, int]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from seams.domain.backoff import backoff
 from seams.domain.compatibility import unknown_in
 from seams.domain.metrics import START_TIME
-from seams.ledger import fleet, limits
+from seams.ledger import fleet, limits, snapshots
 from seams.ledger.db.transaction import Tx
 from seams.ledger.fleet import Claimant
 from seams.ledger.runs import lifecycle, queries
@@ -66,9 +67,9 @@ def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
         lifecycle.enqueue(tx, run)
         return False
     if workspace := run.options.workspace:
-        binds = handler.binds_workspace_when_claimed(workspace)
+        binds = handler.binds_workspace_when_claimed(workspace) and not snapshots.is_own(workspace)
         volume = fleet.bind(tx, workspace, worker.volume) if binds else fleet.volume_of(tx, workspace)
-        if volume not in (None, worker.volume):
+        if volume not in (None, worker.volume, snapshots.ADRIFT):
             lifecycle.enqueue(tx, run)
             return False
         if workspace in fleet.old_folders_on(tx, worker.volume):
@@ -96,7 +97,15 @@ def _stopped_by(tx: Tx, parent_id: str) -> str | None:
 
 
 def seize(tx: Tx, worker: Claimant, run: RunRow, **values: float) -> None:
-    held = {"worker_id": worker.id, "worker": worker.name, "holder": worker.holder, "epoch": run.epoch + 1}
+    held: dict[str, Any] = {
+        "worker_id": worker.id,
+        "worker": worker.name,
+        "holder": worker.holder,
+        "epoch": run.epoch + 1,
+    }
+    if snapshots.is_own(run.spec.get("workspace")):
+        unwatched_at = run.memo.unwatched_at if run.memo.watched == run.epoch else tx.now
+        held["memo"] = run.memo.but(watched=run.epoch + 1, unwatched_at=unwatched_at)
     lifecycle.move(tx, run, State.RUNNING, None, **held, **values)
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from seams.domain.compatibility import unknown_among
-from seams.ledger import fleet, waits
+from seams.ledger import fleet, snapshots, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import queries
 from seams.ledger.runs.lifecycle import HANDLERS
@@ -22,9 +22,8 @@ def why(tx: Tx, given: str) -> Why:
         for worker in fleet.live_rows(tx):
             reasons = ["it is draining"] if worker.draining else declined.get(worker.id, [])
             verdicts.append(Verdict(worker=worker.name, capable=not reasons, reasons=reasons))
-    return Why(
-        run=run, summary=HANDLERS[row.kind].why(tx, row, run) or _summary(tx, row, run, verdicts), workers=verdicts
-    )
+    summary = HANDLERS[row.kind].why(tx, row, run) or _summary(tx, row, run, verdicts)
+    return Why(run=run, summary=" ".join(filter(None, [summary, run.folder_note])), workers=verdicts)
 
 
 def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
@@ -53,7 +52,9 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
         case Reason.NO_WORKER if newer := unknown_among(Route.parse(row.route or "").requirements):
             return f"It is left for a worker of a newer release, which knows the option {', '.join(newer)}."
         case Reason.NO_WORKER if volume := fleet.lost_volume(tx, row.route):
-            return _stranded(row, volume, bool(verdicts))
+            folder = snapshots.find_folder(tx, row.options.workspace or "")
+            follows = " If the folder's snapshot is current, it goes on from that by itself, after the grace."
+            return _stranded(row, volume, bool(verdicts)) + (follows if folder and not folder.unkept else "")
         case Reason.NO_WORKER if not verdicts:
             return "No worker is running. It starts when one joins: `seams up`, or `seams worker`."
         case Reason.NO_WORKER:

@@ -39,6 +39,10 @@ class Memo(Record):
     """A workflow's turn whose folder nothing else uses, so that it may go on in another."""
     moved: bool = False
     """It has, and its files are still to be laid out there."""
+    watched: int = 0
+    """In a session's own folder: the last epoch at which a worker that takes snapshots had it."""
+    unwatched_at: float = 0
+    """When such a worker last found that another had had it before."""
     lists: bool = False
     """A later step reads its output, as items or by name."""
     listed: str | None = None

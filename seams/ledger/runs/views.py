@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, case, false, func, literal, literal_column, null, or_, select, true
 
-from seams.ledger import fleet
+from seams.ledger import fleet, snapshots
 from seams.ledger.db import paging
 from seams.ledger.db.columns import Document
 from seams.ledger.db.transaction import Tx
@@ -47,6 +47,7 @@ def show(tx: Tx, given: str | RunRow) -> Run:
     row = queries.get(tx, given) if isinstance(given, str) else given
     [run] = present_all(tx, [row])
     HANDLERS[row.kind].add_progress(tx, row, run)
+    run.folder_note = snapshots.remark_on(tx, row.spec.get("workspace"))
     return run
 
 

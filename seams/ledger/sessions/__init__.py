@@ -4,6 +4,16 @@ from seams.ledger.sessions.children import MAX_OPEN, collect, kill_job, readable
 from seams.ledger.sessions.events import events_after, page_of_events
 from seams.ledger.sessions.forks import fork, rebuild
 from seams.ledger.sessions.messages import draft_session, new_session, open_session, send_message, submit_turn, turn_in
+from seams.ledger.sessions.moves import (
+    Entry,
+    arrive,
+    cast_off,
+    catch_up,
+    enter_folder,
+    folders_to_move,
+    move_in,
+    stranded_volumes,
+)
 from seams.ledger.sessions.queries import (
     add_all,
     family_of,
@@ -30,17 +40,23 @@ from seams.records.parking import Parking
 
 __all__ = [
     "MAX_OPEN",
+    "Entry",
     "Parking",
     "Progress",
     "add_all",
+    "arrive",
     "begin_turn",
+    "cast_off",
+    "catch_up",
     "collect",
     "commit_step",
     "draft_session",
+    "enter_folder",
     "events_after",
     "family_of",
     "find",
     "finish_turn",
+    "folders_to_move",
     "fork",
     "get",
     "grant",
@@ -49,6 +65,7 @@ __all__ = [
     "leave_message",
     "lock",
     "may_read",
+    "move_in",
     "new_session",
     "open_runs",
     "open_session",
@@ -65,6 +82,7 @@ __all__ = [
     "show",
     "start_child",
     "start_job",
+    "stranded_volumes",
     "submit_turn",
     "turn_in",
 ]

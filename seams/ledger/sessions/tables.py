@@ -36,6 +36,7 @@ sessions = Table(
     required("updated_at", Double),
     Index("sessions_by_age", "created_at", "id"),
     Index("sessions_by_family", "family"),
+    Index("sessions_by_workspace", "workspace"),
     Index("sessions_by_key", "key", unique=True),
 )
 

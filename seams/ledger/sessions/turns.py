@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from seams.domain.metrics import SPEND, TOKENS
-from seams.ledger import approvals, limits, runs, waits
+from seams.ledger import approvals, limits, runs, snapshots, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim, RunRow
 from seams.ledger.sessions import events, log, queries
 from seams.ledger.sessions.queries import SessionRow
+from seams.ledger.snapshots import Sighting
 from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ModelInterrupted, ToolStarted, TurnStarted, UserSaid, wakes
 from seams.records.options import TurnSpec
@@ -34,10 +35,13 @@ class Progress:
     """A budget or limit of money that the next request counts against."""
 
 
-def begin_turn(tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = ()) -> Progress:
+def begin_turn(
+    tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = (), seen: Sighting | None = None
+) -> Progress:
     """Start a turn or resume it, and return all of the log that still matters."""
     run = runs.fence(tx, held)
     session = queries.get(tx, run.session_id)
+    snapshots.record(tx, run.id, seen)
     if not run.memo.begun:
         runs.note(tx, run, begun=True, budget=budget.model_dump(mode="json", exclude_none=True))
         spec = TurnSpec.lenient(run.spec)
@@ -47,7 +51,14 @@ def begin_turn(tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = 
 
 
 def commit_step(
-    tx: Tx, held: Claim, seq: int, facts: Sequence[Fact], *, asking: bool = False, progressed: bool = False
+    tx: Tx,
+    held: Claim,
+    seq: int,
+    facts: Sequence[Fact],
+    *,
+    asking: bool = False,
+    progressed: bool = False,
+    seen: Sighting | None = None,
 ) -> Progress:
     """Append facts. If the model is to be `asking` next, also the unread messages, and check the budgets.
 
@@ -61,6 +72,7 @@ def commit_step(
         unread = queries.take_unread(tx, session.id) if asking and not run.cancelled_by else []
         if run.cancelled_by:  # its worker learns that from this commit, and starts nothing
             facts = [fact for fact in facts if not isinstance(fact, ToolStarted)]
+        snapshots.record(tx, run.id, seen)
         new = _append(tx, run, session, [*facts, *unread])
         if progressed and run.crashes:
             runs.change(tx, run, crashes=0)
@@ -104,9 +116,10 @@ def _exhausted(tx: Tx, lineage: list[RunRow]) -> str | None:
     return None
 
 
-def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
-    """False, and nothing changes, if a message has come that should end the wait."""
+def park_turn(tx: Tx, held: Claim, parking: Parking, seen: Sighting | None = None) -> bool:
+    """False, and the turn goes on, if a message has come that should end the wait."""
     run = runs.fence(tx, held)
+    snapshots.record(tx, run.id, seen)
     session = queries.get(tx, run.session_id)
     if run.cancelled_by:
         runs.end(tx, run, State.CANCELLED)
@@ -135,10 +148,17 @@ def park_turn(tx: Tx, held: Claim, parking: Parking) -> bool:
 
 
 def finish_turn(
-    tx: Tx, held: Claim, state: State, reason: Reason | None, result: Result, facts: Sequence[Fact] = ()
+    tx: Tx,
+    held: Claim,
+    state: State,
+    reason: Reason | None,
+    result: Result,
+    facts: Sequence[Fact] = (),
+    seen: Sighting | None = None,
 ) -> bool:
-    """False, and nothing changes, if the turn would succeed with a message unread."""
+    """False, and the turn goes on, if it would succeed with a message unread."""
     run = runs.fence(tx, held)
+    snapshots.record(tx, run.id, seen)
     session = queries.get(tx, run.session_id)
     if run.cancelled_by:
         state, reason, result = State.CANCELLED, None, Result(answer=result.answer)
@@ -150,8 +170,9 @@ def finish_turn(
     return True
 
 
-def hand_back_turn(tx: Tx, held: Claim, cut_short: Sequence[ModelInterrupted]) -> None:
-    if cut_short:
+def hand_back_turn(tx: Tx, held: Claim, cut_short: Sequence[ModelInterrupted], seen: Sighting | None = None) -> None:
+    if cut_short or seen:
         run = runs.fence(tx, held)
+        snapshots.record(tx, run.id, seen)
         log.append(tx, queries.get(tx, run.session_id), run.id, cut_short)
     runs.hand_back(tx, held, Result(answer=cut_short[0].text if cut_short else None))

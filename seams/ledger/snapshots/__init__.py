@@ -13,6 +13,18 @@ ends with its holder. To record where a run began or ended, in the transaction t
 `seams.workspace.own_folder`. For saved files and uploads, see `snapshot_of` in `seams.workspace.kept_files`.
 """
 
+from seams.ledger.snapshots.folders import (
+    ADRIFT,
+    FolderRow,
+    Sighting,
+    change_folder,
+    copy_history,
+    find_folder,
+    folder_at,
+    is_own,
+    record,
+    remark_on,
+)
 from seams.ledger.snapshots.marks import (
     BEGAN,
     EMPTY,
@@ -24,19 +36,28 @@ from seams.ledger.snapshots.marks import (
     marked,
 )
 from seams.ledger.snapshots.packs import Location, add_pack, locate, use_blobs
-from seams.ledger.snapshots.folders import ADRIFT, FolderRow, Sighting, change_folder, copy_history, find_folder, folder_at, is_own, record, remark_on
 
-__all__ = ["ADRIFT", "FolderRow", "Sighting", "change_folder", "copy_history", "find_folder", "folder_at", "is_own", "record", "remark_on", 
+__all__ = [
+    "ADRIFT",
     "BEGAN",
     "EMPTY",
     "ENDED",
+    "FolderRow",
     "Location",
+    "Sighting",
     "SnapshotRow",
     "add",
     "add_pack",
+    "change_folder",
+    "copy_history",
+    "find_folder",
+    "folder_at",
     "get",
+    "is_own",
     "locate",
     "mark",
     "marked",
+    "record",
+    "remark_on",
     "use_blobs",
 ]

@@ -59,7 +59,7 @@ def find_folder(tx: Tx, name: str, *, locked: bool = False) -> FolderRow | None:
     return FolderRow(**row._asdict()) if row else None
 
 
-def change_folder(tx: Tx, name: str, **values: Any) -> None:
+def change_folder(tx: Tx, name: str, /, **values: Any) -> None:
     tx(_CHANGE, values | {"folder": name})
 
 

@@ -3,15 +3,12 @@
 from seams.ledger.workflows.creation import read_kept, start_workflow
 from seams.ledger.workflows.kept import apply, keep_workflow, page, present, remove_workflow
 from seams.ledger.workflows.queries import get_kept, step_runs_after
-from seams.ledger.workflows.stranded_turns import move_in, move_stranded, stranded_routes
 from seams.ledger.workflows.views import progress, results
 
 __all__ = [
     "apply",
     "get_kept",
     "keep_workflow",
-    "move_in",
-    "move_stranded",
     "page",
     "present",
     "progress",
@@ -20,5 +17,4 @@ __all__ = [
     "results",
     "start_workflow",
     "step_runs_after",
-    "stranded_routes",
 ]

@@ -121,12 +121,6 @@ def cancel_unstarted(tx: Tx, workflow_id: str, by: str, limit: int) -> Sequence[
     return ids
 
 
-def movable(tx: Tx, route: str, limit: int) -> Sequence[RunId]:
-    marked = type_coerce(runs.c.memo, Text).like('%"movable":true%')
-    query = select(runs.c.id).where(in_state(State.QUEUED), runs.c.route == route, marked)
-    return tx(query.limit(limit)).scalars().all()
-
-
 def to_cancel(tx: Tx, workflow_id: str, limit: int, *, held: bool) -> Sequence[RunId]:
     """Those that a worker has, or else those that none has."""
     left = runs.c.parent_id == workflow_id, runs.c.finished_at.is_(None), runs.c.cancelled_by.is_(None)
