@@ -11,7 +11,6 @@ from seams.composition import Composition
 from seams.domain.compatibility import needs_newer, unknown_among
 from seams.errors import SeamsError
 from seams.kernel import Context
-from seams.ledger.snapshots import ADRIFT
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
 from seams.records.routes import LaneName, Requirements, Route

@@ -13,6 +13,9 @@ from seams.records.options import RunOptions, SandboxMode
 # A route's text is indexed, and PostgreSQL's index entries end at about 2,700 bytes.
 MAX_ROUTE_BYTES = 2000
 
+ADRIFT = "(snapshot)"
+"""The volume of a folder that is between workers. None has that name, so one that keeps no snapshots declines it."""
+
 # The first release cannot read a route with a field of another name, so anything new is spelled as a label.
 _PLAIN = frozenset({"agent", "shell", "provider", "network", "secrets"})
 _OPTION = "option:"

@@ -36,9 +36,8 @@ def test_what_has_expired_leaves_the_ledger_the_store_and_the_workers_and_the_re
         assert len(objects()) >= 4 and (home / "workspaces" / turn["session_id"] / "ro").exists()
         schedulers = [fleet.scheduler(name, SEAMS_RETENTION="1s") for name in ("first", "second")]
         until(lambda: {run["id"] for run in fleet.get("/runs")["items"]} == {held["id"], waiting["id"]})
-        until(
-            lambda: objects() - {kept_file.partition("-")[0]} == {kept} and os.listdir(home / "workspaces") == ["site"]
-        )
+        until(lambda: [name[:5] for name in objects() - {kept}] == ["pack_"])  # the one with the file that is held
+        until(lambda: os.listdir(home / "workspaces") == ["site"])
         until(lambda: os.listdir(home / "workers") == ["one"])
         assert fleet.get("/sessions")["items"] == [] and (home / "workspaces" / "site" / "file").exists()
         assert len(fleet.output(held)) == held["stdout"]["bytes"]

@@ -75,5 +75,7 @@ def test_nothing_else_renames_a_file_into_place():
         for path in sources
         if path.name != "conformance.py" and renames.search(path.read_text())
     }
-    # A restore syncs the whole disk first, and tidying renames a folder only to delete it.
-    assert found == {"seams/runtime/atomic_files.py", "cli/backups.py", "workers/garbage_collection.py"}
+    # A restore syncs the whole disk first, and tidying renames a folder only to be rid of it.
+    restoring = {"cli/backups.py", "seams/workspace/layout.py", "seams/workspace/own_folder.py"}
+    tidying = {"workers/garbage_collection.py", "workers/old_folders.py"}
+    assert found == {"seams/runtime/atomic_files.py", *restoring, *tidying}

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, select, up
 from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
 from seams.ledger.fleet.tables import declines, workers
-from seams.records.routes import Route
+from seams.records.routes import ADRIFT, Route
 
 _SERVING = Compiled(
     select(workers.c.id)
@@ -84,7 +84,7 @@ def on_volume(tx: Tx, volume: str) -> list[Row[*tuple[Any, ...]]]:
 def lost_volume(tx: Tx, route: str | None) -> str | None:
     """The volume that a route needs, if no live worker mounts it."""
     volume = Route.parse(route or "").affinity.volume
-    return volume if volume and not on_volume(tx, volume) else None
+    return volume if volume and volume != ADRIFT and not on_volume(tx, volume) else None
 
 
 def set_declines(tx: Tx, id: str, reasons: dict[str, list[str]]) -> None:

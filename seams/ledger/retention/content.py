@@ -18,9 +18,9 @@ from seams.ledger.retention.rules import pinned
 from seams.ledger.runs.tables import runs as runs_table
 from seams.ledger.schedules.tables import schedules
 from seams.ledger.sessions.tables import sessions
-from seams.ledger.snapshots import ADRIFT
 from seams.ledger.snapshots.tables import blobs, folders, marks, pack_uses, packs, series, snapshots
 from seams.ledger.workflows.tables import workflows
+from seams.records.routes import ADRIFT
 
 CHUNK = 100
 

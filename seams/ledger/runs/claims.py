@@ -13,7 +13,7 @@ from seams.ledger.fleet import Claimant
 from seams.ledger.runs import lifecycle, queries
 from seams.ledger.runs.row import RunRow
 from seams.records.notices import Channel
-from seams.records.routes import Route
+from seams.records.routes import ADRIFT, Route
 from seams.records.runs import Reason, Result, State
 from seams.records.waits import Wait, WaitKind
 
@@ -69,7 +69,7 @@ def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
     if workspace := run.options.workspace:
         binds = handler.binds_workspace_when_claimed(workspace) and not snapshots.is_own(workspace)
         volume = fleet.bind(tx, workspace, worker.volume) if binds else fleet.volume_of(tx, workspace)
-        if volume not in (None, worker.volume, snapshots.ADRIFT):
+        if volume not in (None, worker.volume, ADRIFT):
             lifecycle.enqueue(tx, run)
             return False
         if workspace in fleet.old_folders_on(tx, worker.volume):

@@ -8,6 +8,7 @@ from seams.ledger.sessions import events, log, messages, moves, queries
 from seams.ledger.sessions.queries import SessionRow
 from seams.records.events import Compacted, UserSaid
 from seams.records.options import Place
+from seams.records.routes import ADRIFT
 from seams.records.runs import Usage
 
 _CHUNK = 500
@@ -54,7 +55,7 @@ def _copy_folder(tx: Tx, source: SessionRow, target: str, seq: int | None) -> No
         )
     snapshots.copy_history(tx, name, target, time)
     snapshots.record(tx, None, snapshots.Sighting(target, tx.now, snapshot))
-    fleet.bind(tx, target, snapshots.ADRIFT)
+    fleet.bind(tx, target, ADRIFT)
 
 
 def rebuild(tx: Tx, id: str) -> None:

@@ -17,9 +17,9 @@ from seams.ledger.runs.tables import grants
 from seams.ledger.runs.tables import runs as runs_table
 from seams.ledger.sessions import queries
 from seams.ledger.sessions.tables import sessions
-from seams.ledger.snapshots import ADRIFT, BEGAN, EMPTY, ENDED, FolderRow, Sighting
+from seams.ledger.snapshots import BEGAN, EMPTY, ENDED, FolderRow, Sighting
 from seams.records.events import UserSaid
-from seams.records.routes import Route
+from seams.records.routes import ADRIFT, Route
 from seams.records.runs import State
 
 _LOST = "The machine that held your folder is gone. You are in a new folder now, without what you had written there."

@@ -14,7 +14,6 @@ ends with its holder. To record where a run began or ended, in the transaction t
 """
 
 from seams.ledger.snapshots.folders import (
-    ADRIFT,
     FolderRow,
     Sighting,
     change_folder,
@@ -38,7 +37,6 @@ from seams.ledger.snapshots.marks import (
 from seams.ledger.snapshots.packs import Location, add_pack, locate, use_blobs
 
 __all__ = [
-    "ADRIFT",
     "BEGAN",
     "EMPTY",
     "ENDED",

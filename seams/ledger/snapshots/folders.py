@@ -15,9 +15,6 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.snapshots.marks import EMPTY, ENDED, mark
 from seams.ledger.snapshots.tables import folders, marks
 
-ADRIFT = "(snapshot)"
-"""The volume of a folder that is between workers. None has that name, so one that keeps no snapshots declines it."""
-
 _OWN = re.compile(r"ses_[a-z2-7]{16}")
 _NAMED = select(folders).where(folders.c.name == bindparam("folder"))
 _FIND, _LOCK = Compiled(_NAMED), Compiled(_NAMED.with_for_update())
