@@ -13,7 +13,7 @@ from seams.errors import SeamsError
 from seams.kernel import Context
 from seams.records.fleet import AgentFacts, ProviderFacts, WorkerFacts
 from seams.records.options import SandboxMode
-from seams.records.routes import LaneName, Requirements, Route
+from seams.records.routes import ADRIFT, LaneName, Requirements, Route
 from seams.runtime.host import Host
 from seams.secrets.definition import Secrets
 from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells

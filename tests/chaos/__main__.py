@@ -5,22 +5,31 @@ from pathlib import Path
 
 import click
 
-from chaos import faults, unfenced
+from chaos import disks, faults, unfenced
 from chaos.trial import trial
 
 
 @click.command()
 @click.option("--runs", type=click.IntRange(1, 100_000), default=5000, show_default=True)
 @click.option("--faults", "count", type=click.IntRange(1, 10_000), default=100, show_default=True)
+@click.option("--sessions", type=click.IntRange(1, 10_000), default=150, show_default=True, help="On disks that go.")
+@click.option("--only", type=click.Choice(["runs", "disks"]), help="One of the two parts.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--without-fencing", is_flag=True, help="Patch fencing out of the workers. The run must then fail.")
-def main(runs, count, seed, without_fencing):
+def main(runs, count, sessions, only, seed, without_fencing):
     """Run a fleet through faults, and print the figures. Exits 1 if a promise was broken, and then keeps the logs."""
     folder = Path(tempfile.mkdtemp(prefix="seams-chaos-"))
     click.echo(f"Seed {seed}. The logs and marks are in {folder}.", err=True)
-    verdict = trial(folder, seed, runs, faults.plan(seed, count), composition=unfenced.row() * without_fencing)
-    click.echo(verdict)
-    if verdict.broken:
+    verdicts = []
+    if only != "disks":
+        plan = faults.plan(seed, count)
+        verdicts.append(trial(folder / "runs", seed, runs, plan, composition=unfenced.row() * without_fencing))
+        click.echo(verdicts[-1])
+    for store in ("a folder", "S3") if only != "runs" and not without_fencing else ():
+        place = folder / store.split()[-1]
+        verdicts.append(disks.trial(place, seed, sessions, max(1, sessions // 6), s3=store == "S3"))
+        click.echo(f"Workers that lose their disks, with snapshots in {store}:\n{verdicts[-1]}")
+    if any(verdict.broken for verdict in verdicts):
         sys.exit(1)
     shutil.rmtree(folder)
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from support.waiting import until
 
-from chaos import faults, unfenced
+from chaos import disks, faults, unfenced
 from chaos.judge import Judge
 from chaos.stage import Stage
 from chaos.trial import trial
@@ -48,6 +48,7 @@ def trials(tmp_path_factory):
     with ThreadPoolExecutor() as pool:
         yield {
             "whole": pool.submit(trial, folder / "whole", 1, 80, plan, gap=0.6, settle=90),
+            "disks": pool.submit(disks.trial, folder / "disks", 1, 9, 3, s3=True, gap=1),
             "unfenced": pool.submit(pause_two_workers_past_a_takeover, folder / "unfenced"),
         }
 
@@ -62,3 +63,16 @@ def test_a_paused_worker_repeats_a_tool_call_only_without_fencing(trials):
     (without_fencing, _), violations = trials["unfenced"].result()
     assert set(violations) & {f"the call {turn} 0 ran 2 times" for turn in without_fencing}
     assert all(any(turn in violation for turn in without_fencing) for violation in violations)
+
+
+def test_folders_outlast_the_disks_that_held_them(trials):
+    verdict = trials["disks"].result()
+    assert not verdict.broken, str(verdict)
+    assert verdict.figures["folders compared"] == 9 < verdict.figures["calls and jobs that wrote"]
+
+
+def test_the_judge_of_folders_finds_what_is_missing_doubled_or_left_over():
+    whole = "".join(f"{line}\n" for line in [*disks.written("s-0"), "path s-0/scrap f 644"])
+    assert not list(disks.differences({"s-0": True}, whole))
+    for wrong in (whole.replace("750", "644"), f"{whole}line journal:s-0", f"{whole}path s-1 d 755", ""):
+        assert list(disks.differences({"s-0": True}, wrong))
