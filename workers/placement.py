@@ -17,7 +17,7 @@ from seams.records.routes import ADRIFT, LaneName, Requirements, Route
 from seams.runtime.host import Host
 from seams.secrets.definition import Secrets
 from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells
-from seams.spill.definition import Spill
+from seams.spill.definition import Spill, SpillStore
 from seams.tools.definition import Tools
 from seams.workspace.volume import Volume
 
@@ -40,7 +40,7 @@ def objections(root: Context, route: Route) -> list[str]:
     found = []
     try:
         _ = root[Spill]
-        if volume not in (None, root[Volume].name, ADRIFT):
+        if volume not in (None, root[Volume].name, root.get(SpillStore) and ADRIFT):
             found.append(f"it mounts the volume '{root[Volume].name}', not '{volume}'")
         found += [f"it holds no secret {name}" for name in required.secrets if root[Secrets].get(name) is None]
         if required.agent and not (agent := root[Agents].get(required.agent)):

@@ -36,9 +36,13 @@ class OwnFolder:
         self._root, self._ledger, self._volume, self._stopped = root, root[Ledger], root[Volume], stopped
         self._claim, self.name = Claim.of(run), str(run.spec["workspace"])
         self._path, self._last = self._volume.path / self.name, EMPTY
-        self._snapshots = Snapshots(self._ledger, root[SpillStore], self._patiently)
         self.arrived = False
         """Whether `enter` has restored it."""
+
+    @property
+    def _snapshots(self) -> Snapshots:
+        """Only when it is needed: a worker with a `Spill` of its own may have no store, and then takes none."""
+        return Snapshots(self._ledger, self._root[SpillStore], self._patiently)
 
     @classmethod
     def of(cls, root: Context, run: RunRow, stopped: Callable[[], bool]) -> "OwnFolder | None":
