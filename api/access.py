@@ -19,7 +19,7 @@ _ROUTES = {
     ANY: "openapi sign_in sign_out get_identity create_sign_in_link list_console_scripts",
     "read": """
         list_runs get_run explain_run list_attempts get_output get_spill list_files list_steps list_deliveries
-        list_sessions search_sessions get_session list_events
+        list_sessions search_sessions get_session list_events get_run_diff get_session_diff
         list_schedules get_schedule preview_schedule list_workflows get_workflow get_workflow_schema
         list_limits list_workers list_workspaces get_status get_stats
     """,

@@ -18,6 +18,12 @@ def describe(approval: Approval) -> str:
     for name, value in (approval.arguments or {}).items():
         text = value if isinstance(value, str) else jsonlib.dumps(value, ensure_ascii=False)
         lines.append(f"  {name}: {text}".replace("\n", "\n    | "))
+    for run in approval.show:
+        lines.append(f"  {run.name or 'run'} ({run.run_id}, {run.state}):")
+        for text in filter(None, [run.output, run.diff]):
+            lines.append("    | " + text.removesuffix("\n").replace("\n", "\n    | "))
+        if remark := run.remark or ("It changed no file." if run.diff == "" else None):
+            lines.append(f"    {remark}")
     if approval.expires_at:
         lines.append(f"  It is denied {terminal.relative(approval.expires_at)} unless it is decided.")
     return "\n".join(lines)

@@ -15,7 +15,7 @@ from . import terminal
 COMMANDS = {
     "jobs": "run logs wait",
     "turns": "ask",
-    "runs": "ls show why cancel retry spill download",
+    "runs": "ls show why cancel retry spill download diff",
     "approvals": "approvals approve deny",
     "schedules": "schedule",
     "workflows": "workflow",

@@ -86,6 +86,7 @@ def show(run_id: str, json: bool) -> None:
         "attempt": run.attempt if earlier else None,
         "earlier": "\n".join(f"{each.attempt}: {each.reason}, on {each.worker}" for each in earlier),
         "exit code": run.exit_code,
+        "commit": run.commit,
         "worker": run.worker,
         "provider": run.provider,
         "session": run.session_id,
@@ -168,6 +169,20 @@ def download(run_id: str, folder: str) -> None:
         remedy = "Name them with --save." if run.state.final else f"It is still {run.state}."
         raise NotFound(f"{run.id} has kept no files. {remedy}")
     terminal.say("\n".join(map(str, paths)))
+
+
+@click.command(epilog=examples("seams diff run_k3x | git apply", "seams diff ses_m2d --stat"))
+@click.option("--stat", is_flag=True, help="A line for each file, in place of the patch.")
+@click.argument("some_id", metavar="ID")
+def diff(some_id: str, stat: bool) -> None:
+    """Print what a run or a whole session changed, as a patch."""
+    patch = clients.client().diff(some_id, stat=stat)
+    if not sys.stdout.isatty():
+        terminal.write(patch, sys.stdout)
+    elif patch:  # an agent wrote these files, and must not command the terminal through them
+        terminal.say(patch.decode(errors="backslashreplace").removesuffix("\n"))
+    else:
+        terminal.note("Nothing changed.")
 
 
 @click.command(epilog=examples("seams spill spill://f4k... --lines 500:520", "seams spill spill://f4k... --grep ERROR"))

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../docs/workflow.schema.json
 #
+#   seams secret set READ_TOKEN
 #   seams secret set PUSH_TOKEN
 #   seams workflow apply examples/nightly.yml
 name: nightly
@@ -9,34 +10,28 @@ inputs: {repo: "https://git.example/app.git", branch: main, test: make test}
 defaults: {timeout: 2h, strict: true}
 
 steps:
-  clone:
-    run: git clone --quiet --branch "$INPUT_BRANCH" -- "$INPUT_REPO" .
-    retries: 2
-    save: ["**"]
-
-  # Only a patch leaves the agent's folder, so nothing that it does to .git can run beside the token.
   update:
-    ask: Update the dependencies of this checkout of {{ inputs.branch }}, and fix what breaks. Do not commit.
-    fetch: [clone]
+    ask: Update the dependencies of this checkout of {{ inputs.branch }}, and fix what breaks.
+    repo: "{{ inputs.repo }}"
+    ref: "{{ inputs.branch }}"
+    repo_secret: READ_TOKEN
     network: true
-    check: sh -c "$INPUT_TEST" && git add --all -- . ':!changes.patch' && git diff --cached --binary >changes.patch
-    save: [changes.patch]
+    check: sh -c "$INPUT_TEST"
 
-  review:
-    run: cat changes.patch
-    fetch: [update]
-
-  gate:
-    approve: Push tonight's changes to {{ inputs.branch }}? The output of the step `review` shows them.
-    after: [review]
+  approve:
+    approve: Push tonight's changes to {{ inputs.branch }}?
+    show: [update]
     timeout: 12h
 
+  # No hook or setting of the agent's crosses over. The reset drops its commits too, so only what was shown is pushed.
   push:
-    run: |
-      test -s changes.patch || exit 0
-      git apply --cached changes.patch
-      git -c user.name=Seams -c user.email=seams@localhost commit --quiet --message "Update the dependencies"
-      git -c credential.helper='!f() { echo username=seams; echo "password=$PUSH_TOKEN"; }; f' push --quiet
-    after: [gate]
-    fetch: [clone, update]
+    start_from: update
+    after: [approve]
     secrets: [PUSH_TOKEN]
+    run: |
+      git reset --quiet "$SEAMS_COMMIT"
+      git add --all
+      git diff --cached --quiet && exit 0
+      git -c user.name=Seams -c user.email=seams@localhost commit --quiet --message "Update the dependencies"
+      git -c credential.helper='!f() { echo username=x-access-token; echo "password=$PUSH_TOKEN"; }; f' \
+        push --quiet origin "HEAD:refs/heads/$INPUT_BRANCH"

@@ -19,6 +19,7 @@ from seams.runtime.fault_points import fault_point
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
 from seams.shell.hints import hint_for
 from seams.subprocess.definition import ProcessError
+from seams.workspace.preparation import Unprepared
 
 from .activity import Activity, Interrupt, Workplace
 from .job_files import JobFiles
@@ -83,7 +84,7 @@ class JobActivity(Activity):
         except Fenced:
             raise
         except (SeamsError, OSError) as error:
-            return Ending(Result(error=str(error)), Reason.ERROR)
+            return Ending(Result(error=str(error)), Reason.ERROR, unprepared=isinstance(error, Unprepared))
         except Exception as error:  # a provider's bug, which would be the same each time that the job came back
             log.exception("Starting %s broke", self.run.id)
             return Ending(Result(error=f"{type(error).__name__}: {error}"), Reason.ERROR)
@@ -111,10 +112,15 @@ class JobActivity(Activity):
 
     async def _start(self, shell: Shell, spec: JobSpec, files: JobFiles) -> Process | None:
         run, ledger, folders = self.run, self.place.ledger, files.folders
+        sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
+        workspace = None if spec.placed and not spec.workspace else folders.root
         try:
             if not await files.enter():
                 return None
             env = spec.env | await files.lay_out()
+            env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
+            start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
+            await files.set_up(start)
         except SeamsError:
             if self._stopped():
                 return None
@@ -123,11 +129,7 @@ class JobActivity(Activity):
             await ledger.insist(runs.fence, self.claim)  # this process was paused, and may have been given up
         if self._leaving or self._cancelled:
             return None
-        env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
-        sandbox = spec.sandbox or SandboxMode.FULL_ACCESS
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, spec, Reason.LOST) else Lifetime.DETACHED
-        workspace = None if spec.placed and not spec.workspace else folders.root
-        start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
         return await shell.start(
             replace(
                 start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed, masked=True

@@ -7,6 +7,7 @@ from seams.records.base import Page
 from seams.records.sessions import Approval, Decision
 
 from ..backend import From, PageSize, Service, Word
+from ..diffs import fill_shown
 
 router = APIRouter(prefix="/approvals", tags=["approvals"])
 
@@ -21,12 +22,16 @@ async def list_approvals(
         run, session = run_id and runs.resolve(tx, run_id), session_id and sessions.resolve(tx, session_id)
         return approvals.pending(tx, run, session, limit, cursor)
 
-    return await service.ledger.aread(pending)
+    page = await service.ledger.aread(pending)
+    await fill_shown(service, page.items)
+    return page
 
 
 @router.get("/{id}")
 async def get_approval(id: str, service: Service) -> Approval:
-    return await service.ledger.aread(approvals.find, id)
+    approval = await service.ledger.aread(approvals.find, id)
+    await fill_shown(service, [approval])
+    return approval
 
 
 @router.post("/{id}")

@@ -1,4 +1,4 @@
-"""Bytes: a job's output, live or finished, and any spill by its locator."""
+"""Bytes: a job's output, live or finished, diffs, and any spill by its locator."""
 
 import re
 from collections.abc import AsyncIterator
@@ -8,13 +8,14 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
 from seams.errors import InvalidInput, NotFound, Unavailable
-from seams.ledger import Tx, artifacts, runs
+from seams.ledger import Tx, artifacts, beginnings, runs, sessions, snapshots
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Stream
 from seams.spill.ranges import line_range
 from seams.spill.reader import Reader
 
 from ..backend import Backend, Service, Word
+from ..diffs import patch
 from ..problems import problem
 
 router = APIRouter(tags=["output"])
@@ -86,6 +87,25 @@ async def get_output(
     return await _begun(
         _output(service, run.maker_id, attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)}
     )
+
+
+@router.get("/runs/{id}/diff", **_DOCUMENTED)
+async def get_run_diff(id: str, service: Service, stat: bool = False) -> Response:
+    """What it changed in its folder, as a patch that `git apply` takes. With `stat`, a line for each file."""
+    return await _begun(patch(service, await service.ledger.aread(beginnings.span_of_run, id), stat))
+
+
+@router.get("/sessions/{id}/diff", **_DOCUMENTED)
+async def get_session_diff(id: str, service: Service, stat: bool = False) -> Response:
+    """What has changed in the session's own folder since that began."""
+
+    def span(tx: Tx) -> tuple[str, str]:
+        session = sessions.get(tx, sessions.resolve(tx, id))
+        if not (session.workspace and snapshots.is_own(session.workspace)):
+            raise InvalidInput(f"{session.id} works in a folder of yours, of which no snapshots are taken.")
+        return beginnings.span_of_folder(tx, session.workspace)
+
+    return await _begun(patch(service, await service.ledger.aread(span), stat))
 
 
 @router.get("/spills/{id}", **_DOCUMENTED)

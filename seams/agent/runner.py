@@ -8,6 +8,7 @@ from dataclasses import replace
 from seams.agent import checks, rights
 from seams.agent.calls import Calls
 from seams.agent.definition import LOGGED, OPENING, Agents, Failure, FinalAnswer, Opening, Refused, TurnDriver
+from seams.agent.folder_setup import set_up_after_move
 from seams.agent.journal import Journal
 from seams.agent.loop import Loop
 from seams.agent.turn import AgentTurn
@@ -109,7 +110,7 @@ class TurnRunner:
         if not (agent := self._root[Agents].get(session.agent)):
             raise Park()
         confined = rights.confinement(agent, route.requirements, session.bounds)
-        if spec.save or spec.fetch or run.memo.results:
+        if spec.save or spec.fetch or spec.prefilled or run.memo.results:
             self._files = TurnFiles(self._root, run, spec)
         env = spec.env | (self._files.results.env if self._files else {})
         self._turn = AgentTurn(
@@ -157,6 +158,7 @@ class TurnRunner:
             ).notes
         elif self._files:
             await self._files.lay_out_again(turn)
+        await set_up_after_move(self._root, self._run, turn)
         said = [UserSaid(text=storable(note), source="context") for note in notes]
         await self._journal.begin(turn.preset.config.budget, said, known)
 

@@ -2,6 +2,7 @@
 
 import os
 
+from seams.agent.folder_setup import begin_folder
 from seams.agent.turn import AgentTurn
 from seams.errors import SeamsError
 from seams.kernel import Context
@@ -24,24 +25,31 @@ class TurnFiles:
         """Returns what the model should be told."""
         if self._spec.fetch or self._spec.save:
             check_reach(turn.shell())
-        if self._spec.fetch:
-            await Transfer(self._root, self._run, await turn.folders()).fetch()
-            if turn.own:
-                turn.own.touch()
+
+        async def fetch() -> None:
+            if self._spec.fetch:
+                await Transfer(self._root, self._run, await turn.folders()).fetch()
+                if turn.own:
+                    turn.own.touch()
+
+        notes = await begin_folder(self._root, self._run, turn, fetch)
         if not self.results.env:
-            return []
+            return notes
         await turn.folders()
         copy = turn.ctx[Spill].writer(Owner(turn.run_id, turn.session_id))
         await self.results.write(self._root[Ledger], copy)
         where = f"the file $SEAMS_RESULTS ({self.results.env['SEAMS_RESULTS']})"
-        return [f"The results of the earlier steps are in {where}, a line an item:\n{(await copy.close()).preview}"]
+        return [
+            *notes,
+            f"The results of the earlier steps are in {where}, a line an item:\n{(await copy.close()).preview}",
+        ]
 
     async def lay_out_again(self, turn: AgentTurn) -> None:
         """What a turn that resumes lacks after a move: all of it in an empty folder, and otherwise its results."""
         if not turn.own:
             return
         ledger = self._root[Ledger]
-        if self._spec.fetch or self.results.env:
+        if self._spec.fetch or self._spec.prefilled or self.results.env:
             await turn.folders()
         if (await ledger.consult(runs.get, self._run.id)).memo.moved:
             await self.lay_out(turn)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
 from seams.client.uploads import uploaded
 from seams.client.workflows import Workflows
-from seams.errors import InvalidInput
+from seams.errors import InvalidInput, NotFound
 from seams.records.base import Page
 from seams.records.durations import parse_duration
 from seams.records.events import Delta, Event
@@ -124,6 +124,21 @@ class AsyncClient(Administration, Workflows):
     ) -> AsyncGenerator[bytes, None]:
         """Stored output, in chunks: all of it, `bytes="A:B"` (from 0, without B), `lines="A:B"` (from 1), or `grep`."""
         return streams.download(self.connection, *requests.spill(locator, bytes, lines, grep))
+
+    async def diff(self, id: str, *, stat: bool = False) -> bytes:
+        """What a run or a whole session changed, as a patch that `git apply` takes. With `stat`, a line a file."""
+
+        async def of(kind: str) -> bytes:
+            path, query = f"/{kind}/{segment(id)}/diff", {"stat": "true" if stat else None}
+            return b"".join([chunk async for chunk in streams.download(self.connection, path, query, {})])
+
+        try:
+            return await of("sessions" if id.startswith("ses_") else "runs")
+        except NotFound:
+            if "_" not in id:
+                with suppress(NotFound):
+                    return await of("sessions")
+            raise
 
     # Sessions and approvals
 

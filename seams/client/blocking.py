@@ -73,6 +73,7 @@ class Client:
     output = _blocking(AsyncClient.output)
     follow = _iterating(AsyncClient.follow)
     spill = _iterating(AsyncClient.spill)
+    diff = _blocking(AsyncClient.diff)
     create_session = _blocking(AsyncClient.create_session)
     session = _blocking(AsyncClient.session)
     sessions = _blocking(AsyncClient.sessions)

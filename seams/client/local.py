@@ -133,7 +133,9 @@ def localise(options: Mapping[str, Any], home: Home, inherit: Mapping[str, str])
     if not elsewhere and inherit:
         usable = {name: value for name, value in inherit.items() if name and _is_text(name + value)}
         options["env"] = usable | dict(options.get("env") or {})
-    if options.get("workspace") or options.get("volume") or options.get("session_id"):
+    if isinstance(repo := options.get("repo"), str) and ":" not in repo and os.path.isdir(repo):
+        options["repo"] = os.path.abspath(repo)
+    if any(options.get(name) for name in ("workspace", "volume", "session_id", "repo", "start_from", "setup")):
         return options
     if options.get("cwd") or not (elsewhere or options.get("scratch")):
         options |= {

@@ -152,7 +152,7 @@ class WorkflowFile:
     def _place(self, api: Connection, step: Defaults, options: dict[str, Any]) -> None:
         if api.url:
             return
-        if options.get("cwd") and not options.get("workspace") and not options.get("volume"):
+        if options.get("cwd") and not options.keys() & {"workspace", "volume", "repo", "start_from", "setup"}:
             options["cwd"] = str(self._folder / options["cwd"])
         placed = api.placed(options | {"scratch": True}, local.callers_path())
         for field in ("env", "cwd", "volume"):

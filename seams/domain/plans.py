@@ -16,7 +16,7 @@ from seams.domain.refusals import about, unknown
 from seams.domain.step_outputs import FIELDS, StepOutput
 from seams.errors import InvalidInput
 from seams.records.files import check_globs
-from seams.records.options import JobSpec, NewTurn
+from seams.records.options import BEGINNING, JobSpec, NewTurn
 from seams.records.runs import Reason, State
 from seams.records.workflows import KINDS, Defaults, Source, Step, WorkflowSpec
 
@@ -31,7 +31,7 @@ _FLOW = {"after", "if_", "when", "allow_failure"}
 _ALLOWED = {
     "run": {*JobSpec.model_fields, "for_each", *_FLOW} - {"name"},
     "ask": {*NewTurn.model_fields, "for_each", "session_key", *_FLOW} - {"name", "images"},
-    "approve": {"timeout", "tags", "webhook", *_FLOW},
+    "approve": {"show", "timeout", "tags", "webhook", *_FLOW},
     "sleep": {"tags", "webhook", *_FLOW},
 }
 
@@ -115,19 +115,23 @@ class Plan:
         # A fetch may also name a run outside the workflow, such as an upload.
         fetched = [each for each in step.fetch if each in self.steps or not each.startswith("run_")]
         source = [step.for_each.from_] if isinstance(step.for_each, Source) else []
-        for field, names in (("after", step.after), ("fetch", fetched), ("for_each", source)):
+        copied = [each for each in [step.start_from] if each and (each in self.steps or not each.startswith("run_"))]
+        named = {"after": step.after, "fetch": fetched, "for_each": source, "start_from": copied, "show": step.show}
+        for field, names in named.items():
             for name in names:
                 if name not in self.steps:
                     raise InvalidInput(f"{field}: {unknown('step', name, self.steps)}")
-        return list(dict.fromkeys([*step.after, *fetched, *source]))
+        return list(dict.fromkeys(name for names in named.values() for name in names))
 
     def options(self, name: str) -> dict[str, Any]:
         """A step's own options over the defaults, with nothing filled in. A gate takes no defaults."""
         step = self.steps[name]
         own, suited = _own(step), _ALLOWED[step.kind] if step.kind in ("run", "ask") else ()
         defaults = {field: value for field, value in _own(self.spec.defaults).items() if field in suited}
-        if step.placed:
+        if step.placed or (step.prefilled and self.spec.defaults.placed):
             defaults = {field: value for field, value in defaults.items() if field not in ("workspace", "cwd")}
+        if step.placed or (step.kind == "run" and not (step.prefilled or self.spec.defaults.prefilled)):
+            defaults = {field: value for field, value in defaults.items() if field not in BEGINNING}
         merged = {field: defaults[field] | own[field] for field in ("env", "labels") if field in defaults.keys() & own}
         options = defaults | own | merged
         return {
@@ -147,6 +151,10 @@ class Plan:
         sources = (step.for_each.from_ for step in self.steps.values() if isinstance(step.for_each, Source))
         return name in sources or any(name in named for named in self.outputs.values())
 
+    def is_named(self, name: str) -> bool:
+        """Whether a later step starts from its folder, or shows what it changed there."""
+        return any(name == step.start_from or name in step.show for step in self.steps.values())
+
     def following(self, names: Iterable[str]) -> set[str]:
         """The steps that come after any of these, however far."""
         given, found = set(names), set[str]()
@@ -162,6 +170,8 @@ class Plan:
         if local := [each for each in self.spec.defaults.fetch if each in self.steps]:
             raise InvalidInput(f"defaults.fetch: {local[0]!r} would wait for itself. Put the fetch in each step.")
         self.trigger_condition()
+        if (source := self.spec.defaults.start_from) in self.steps:
+            raise InvalidInput(f"defaults.start_from: {source!r} would wait for itself. Put it in each step.")
         variables: dict[str, str] = {}
         for name in self.spec.inputs:
             if (other := variables.setdefault(variable := templates.variable("INPUT", name), name)) != name:
@@ -183,9 +193,13 @@ class Plan:
                 raise InvalidInput("for_each: items come from a step of run or ask that has no for_each itself.")
         if bare := [each for each in step.fetch if each in self.steps and not self.options(each).get("save")]:
             raise InvalidInput(f"fetch: the step {bare[0]!r} keeps no files. Give it a `save`.")
+        if step.start_from in self.steps:
+            self._check_start(step.start_from)
+        if gates := [each for each in step.show if self.steps[each].kind not in ("run", "ask")]:
+            raise InvalidInput(f"show: the step {gates[0]!r} has nothing to show. Name a step of run or ask.")
         options = self.options(name)
         check_globs(options.get("save", ()))
-        for field in ("run", "check"):
+        for field in ("run", "check", "setup"):
             if templates.placeholders(json.dumps(options.get(field))):
                 raise InvalidInput(f'{field}: nothing is spliced into a command. Use "$INPUT_NAME" or "$ITEM".')
         for field, text in templated_texts(options):
@@ -198,6 +212,13 @@ class Plan:
                     raise InvalidInput(f"{field}: {unknown('input', path[0], self.spec.inputs)}")
         if step.kind in ("run", "ask"):
             spec_of(name, options)
+
+    def _check_start(self, source: str) -> None:
+        step, options = self.steps[source], self.options(source)
+        if step.for_each is not None or step.kind not in ("run", "ask"):
+            raise InvalidInput("start_from: a folder comes from a step of run or ask that has no for_each itself.")
+        if options.get("workspace") or options.get("cwd", "").startswith("/"):
+            raise InvalidInput(f"start_from: the step {source!r} works in a folder of yours, which is never copied.")
 
     def inputs(self, given: Mapping[str, Any]) -> dict[str, Any]:
         inputs = self.spec.inputs | {name: value for name, value in given.items() if value is not None}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_EXPANDED_BYTES = 256 * 2**20
 """Of the options of all the runs of one step."""
 
-_TEMPLATED = ("ask", "approve", "session_key", "env", "limits", "tags")
+_TEMPLATED = ("ask", "approve", "session_key", "env", "limits", "tags", "repo", "ref")
 
 
 def templated_texts(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from seams.ledger.approvals.tables import approvals
 from seams.ledger.artifacts.tables import extents, files, garbage, segments, spills
 from seams.ledger.auth.tables import sign_ins, tokens
+from seams.ledger.beginnings.tables import beginnings
 from seams.ledger.db.columns import metadata
 from seams.ledger.db.tables import facts, requests
 from seams.ledger.fleet.tables import declines, old_folders, schedulers, workers, workspace_uses, workspaces
@@ -20,6 +21,7 @@ from seams.ledger.workflows.tables import steps, workflows
 __all__ = [
     "approvals",
     "attempts",
+    "beginnings",
     "blobs",
     "declines",
     "events",

@@ -11,6 +11,7 @@ from seams.records.base import FilePath, Line, Name, Request, fresh, without_nul
 from seams.records.durations import Duration
 from seams.records.files import SaveGlob
 from seams.records.images import MAX_IMAGES, ImageSpec
+from seams.records.repositories import check_ref, check_repo
 from seams.records.webhooks import Webhook, receiver_of
 
 # Linux refuses a single argument or variable of 128 KiB or more.
@@ -75,7 +76,45 @@ class Place(Request):
         return self
 
 
-class RunOptions(Place):
+BEGINNING = frozenset({"repo", "ref", "repo_secret", "setup", "start_from"})
+
+
+class Beginning(Place):
+    """What a folder of the run's own begins as."""
+
+    repo: FilePath | None = None
+    """A git repository to begin in a clone of. With `start_from`, it is only the folder's `origin`."""
+    ref: Line | None = None
+    """A branch, a tag or a commit of `repo`. By default, its default branch."""
+    repo_secret: SecretName | None = None
+    """The secret that opens `repo`: a token, USER:PASSWORD, or an SSH key. The run never sees it."""
+    setup: FilePath | None = None
+    """A command that runs after each clone, `start_from` or move."""
+    start_from: Line | None = None
+    """A run, or in a workflow a step, to begin in a copy of whose folder."""
+
+    @property
+    def prefilled(self) -> bool:
+        return bool(self.repo or self.start_from)
+
+    @property
+    def clones(self) -> bool:
+        return bool(self.repo and not self.start_from)
+
+    def _check_beginning(self, placed: bool) -> Self:
+        """Not a validator here, since a step may take some of these from its workflow's defaults."""
+        if not self.repo and (self.ref or self.repo_secret):
+            raise ValueError(f"{'ref' if self.ref else 'repo_secret'}: it needs a repo.")
+        if placed and (self.prefilled or self.setup):
+            option = "start_from" if self.start_from else "repo" if self.repo else "setup"
+            raise ValueError(f"{option}: it needs a folder of the run's own. Drop the workspace, or the absolute cwd.")
+        for text, check in ((self.repo, check_repo), (self.ref, check_ref)):
+            if text and "{{" not in text:  # a workflow has yet to fill that in, and the worker checks again
+                check(text)
+        return self
+
+
+class RunOptions(Beginning):
     name: Line | None = None
     tags: list[Line] = fresh([], max_length=32)
     env: dict[str, str] = fresh({}, max_length=2000)
@@ -145,6 +184,12 @@ class JobSpec(RunOptions):
             raise ValueError(f"strict: only {' and '.join(_STRICT)} have it. Give this command `strict: false`.")
         return self
 
+    @model_validator(mode="after")
+    def _can_begin(self) -> Self:
+        if self.setup and not self.prefilled:
+            raise ValueError("setup: a job runs it only after repo or start_from. Put it in the command.")
+        return self._check_beginning(self.placed)
+
     def to_run(self) -> str | tuple[str, ...]:
         """The command as its shell gets it. Its lines keep their numbers."""
         if not isinstance(self.command, str):
@@ -184,6 +229,11 @@ class TurnSpec(RunOptions):
             check_schema(schema)
         return schema
 
+    @model_validator(mode="after")
+    def _can_begin(self) -> Self:
+        """A stored turn names its session's own folder as its workspace."""
+        return self._check_beginning(self.placed and not (self.workspace or "").startswith("ses_"))
+
 
 class NewTurn(TurnSpec):
     """A new session and its first message."""
@@ -191,8 +241,12 @@ class NewTurn(TurnSpec):
     agent: Name | None = None
 
 
-class SessionSpec(Place):
+class SessionSpec(Beginning):
     agent: Name | None = None
+
+    @model_validator(mode="after")
+    def _can_begin(self) -> Self:
+        return self._check_beginning(self.placed)
 
 
 def shown(options: dict[str, Any]) -> dict[str, Any]:

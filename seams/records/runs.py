@@ -144,6 +144,8 @@ class Run(Result):
     cancelled_by: str | None = None
     """Set as soon as a cancel is asked for, which for a running job is before it has ended."""
     command: str | list[str] | None = None
+    commit: str | None = None
+    """Of `repo`, at which its folder began. A run with `start_from` has that of the run that it names."""
     item: Any = None
     """Of a run in a workflow's fan-out: its entry of `for_each`."""
     session_id: SessionId | None = None

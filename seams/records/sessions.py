@@ -45,6 +45,20 @@ class Hit(Record):
     snippet: str
 
 
+class ShownRun(Record):
+    """A run that an approval puts before the person who decides."""
+
+    run_id: RunId
+    name: str | None = None
+    state: str
+    output: str = ""
+    """A turn's answer, or a job's output as its preview has it."""
+    diff: str | None = None
+    """What it changed in its folder. Null if it keeps none."""
+    remark: str | None = None
+    """What is missing here, and where to get it."""
+
+
 class Approval(Record):
     id: ApprovalId
     run_id: RunId
@@ -60,6 +74,8 @@ class Approval(Record):
     created_at: AwareDatetime
     expires_at: AwareDatetime | None = None
     decided_at: AwareDatetime | None = None
+    show: list[ShownRun] = []
+    """The steps that an `approve` step names in `show`. Only a GET fills it in."""
 
 
 class Decision(Request):

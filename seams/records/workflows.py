@@ -15,7 +15,9 @@ from seams.records.schedules import Recurrence
 from seams.records.webhooks import Webhook
 
 MAX_STEPS = 200
-LISTS = frozenset({"after", "fetch", "save", "secrets", "limits", "tags", "attach", "retry_on", "on"})
+MAX_SHOWN = 20
+"""Runs, in one approval."""
+LISTS = frozenset({"after", "fetch", "show", "save", "secrets", "limits", "tags", "attach", "retry_on", "on"})
 """In a file, one word will do for any of these."""
 
 StepName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]
@@ -56,6 +58,8 @@ class Step(Defaults):
     """A message for an agent, which may hold {{ inputs.name }} and {{ item }}."""
     approve: str | None = Field(default=None, min_length=1, max_length=10_000)
     """A question for a person."""
+    show: list[StepName] = Field(default=[], max_length=MAX_SHOWN)
+    """For `approve`: the steps whose answers or output, and whose diffs, the person is shown."""
     sleep: Duration | None = None
     after: list[Line] = Field(default=[], max_length=MAX_STEPS)
     """The steps that must end first."""

@@ -3,15 +3,16 @@
 import json
 import re
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+from seams.cli.approvals import describe
 from support.fleet import Fleet
 from support.model import Reply, ScriptedModel, call
+from support.repositories import AUTHOR, GitServer, repository, shell
 from support.scenarios import BRIEF, LEAN
-from support.servers import Redis, program
+from support.servers import Redis
 from support.waiting import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -25,35 +26,35 @@ def fleet(tmp_path_factory, postgres):
     with Redis() as redis, ScriptedModel() as model, Fleet(folder, ledger, redis.url, model, ROWS) as fleet:
         fleet.broker = redis
         fleet.scheduler(**BRIEF)
-        fleet.pusher = fleet.worker("pusher", wait=False, SEAMS_MODEL="", SEAMS_SECRET_PUSH_TOKEN="push-s3cr")
-        thinker = fleet.worker("thinker", "--turn-slots", 2, wait=False)
+        fleet.pusher = fleet.worker("pusher", wait=False, SEAMS_MODEL="", SEAMS_SECRET_PUSH_TOKEN="git-s3cr")
+        thinker = fleet.worker("thinker", "--turn-slots", 2, wait=False, SEAMS_SECRET_READ_TOKEN="git-s3cr")
         fleet.api(), fleet.await_worker(fleet.pusher), fleet.await_worker(thinker)
         yield fleet
         assert "Traceback" not in fleet.logs(), fleet.logs()
 
 
 def test_the_nightly_maintenance_pushes_only_once_a_person_has_approved(fleet, client, tmp_path):
-    def git(line):
-        return subprocess.run(f"git {line}", shell=True, cwd=tmp_path, check=True, capture_output=True).stdout
-
-    program("git")
-    (tmp_path / "pins").write_text("lib==1\n")
-    git("init -q -b main && git add . && git -c user.name=t -c user.email=t@localhost commit -qm First")
-    git("clone -q --bare . origin.git")
+    origin = repository(tmp_path, "echo lib==1 >pins")
+    hook = f"mkdir .git/hooks; echo 'touch {tmp_path}/ran' >.git/hooks/pre-push; chmod +x .git/hooks/pre-push"
     edits = [call("bash", command=f"echo lib=={version} >pins") for version in ("broken", 2)]
-    fleet.model.script("Update the dependencies", edits[0], "Done.", edits[1], "Mended.")
+    unseen = call("bash", command=f"git {AUTHOR} commit -qam Unseen; {hook}")
+    fleet.model.script("Update the dependencies", edits[0], unseen, "Done.", edits[1], "Mended.")
 
     [tonight, *_] = client.apply_workflow(EXAMPLES / "nightly.yml").next
     client.pause("nightly")
     assert f"{tonight:%H:%M%z}" in ("02:00+0100", "02:00+0200", "03:00+0200")
-    run = client.workflow("nightly", {"repo": str(tmp_path / "origin.git"), "test": "grep -qx lib==2 pins"})
-    [approval] = until(lambda: client.approvals(run_id=run.id).items, timeout=60)
+    with GitServer(tmp_path, "x-access-token", "git-s3cr") as server:
+        run = client.workflow("nightly", {"repo": server.url(origin), "test": "grep -qx lib==2 pins"})
+        [approval] = until(lambda: client.approvals(run_id=run.id).items, timeout=60)
+        [shown] = approval.show
+        assert "changes to main?" in approval.prompt and shown.output == "Mended."
+        assert "    | -lib==1\n    | +lib==2\n" in describe(approval)
+        assert shell("git show main:pins", origin) == "lib==1"
+        client.approve(approval.id)
+        assert run.wait(60).state == "succeeded", run.run.error
+    assert shell("git show main:pins", origin) == "lib==2" and not (tmp_path / "ran").exists()
+    assert shell("git log --format=%s main", origin) == "Update the dependencies\nFirst"
     steps = {step.name: step.run_id for step in client.steps(run.id).items}
-    assert "changes to main?" in approval.prompt and b"-lib==1\n+lib==2\n" in client.output(steps["review"])
-    assert git("-C origin.git show main:pins") == b"lib==1\n"
-    client.approve(approval.id)
-    assert run.wait(60).state == "succeeded", run.run.error
-    assert git("-C origin.git show main:pins") == b"lib==2\n" and git("-C origin.git ls-tree main").count(b"\n") == 1
     assert [client.get(steps[name]).worker for name in ("update", "push")] == ["thinker", "pusher"]
 
 

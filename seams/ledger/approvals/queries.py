@@ -16,7 +16,7 @@ _PENDING = approvals.c.state == "pending"
 
 def add(tx: Tx, approval: Approval) -> None:
     times = {"created_at": tx.now, "expires_at": approval.expires_at and approval.expires_at.timestamp()}
-    tx(insert(approvals).values(dict(approval) | times))
+    tx(insert(approvals).values({name: value for name, value in approval if name != "show"} | times))
 
 
 def resolve(tx: Tx, given: str) -> str:

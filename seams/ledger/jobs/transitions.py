@@ -27,6 +27,8 @@ class Ending:
     cancelled: bool = False
     unconfirmed: bool = False
     """The keeper ended it for want of word from the ledger, which is not the job's fault."""
+    unprepared: bool = False
+    """Its clone or its `setup` failed, which is retried as its command's failure would be."""
     output: Sequence[Growth] = ()
     listed: str | None = None
     """All of a long output that gives a fan-out its items, since a transition cannot reach the spill store."""
@@ -82,7 +84,9 @@ def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:
         runs.end(tx, run, State.CANCELLED, None, ending.result)
     elif ending.failure is None:
         runs.end(tx, run, State.SUCCEEDED, None, ending.result)
-    elif ending.unconfirmed or may_retry(run, JobSpec.lenient(run.spec), ending.failure):
+    elif ending.unconfirmed or may_retry(
+        run, JobSpec.lenient(run.spec), Reason.EXIT if ending.unprepared else ending.failure
+    ):
         facts = {"attempt": run.attempt, "reason": ending.failure, "worker": run.worker}
         times = {"started_at": run.claimed_at, "finished_at": tx.now}
         runs.keep_attempt(tx, run.id, run.attempt, ending.result.stored() | facts | times)

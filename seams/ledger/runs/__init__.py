@@ -5,6 +5,7 @@ from seams.ledger.runs.claims import Claimed, bind_workspace, claim, hand_back, 
 from seams.ledger.runs.creation import check_options, draft, fetch_source, launch, options_to_repeat, route_of, title_of
 from seams.ledger.runs.explanations import time_left, why
 from seams.ledger.runs.handler import Handler, not_repeatable
+from seams.ledger.runs.kept_folders import keeps_folder, not_kept, start_source
 from seams.ledger.runs.lifecycle import (
     HANDLERS,
     Claim,
@@ -86,12 +87,14 @@ __all__ = [
     "in_state",
     "is_stopping",
     "keep_attempt",
+    "keeps_folder",
     "launch",
     "leave",
     "load",
     "lock",
     "lock_given",
     "move",
+    "not_kept",
     "not_repeatable",
     "note",
     "occurrences_run",
@@ -113,6 +116,7 @@ __all__ = [
     "seize",
     "settle",
     "show",
+    "start_source",
     "stop",
     "take_over",
     "time_left",

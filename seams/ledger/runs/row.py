@@ -48,6 +48,14 @@ class Memo(Record):
     listed: str | None = None
     """All of that output, where the preview is not."""
 
+    named: bool = False
+    """Later work of its workflow may name it in `start_from` or `show`."""
+    origin: str | None = None
+    commit: str | None = None
+    """The repository that its folder goes back to, and the commit at which that was cloned."""
+    show: tuple[str, ...] = ()
+    """Of a gate: the runs that its approval carries."""
+
     def but(self, **changes: Any) -> "Memo":
         return self.model_copy(update=changes)
 
@@ -136,7 +144,7 @@ class RunRow:
     def variables(self) -> dict[str, str]:
         """What its commands are told about it."""
         due = {"SEAMS_DUE_AT": f"{datetime.fromtimestamp(self.due_at, UTC):%Y-%m-%dT%H:%M:%SZ}"} if self.due_at else {}
-        return {"SEAMS_RUN_ID": self.id, **due}
+        return {"SEAMS_RUN_ID": self.id, **due, **({"SEAMS_COMMIT": self.memo.commit} if self.memo.commit else {})}
 
 
 COLUMNS = runs.columns.keys()

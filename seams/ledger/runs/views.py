@@ -32,7 +32,10 @@ _LISTED = [_SHORT.get(each.name, each).label(each.name) for each in runs.columns
 
 
 def present(run: RunRow, served: bool = True) -> Run:
-    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN} | {"item": run.memo.item}
+    fields: dict[str, Any] = {name: getattr(run, name) for name in _SHOWN} | {
+        "item": run.memo.item,
+        "commit": run.memo.commit,
+    }
     if run.state is State.QUEUED and not served:
         fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
     return Run.model_validate(fields | HANDLERS[run.kind].shown(run) | (run.result or {}))

@@ -12,6 +12,7 @@ from seams.ledger.sessions.moves import (
     enter_folder,
     folders_to_move,
     move_in,
+    note_setup,
     stranded_volumes,
 )
 from seams.ledger.sessions.queries import (
@@ -67,6 +68,7 @@ __all__ = [
     "may_read",
     "move_in",
     "new_session",
+    "note_setup",
     "open_runs",
     "open_session",
     "page",

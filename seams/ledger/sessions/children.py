@@ -10,7 +10,7 @@ from seams.ledger.runs import Claim, RunRow
 from seams.ledger.sessions import messages, queries
 from seams.records.events import UserSaid
 from seams.records.ids import new_id
-from seams.records.options import JobSpec, TurnSpec
+from seams.records.options import BEGINNING, JobSpec, TurnSpec
 
 MAX_OPEN = 100
 MAX_WAKEUPS = 10
@@ -25,8 +25,8 @@ def _links(tx: Tx, turn: RunRow) -> dict[str, Any]:
 
 
 def _options(turn: RunRow, options: dict[str, Any]) -> dict[str, Any]:
-    """These three act outside any sandbox, so an agent neither inherits nor sets them."""
-    if refused := options.keys() & {"webhook", "save", "fetch"}:
+    """These act outside any sandbox, so an agent neither inherits nor sets them."""
+    if refused := options.keys() & {"webhook", "save", "fetch", *BEGINNING}:
         raise Forbidden(f"An agent's work cannot have the option {min(refused)}.")
     return TurnSpec.restore(turn.spec).inherited() | options
 

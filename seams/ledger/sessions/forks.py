@@ -1,7 +1,7 @@
 """Forking a session, and rebuilding what is derived from its log."""
 
 from seams.errors import Conflict, InvalidInput
-from seams.ledger import fleet, runs, snapshots
+from seams.ledger import beginnings, fleet, runs, snapshots
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.sessions import events, log, messages, moves, queries
@@ -39,7 +39,9 @@ def _copy_folder(tx: Tx, source: SessionRow, target: str, seq: int | None) -> No
     if not (name := source.workspace) or not snapshots.is_own(name):
         raise InvalidInput("That session works in a folder of yours, which has no snapshots. Fork it without files.")
     folder = snapshots.find_folder(tx, name, locked=True)
-    if seq == 0 or not (folder or fleet.volume_of(tx, name)):
+    filled = seq != 0 and bool(folder or fleet.volume_of(tx, name))
+    beginnings.copy(tx, name, target, filled=filled)
+    if not filled:
         return
     if seq is None:
         time, snapshot = tx.now, folder.snapshot if folder and moves.is_current(tx, folder) else None

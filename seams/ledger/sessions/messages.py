@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from seams.errors import Conflict
-from seams.ledger import artifacts, runs, waits
+from seams.errors import Conflict, InvalidInput
+from seams.ledger import artifacts, beginnings, runs, snapshots, waits
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Memo, RunRow
@@ -51,8 +51,23 @@ def turn_in(tx: Tx, id: str, session: SessionRow, spec: TurnSpec, source: Source
         if spec.cwd and not session.workspace:
             options["cwd"] = f"{session.cwd}/{spec.cwd}"
     memo = fields.pop("memo", Memo()).but(source=source)
+    if beginning := _beginning(tx, id, session, spec):
+        options |= beginnings.for_turn(beginning)
+        memo = memo.but(origin=beginning.origin, commit=beginning.commit_id)
     links = {"session_id": session.id, "family": session.family, "agent": session.agent, "memo": memo}
     return draft_turn(tx, id, TurnSpec.model_construct(**options), **links, **fields)
+
+
+def _beginning(tx: Tx, id: str, session: SessionRow, spec: TurnSpec) -> beginnings.BeginningRow | None:
+    folder, asks = session.workspace or "", spec.prefilled or spec.setup
+    if not snapshots.is_own(folder) or (spec.placed and spec.workspace != folder):
+        if asks:
+            raise InvalidInput("repo, setup and start_from need a session that works in a folder of its own.")
+        return None
+    if not asks and folder == session.id and session.created_at == tx.now:
+        return None
+    untouched = folder == session.id and not session.seq and session.turn_id in (None, id)
+    return beginnings.plan(tx, folder, spec, untouched=untouched)
 
 
 def deliver(
@@ -87,7 +102,15 @@ def steer(tx: Tx, turn: RunRow, message: UserSaid, about: str | None = None) -> 
 
 
 def open_session(tx: Tx, spec: SessionSpec, origin: Origin) -> SessionRow:
-    return queries.get(tx, once(tx, origin, "ses", lambda id: new_session(tx, spec, spec.agent, id).id))
+    def create(id: str) -> str:
+        new_session(tx, spec, spec.agent, id)
+        if spec.prefilled or spec.setup:
+            spec.start_from = spec.start_from and runs.start_source(tx, spec.start_from)
+            runs.pin(tx, id, {"start_from": spec.start_from})
+            beginnings.plan(tx, id, spec, untouched=True)
+        return id
+
+    return queries.get(tx, once(tx, origin, "ses", create))
 
 
 def submit_turn(tx: Tx, spec: NewTurn, origin: Origin) -> RunRow:

@@ -129,6 +129,15 @@ def move_in(tx: Tx, held: Claim) -> None:
     runs.note(tx, runs.fence(tx, held), moved=False)
 
 
+def note_setup(tx: Tx, held: Claim, news: str | None) -> None:
+    """The folder's `setup` has had its try after a move. A subagent's that failed is left for its parent's."""
+    run = runs.fence(tx, held)
+    if news and run.session_id:
+        queries.leave_message(tx, run.session_id, UserSaid(text=news, source="context"))
+    if not (news and run.owner_id):
+        snapshots.change_folder(tx, run.spec["workspace"], moved=False)
+
+
 def stranded_volumes(tx: Tx) -> dict[str, bool]:
     """Those that runs are queued for, and that no worker takes runs on. With each, whether that is for a drain."""
     wanted = {Route.parse(route).affinity.volume for route in runs.queued_routes(tx)}

@@ -37,6 +37,8 @@ def check(tx: Tx, flow: Checked) -> None:
         with about(place):
             if options.fetch:
                 options.fetch = [each if each in spec.steps else runs.fetch_source(tx, each) for each in options.fetch]
+            if options.start_from and options.start_from not in spec.steps:
+                options.start_from = runs.start_source(tx, options.start_from)
             if options.attach:
                 options.attach = [runs.resolve(tx, each) for each in options.attach]
 

@@ -23,6 +23,7 @@ from seams.records.options import JobSpec, NewTurn
 from seams.records.runs import Kind, Reason, State
 from seams.records.sessions import DEFAULT_AGENT, Approval
 from seams.records.waits import Wait, WaitKind
+from seams.records.workflows import MAX_SHOWN
 
 TICK = 1e-6
 """Runs that are made together differ by this much in age, which keeps them in order."""
@@ -62,6 +63,7 @@ class StepRuns:
         if self._step.ask and not self.recipe.options.keys() & {"workspace", "cwd", "volume", "session_key"}:
             self._memo.movable = True
         self._memo.lists = plan.is_read(name)
+        self._memo.named = plan.is_named(name)
 
     def waiting(self, created_at: float) -> RunRow:
         """The step's one run. A turn gets its session only when it is released."""
@@ -113,6 +115,10 @@ class StepRuns:
         tx, id = self._tx, ApprovalId(new_id("apr"))
         deadline = tx.now + timeout.total_seconds() if timeout else None
         asked = {"id": id, "run_id": run.id, "prompt": self.recipe.fill("approve"), "state": "pending"}
+        if shown := [id for name in self._step.show for id in queries.step_run_ids(tx, self._parent.id, name)]:
+            if len(shown) > MAX_SHOWN:
+                raise InvalidInput(f"show: those steps have {len(shown):,} runs, and an approval shows {MAX_SHOWN}.")
+            runs.note(tx, run, show=tuple(dict.fromkeys(shown)))
         approvals.request(tx, Approval.model_validate(asked | {"created_at": tx.now, "expires_at": deadline}))
         runs.hold(tx, run, Reason.APPROVAL, Wait(WaitKind.APPROVAL, id, deadline), started_at=tx.now)
 
@@ -181,6 +187,8 @@ class StepRuns:
     def _spec(self, item: Any) -> JobSpec | NewTurn:
         spec, steps = self.recipe.spec(item), self._steps
         spec.fetch = [f"{self._parent.id}/{each}" if each in steps else each for each in spec.fetch]
+        if spec.start_from in steps:
+            spec.start_from = steps[spec.start_from].member_id
         if isinstance(spec, NewTurn):
             earlier = [steps[each].member_id for each in self._plan.after[self._name]]
             spec.attach = [*spec.attach, *filter(None, earlier)][:100]

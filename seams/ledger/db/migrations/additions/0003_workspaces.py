@@ -16,3 +16,11 @@ def upgrade() -> None:
         sa.Column("name", KEY, primary_key=True),
         sa.Column("keep", sa.Boolean, nullable=False),
     )
+    op.create_table(
+        "beginnings",
+        sa.Column("folder", KEY, primary_key=True),
+        sa.Column("options", sa.Text, nullable=False),
+        sa.Column("begun", sa.Boolean, nullable=False),
+        sa.Column("origin", sa.Text),
+        sa.Column("commit_id", sa.Text),
+    )
