@@ -12,6 +12,7 @@ from sqlalchemy import Column, ColumnElement, delete, exists, func, or_, select
 
 from seams.ledger import runs
 from seams.ledger.artifacts.tables import extents, garbage, spills
+from seams.ledger.beginnings.tables import beginnings
 from seams.ledger.db.transaction import Tx
 from seams.ledger.fleet.tables import workspaces
 from seams.ledger.retention.rules import pinned
@@ -60,6 +61,7 @@ _MARKED = exists().where(snapshots.c.series == series.c.id, marks.c.snapshot == 
 
 SWEEPS = (
     Sweep(folders.c.name, _is_there(folders.c.name), _remove_folders),
+    Sweep(beginnings.c.folder, _is_there(beginnings.c.folder), lambda tx, names: None),
     Sweep(marks.c.holder, _is_there(marks.c.holder), lambda tx, holders: None),
     Sweep(series.c.id, _is_there(series.c.id) | _MARKED, _remove_series),
     Sweep(packs.c.id, exists().where(pack_uses.c.pack == packs.c.id), _remove_packs),

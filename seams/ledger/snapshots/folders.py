@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, insert, literal, select, update
+from sqlalchemy import ColumnElement, bindparam, insert, literal, select, update
 
 from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
@@ -64,6 +64,11 @@ def _moment(time: float) -> str:
     return f"at {time:018.6f}"
 
 
+def _until(time: float) -> ColumnElement[bool]:
+    """Not with BETWEEN, where PostgreSQL refuses the collation that SQLAlchemy gives the bounds."""
+    return (marks.c.role >= _moment(0)) & (marks.c.role <= _moment(time))
+
+
 def record(tx: Tx, run_id: str | None, seen: Sighting | None) -> None:
     """In the commit of whatever it follows. The run is at that snapshot, until a later one is recorded for it."""
     if not seen:
@@ -85,7 +90,7 @@ def record(tx: Tx, run_id: str | None, seen: Sighting | None) -> None:
 
 def folder_at(tx: Tx, name: str, time: float) -> str | None:
     """Its snapshot at that time. None if it was unkept then."""
-    query = select(marks.c.snapshot).where(marks.c.holder == name, marks.c.role.between(_moment(0), _moment(time)))
+    query = select(marks.c.snapshot).where(marks.c.holder == name, _until(time))
     found: str | None = tx(query.order_by(marks.c.role.desc()).limit(1)).scalar()
     return EMPTY if found is None else found or None
 
@@ -93,7 +98,7 @@ def folder_at(tx: Tx, name: str, time: float) -> str | None:
 def copy_history(tx: Tx, source: str, target: str, until: float) -> None:
     """So that a fork of a fork finds the folder as it was before the first."""
     theirs = select(literal(target), marks.c.role, marks.c.snapshot).where(marks.c.holder == source)
-    earlier = theirs.where(marks.c.role.between(_moment(0), _moment(until)))
+    earlier = theirs.where(_until(until))
     tx(insert(marks).from_select(["holder", "role", "snapshot"], earlier))
 
 
