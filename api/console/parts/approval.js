@@ -37,6 +37,12 @@ export function Decision({ id, position }) {
   `;
 }
 
+const Shown = ({ run }) => html`
+  <p><strong>${plain(run.name ?? "")}</strong> <${Ref} page="runs" id=${run.run_id} /> ${run.state}</p>
+  ${[run.output, run.diff].filter(Boolean).map((text) => html`<pre class="code">${plain(text)}</pre>`)}
+  ${run.remark && html`<p class="muted">${plain(run.remark)}</p>`}
+`;
+
 function Approval({ approval, position }) {
   const { id, tool, session_id: session, expires_at: expiry } = approval;
   return html`<article class="card approval">
@@ -50,6 +56,7 @@ function Approval({ approval, position }) {
       </span>
     </div>
     ${tool && html`<${ToolCall} tool=${tool} args=${approval.arguments ?? {}} />`}
+    ${(approval.show ?? []).map((run) => html`<${Shown} key=${run.run_id} run=${run} />`)}
     <${Decision} id=${id} position=${position} />
   </article>`;
 }
