@@ -19,7 +19,7 @@ from seams.errors import Conflict, InvalidInput
 PASSWORD, HIDDEN = "open-sesame-91", "hidden-value-17"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", params=["postgres"])
 def fleet(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("repositories")
     (folder / "gitconfig").write_text(f"[credential]\nhelper = store --file={folder}/stored\n")
@@ -51,6 +51,8 @@ def test_a_job_begins_at_its_ref_and_records_the_commit(fleet, client, tmp_path)
 
     shell(f"git {AUTHOR} tag -a v1 -m v1; echo two >a; git {AUTHOR} commit -qam Two; git push -q origin main v1", work)
     shell(f"echo three >a; git {AUTHOR} commit -qam Three; git push -q origin HEAD:refs/pull/1/head", work)
+    schedule = client.schedule(run="cat a", repo=repo, ref="v1", in_="1h")
+    assert printed(client.trigger(schedule.id)) == "one"
     refs = {None: "two", "v1": "one", first[:10]: "one", "refs/pull/1/head": "three"}
     assert {ref: printed(client.run("cat a", repo=repo, ref=ref)) for ref in refs} == refs
     assert "has no branch, tag or commit 'nope'" in client.run("true", repo=repo, ref="nope").wait(60).error
@@ -138,6 +140,7 @@ def test_a_diff_applies_masks_secrets_and_covers_a_run_or_a_session(fleet, clien
     assert second.wait(60).commit == first.run.commit
     assert b"+key=***\n" in client.diff(second.id) and b"blob" not in client.diff(second.id)
     assert b"+key=***\n" in (whole := client.diff(session.id)) and b"blob" in whole
+    assert client.diff(client.fork(session.id, files=True).id) == whole
     with pytest.raises(Conflict, match="has begun another way"):
         client.ask("Elsewhere", session_id=session.id, repo="/another")
     plain = client.run("true")

@@ -1,7 +1,7 @@
 """Named workspaces on workers with their own disks: listing, removing, and going on after a volume is lost."""
 
 import pytest
-from support.model import ScriptedModel
+from support.model import ScriptedModel, call
 from support.scenarios import BRIEF, LEAN
 from support.service import service
 from support.waiting import until
@@ -41,7 +41,13 @@ def test_a_removed_workspace_loses_its_files_and_starts_empty(fleet, client):
 def test_runs_on_a_lost_volume_say_so_keep_their_timeout_and_go_on_once_released(fleet, client):
     lost = fleet.worker("lost", "--label", "disk=failing")
     client.run("touch old", workspace="data", labels={"disk": "failing"}).wait(30)
+    fleet.model.script("Work on", call("bash", command="sleep 60"))
+    started = client.ask("Work on", workspace="data", timeout=3)
+    until(lambda: started.refresh().started_at)
     lost.stop()
+    fanned = {"ask": "Hello", "for_each": [1], "workspace": "data", "timeout": 0.5}
+    assert client.workflow({"steps": {"each": fanned}}).wait(30).state == "failed"
+    assert started.wait(30).reason == "timeout"
     job, turn = client.run("ls", workspace="data"), client.ask("Hello", workspace="data", timeout=0.5)
     assert turn.wait(30).reason == "timeout" and "which has no live worker" in turn.run.error
     assert "`seams workspace release data`" in job.why().summary

@@ -1,5 +1,6 @@
 """Opening a session, and putting a message in its way: as a turn, or to steer the one under way."""
 
+from dataclasses import replace
 from typing import Any
 
 from seams.errors import Conflict, InvalidInput
@@ -67,7 +68,9 @@ def _beginning(tx: Tx, id: str, session: SessionRow, spec: TurnSpec) -> beginnin
     if not asks and folder == session.id and session.created_at == tx.now:
         return None
     untouched = folder == session.id and not session.seq and session.turn_id in (None, id)
-    return beginnings.plan(tx, folder, spec, untouched=untouched)
+    row = beginnings.plan(tx, folder, spec, untouched=untouched)
+    # An API of the first release may have sent it a message, and what the agent then wrote is not to be replaced.
+    return replace(row, begun=True) if row and session.seq and not session.forked_from else row
 
 
 def deliver(
@@ -89,6 +92,8 @@ def deliver(
             case Mode.STEER if not (busy.cancelled_by or spec.after or spec.fetch or spec.save or spec.webhook):
                 if len(queries.unread(tx, session.id)) >= MAX_UNREAD:
                     raise Conflict(f"The session has {MAX_UNREAD} unread messages. Wait until its turn reads them.")
+                if spec.prefilled or spec.setup:
+                    _beginning(tx, id, session, spec)
                 steer(tx, busy, UserSaid(text=spec.text, source=source, images=[each.stored() for each in spec.images]))
                 return busy.id
     return runs.launch(tx, turn_in(tx, id, session, spec, source, **fields), spec, delay).id

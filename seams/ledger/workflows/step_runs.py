@@ -177,6 +177,8 @@ class StepRuns:
             waits.add_each(tx, made, Wait(WaitKind.LIMIT, narrowest[0]))
             limits.call_next(tx, narrowest[0], limits.MAX_WOKEN)
         else:
+            for run in made:
+                runs.HANDLERS[run.kind].queued(tx, run)
             for _ in made[:MAX_NOTICES]:
                 tx.tell(Channel.ROUTE, route or "")
 
