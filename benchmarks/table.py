@@ -107,7 +107,22 @@ def embedded(found: Any) -> Rows:
     yield "A cold start of the service", "under 4 s", f"{start:.1f} s", start < 4
 
 
-PARTS = {each.__name__: each for each in (compare, agents, output, backlog, fan_out, schedules, scaling, embedded)}
+def snapshots(found: Any) -> Rows:
+    for measure, ours, theirs, peer in (
+        ("A snapshot of one change in 20,000 files", found["change_s"], found["status_s"], "`git status`"),
+        ("Restoring 20,000 files", found["restore_s"], found["clone_s"], "`git clone`"),
+    ):
+        figures = f"{ours / theirs:.2f} ({ours * 1000:.0f} against {theirs * 1000:.0f} ms)"
+        yield measure, f"at most 2 of {peer}", figures, ours / theirs <= 2
+    yield "What that change stores", "under 100 KB", f"{found['bytes'] / 1000:.0f} KB", found["bytes"] < 100_000
+    ratio, added = found["ten_sessions_bytes"] / found["one_session_bytes"], found["added_megabytes"]
+    yield "What ten sessions on one repository store", "at most 1.25 of one", f"{ratio:.2f}", ratio <= 1.25
+    yield "A file of 5 GB, stored and restored: added memory", "under 100 MB", f"{added:.0f} MB", added < 100
+
+
+PARTS = {
+    each.__name__: each for each in (compare, agents, output, snapshots, backlog, fan_out, schedules, scaling, embedded)
+}
 
 if __name__ == "__main__":
     lines = ["| Measure | Target | Measured | |", "| --- | --- | --- | --- |"]

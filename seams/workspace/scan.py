@@ -11,7 +11,7 @@ import re
 import stat
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -51,10 +51,13 @@ class Directory:
     """Each with whether it is a folder."""
     rules: Rules | None = None
     ignored: frozenset[str] = frozenset()
+    in_ignored: bool = False
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     stamps: list[Stamp] = field(default_factory=list)
     """Of `files`."""
+    times: list[int] | None = None
+    """When each of them last changed, if all the stamps are settled."""
     bytes: int = 0
 
 
@@ -125,19 +128,16 @@ class Scan:
             names = {name: names[name] for name in sorted(names) if not _passing(name, path, scope.in_git)}
         if self._ignoring and not scope.in_git and (GIT in names or GITIGNORE in names or SEAMSIGNORE in names):
             scope = self._entered(fd, path, names, scope, depth)
-        new = Directory(settled(stamp_of(status), self._now), names, scope.rules, old.ignored, old.files, old.folders)
-        same = names is old.names and scope.rules == old.rules
-        if not same:
-            above = path.split("/") if path else []
-            new.ignored = frozenset(n for n in names if n != GIT and scope.rules.ignores(above, n, names[n]))
-        if not same or new.ignored or scope.ignored or len(old.files) + len(old.folders) != len(names):
-            out = {n for n in (names if scope.ignored else new.ignored) if not self._tracks(scope, prefix + n)}
-            self._left_out += [prefix + name + "/" * names[name] for name in out]
-            new.files = [name for name, is_folder in names.items() if not is_folder and name not in out]
-            new.folders = [name for name, is_folder in names.items() if is_folder and name not in out]
-        self._compare(fd, path, old, new)
-        if path and self._items.get(path) != (item := Item(path, "folder", status.st_mode & 0o777)):
-            self.changes[path] = item
+        same = names is old.names and (scope.rules is old.rules or scope.rules == old.rules)
+        if same and not (old.ignored or scope.ignored or old.in_ignored) and old.times == _times(old.files, fd):
+            new = old
+        else:
+            new = Directory(settled(stamp_of(status), self._now), names, scope.rules, old.ignored, scope.ignored)
+            self._sort_out(path, new, scope, same)
+            self._compare(fd, path, old, new)
+            if path and self._items.get(path) != (item := Item(path, "folder", status.st_mode & 0o777)):
+                self.changes[path] = item
+        self._add(path, new)
         for name in new.folders:
             inner = scope
             if name == GIT:
@@ -145,6 +145,15 @@ class Scan:
             elif name in new.ignored:
                 inner = _Scope(scope.rules, scope.repository, ignored=True)
             self._descend(fd, name, prefix + name, inner, depth + 1)
+
+    def _sort_out(self, path: str, new: Directory, scope: _Scope, same_matches: bool) -> None:
+        names, prefix, above = new.names, f"{path}/" if path else "", path.split("/") if path else []
+        if not same_matches:
+            new.ignored = frozenset(n for n in names if n != GIT and scope.rules.ignores(above, n, names[n]))
+        out = {name for name in (names if scope.ignored else new.ignored) if not self._tracks(scope, prefix + name)}
+        self._left_out += [prefix + name + "/" * names[name] for name in out]
+        new.files = [name for name, is_folder in names.items() if not is_folder and name not in out]
+        new.folders = [name for name, is_folder in names.items() if is_folder and name not in out]
 
     def _descend(self, parent: int, name: str, path: str, scope: _Scope, depth: int) -> None:
         try:
@@ -163,20 +172,18 @@ class Scan:
             raise error
 
     def _compare(self, fd: int, path: str, old: Directory, new: Directory) -> None:
-        lstat = os.lstat
-        try:
-            stamps = [stamp_of(lstat(name, dir_fd=fd)) for name in new.files]
-        except OSError:
-            stamps = [_stamp_if_there(name, fd) for name in new.files]
-        if new.files == old.files and stamps == old.stamps and all(stamps):
-            new.stamps, new.bytes = old.stamps, old.bytes
+        if new.names is old.names and new.files == old.files and old.times == _times(new.files, fd):
+            new.stamps, new.times, new.bytes = old.stamps, old.times, old.bytes
         else:
+            stamps = [_stamp_if_there(name, fd) for name in new.files]
             known = dict(zip(old.files, old.stamps, strict=True))
             self._forget(path, known.keys() - new.files)
             self._unread[path] = [at for at, it in enumerate(stamps) if not it or it != known.get(new.files[at])]
             new.stamps, new.bytes = stamps, sum(each[2] for each in stamps if each)
+
+    def _add(self, path: str, new: Directory) -> None:
         self.directories[path] = new
-        self._count, self._bytes = self._count + len(stamps) + 1, self._bytes + new.bytes
+        self._count, self._bytes = self._count + len(new.files) + 1, self._bytes + new.bytes
         if self._count > MAX_ITEMS:
             raise TooLarge(f"it has more than {MAX_ITEMS:,} files and folders")
         if self._bytes > self._cap:
@@ -220,7 +227,7 @@ class Scan:
     def read(self) -> Iterator[tuple[str, bytes]]:
         for parent, places in self._unread.items():
             directory, unread = self.directories[parent], set(places)
-            with suppress(_Moved), self._folder.opened(parent, _Moved) as fd:
+            with suppress(_Moved), self._folder.opened(parent, _Moved) if places else nullcontext(0) as fd:
                 for at in places:
                     path = posixpath.join(parent, directory.files[at])
                     item, directory.stamps[at] = yield from self._read(fd, directory.files[at], path)
@@ -230,6 +237,8 @@ class Scan:
             for at in unread:
                 directory.stamps[at] = ()
                 self._forget(parent, [directory.files[at]])
+            if all(directory.stamps):
+                directory.times = [stamp[0] for stamp in directory.stamps]
 
     def _read(self, parent: int, name: str, path: str) -> Generator[tuple[str, bytes], None, tuple[Item | None, Stamp]]:
         try:
@@ -283,6 +292,15 @@ class _Moved(Exception):
 def _passing(name: str, parent: str, in_git: bool) -> bool:
     """A lock of git's would stop it for good in a copy, where no process holds that."""
     return name.startswith(DRAFT) or (name == OWN_FOLDER and not parent) or (in_git and name.endswith(".lock"))
+
+
+def _times(names: Sequence[str], parent: int) -> list[int]:
+    """Most of a scan's time goes here. In a folder whose names have not changed, every change moves one of these."""
+    lstat = os.lstat
+    try:
+        return [lstat(name, dir_fd=parent).st_ctime_ns for name in names]
+    except OSError:
+        return []
 
 
 def _stamp_if_there(name: str, parent: int) -> Stamp:

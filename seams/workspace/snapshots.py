@@ -13,9 +13,9 @@ ledger. If the ledger or the store is down a method raises `Unavailable`, unless
 """
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections import OrderedDict, deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import aclosing, closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -231,6 +231,21 @@ class Snapshots:
                 if item.blobs:
                     yield item, blobs[item.blobs[number]]
 
+    async def _read_ahead(self, items: Iterable[Item]) -> AsyncGenerator[tuple[list[Part], dict[str, bytes]], None]:
+        """The next window is read while the caller writes this one."""
+        pending = deque[tuple[list[Part], asyncio.Task[dict[str, bytes]]]]()
+        try:
+            for window in chain(_windows(items), [[]]):
+                hashes = [item.blobs[number] for item, number in window if item.blobs]
+                blobs = await pending[0][1] if pending else {}
+                pending.append((window, asyncio.create_task(self._packs.read(hashes))))
+                if len(pending) > 1:
+                    yield pending.popleft()[0], blobs
+        finally:
+            for _, reading in pending:
+                reading.cancel()
+            await asyncio.gather(*(reading for _, reading in pending), return_exceptions=True)
+
     async def restore(
         self,
         id: str,
@@ -251,9 +266,9 @@ class Snapshots:
         index.manifest = await Manifest.open(self._packs, index.snapshot.root)
         index.items = {item.path: item async for page in index.manifest.items(self._packs) for item in page}
         with closing(Layout(folder, unseen=unseen, synced=synced)) as layout:
-            for parts in _windows(filter(wanted, index.items.values())):
-                blobs = await self._packs.read(item.blobs[number] for item, number in parts if item.blobs)
-                await to_its_end(partial(layout.write, parts, blobs))
+            async with aclosing(self._read_ahead(filter(wanted, index.items.values()))) as windows:
+                async for parts, blobs in windows:
+                    await to_its_end(partial(layout.write, parts, blobs))
             await to_its_end(layout.finish)
         if unseen:
             index.directories = layout.directories

@@ -1,15 +1,18 @@
 """Snapshots of real folders, in a real ledger and store."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from seams.errors import SeamsError, TooLarge
-from seams.ledger import Ledger
+from seams.errors import Expired, SeamsError, TooLarge
+from seams.ledger import Ledger, Origin, artifacts, retention, sessions, snapshots
+from seams.records.options import SessionSpec
 from seams.spill.providers.folder import FolderStore
 from seams.workspace.folders import Folder
+from seams.workspace.scan import Scan
 from seams.workspace.snapshots import Snapshots
 
 pytestmark = pytest.mark.anyio
@@ -129,3 +132,65 @@ async def test_a_folder_past_the_cap_and_a_damaged_pack_are_errors(files, work, 
     pack.write_bytes(bytes(100) + pack.read_bytes()[100:])
     with pytest.raises(SeamsError, match="damaged"):
         await copy_of(files, id, tmp_path / "copy")
+
+
+def collect(ledger: Ledger, tmp_path: Path) -> None:
+    for sweep in retention.SWEEPS:
+        ledger.write(retention.remove_unkept, sweep, ledger.read(retention.find_unkept, sweep, "")[0])
+    for pack in (garbage := ledger.read(artifacts.some_garbage, 100)):
+        shutil.rmtree(tmp_path / "store" / pack, ignore_errors=True)
+    ledger.write(artifacts.forget_garbage, garbage)
+
+
+def new_session(ledger: Ledger) -> str:
+    return ledger.write(sessions.open_session, SessionSpec(), Origin("test")).id
+
+
+async def test_content_goes_once_no_series_or_mark_keeps_it(files, ledger, work, tmp_path):
+    first, twin, holder = (new_session(ledger) for _ in range(3))
+    sh(work, "echo shared > f")
+    await files.take(Folder(work), first)
+    shared = await files.take(Folder(work), twin)
+    sh(work, "echo private > g")
+    private = await files.take(Folder(work), first)
+    ledger.write(snapshots.mark, holder, snapshots.BEGAN, shared)
+    for session in (first, twin):
+        ledger.write(retention.remove_session, session)
+    collect(ledger, tmp_path)
+    assert (await copy_of(files, shared, tmp_path / "copy") / "f").read_text() == "shared\n"
+    with pytest.raises(Expired):
+        await files.find(private, "g")
+    ledger.write(retention.remove_session, holder)
+    collect(ledger, tmp_path)
+    assert stored(tmp_path) == []
+
+
+async def test_a_pack_that_a_writer_uses_after_it_was_found_unkept_stays(files, ledger, work, tmp_path):
+    sh(work, "echo shared > f; cp -r . ../twin")
+    await files.take(Folder(work), "run_gone")
+    for sweep in retention.SWEEPS:
+        unkept, _ = ledger.read(retention.find_unkept, sweep, "")
+        if sweep is retention.SWEEPS[-1]:
+            assert len(unkept) == 1
+            id = await files.take(Folder(tmp_path / "twin"), new_session(ledger))
+        ledger.write(retention.remove_unkept, sweep, unkept)
+    collect(ledger, tmp_path)
+    assert (await copy_of(files, id, tmp_path / "copy") / "f").read_text() == "shared\n"
+
+
+async def test_a_file_that_changes_while_it_is_read_is_read_again(work):
+    (work / "f").write_bytes(b"a" * 3 * 2**20)
+    scan = Scan(Folder(work), {}, {}, {}, ())
+    scan.walk(2**30)
+    blobs = dict([next(reading := scan.read())])
+    (work / "f").write_bytes(b"b" * 2 * 2**20)
+    blobs |= dict(reading)
+    assert b"".join(blobs[hash] for hash in scan.changes["f"].blobs) == b"b" * 2 * 2**20
+
+
+async def test_changes_that_keep_a_settled_file_s_size_and_time_are_seen(files, work):
+    sh(work, "mkdir a b; echo 1 > a/f; echo 2 > b/f; echo 3 > g; touch -d 2020-01-01 a/f b/f g; sleep 0.05")
+    first = await files.take(Folder(work), "run_a")
+    sh(work, "mv a c; mv b a; mv c b; echo 4 > g; touch -d 2020-01-01 g; chmod 700 a")
+    changes = await files.compare(first, await files.take(Folder(work), "run_a"))
+    assert [each.path for each in changes] == ["a", "a/f", "b/f", "g"]

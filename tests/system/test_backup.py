@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,8 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
         (old.home / "secrets" / "DEPLOY").write_text("hunter2hunter2")
         with client_of(old) as client, ThreadPoolExecutor() as pool:
             client.run("seq 20000; echo kept > file; ln -s file link", name="load", workspace="site").wait()
+            own = client.create_session().id
+            client.run("echo own > file", workspace=own).wait()
             schedule = client.schedule(every="1d", run="true")
             waiting = client.run("true", labels={"gpu": "a100"})
             load = pool.submit(keep_busy, client)
@@ -49,6 +52,7 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
         assert "Nothing was restored" in new("restore", cut, code=1).stderr
         assert os.listdir(new.home) == []
         new("restore", file)
+        shutil.rmtree(new.home / "workspaces" / own)
         new.up()
         with Client(new.service()["url"], (old.home / "token").read_text()) as client:
             ended = client.runs(name="load", state="succeeded", limit=None).items
@@ -58,6 +62,7 @@ def test_a_backup_taken_under_load_restores_runs_output_workspaces_secrets_and_o
             assert waiting.id in [run.id for run in client.runs(q="true").items if not run.state.final]
             job = client.run('cat link; echo "${#DEPLOY}"', workspace="site", secrets=["DEPLOY"]).wait()
             assert job.stdout.preview == "kept\n14\n"
+            assert client.run("cat file", workspace=own).wait().stdout.preview == "own\n"
 
 
 @pytest.mark.parametrize("name", ["../outside/file", "link/file", "link"])

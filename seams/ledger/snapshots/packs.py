@@ -7,7 +7,7 @@ exclusive one. So a blob that a writer was told is stored stays stored.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import any_, delete, func, insert, select
 
 from seams.errors import Expired
 from seams.ledger.db.compiled import Compiled
@@ -26,7 +26,11 @@ class Location(NamedTuple):
 
 def locate(tx: Tx, hashes: Sequence[str]) -> list[Location]:
     """Writers that raced may have put a blob into several packs."""
-    return [Location(*row) for row in tx(select(blobs).where(blobs.c.hash.in_(hashes))).all()]
+    # Thousands of parameters cost PostgreSQL's driver several times what one text does.
+    wanted = (
+        blobs.c.hash == any_(func.string_to_array(" ".join(hashes), " ")) if tx.postgres else blobs.c.hash.in_(hashes)
+    )
+    return list(map(Location._make, tx(select(blobs).where(wanted)).all()))
 
 
 def _use_stored(tx: Tx, user: str, hashes: Sequence[str]) -> set[str]:
