@@ -79,7 +79,7 @@ async def origin_of(request: Request) -> Origin:
     path, body = request.scope["path"], request.state.body
     if idempotency_fingerprint:
         return Origin(by, idempotency_key, f"{path}\n{idempotency_fingerprint}")
-    meant = body if path.endswith("/runs") else canonical(body)  # a workflow's inputs are not options
+    meant = body if path.endswith("/runs") or "/signals/" in path else canonical(body)  # values are not options
     return Origin(by, idempotency_key, *(f"{path}\n{json.dumps(each, sort_keys=True)}" for each in (meant, body)))
 
 

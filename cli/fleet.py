@@ -54,6 +54,13 @@ def scheduler() -> None:
 @click.option("--volume", metavar="NAME=PATH", callback=_volume, help="Where its workspaces are. [default: the home]")
 @click.option("--job-slots", type=click.IntRange(1, 10_000), default=16, show_default=True, help="Jobs at once.")
 @click.option("--turn-slots", type=click.IntRange(1, 10_000), default=64, show_default=True, help="Turns at once.")
+@click.option(
+    "--workflow-slots",
+    type=click.IntRange(1, 10_000),
+    default=32,
+    show_default=True,
+    help="Python workflows' processes at once.",
+)
 @flags.patches
 def worker(patches: tuple[str, ...], **options: Any) -> None:
     """Run jobs and turns for a fleet."""

@@ -79,7 +79,7 @@ def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> 
         else:
             terminal.note(f"{found['id']} has not begun. See `seams why {found['id']}`.")
         return
-    if found["kind"] == "workflow":
+    if found["kind"] == "workflow" and not found.get("function"):
         from . import progress
 
         if follow:
@@ -93,6 +93,12 @@ def logs(run_id: str, follow: bool, stream: str | None, attempt: int | None) -> 
     else:
         for copy in copies:
             copy()
+    if found["kind"] == "workflow" and not stream:
+        from . import progress
+
+        progress.print_output(clients.client(), found["id"])
+        if found.get("waits_at") and not follow:
+            terminal.note(f"It waits at {found['waits_at']}.")
 
 
 @click.command(epilog=examples('seams wait "$(seams run -d -- make)" && echo built'))

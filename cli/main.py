@@ -18,7 +18,7 @@ COMMANDS = {
     "runs": "ls show why cancel retry spill download diff",
     "approvals": "approvals approve deny",
     "schedules": "schedule",
-    "workflows": "workflow",
+    "workflows": "workflow signal",
     "webhooks": "webhook",
     "sessions": "session",
     "limits": "limit",

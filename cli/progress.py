@@ -70,6 +70,7 @@ class _Board:
 def follow(client: Client, run_id: str) -> Fields:
     """The workflow once it has ended. Meanwhile it says what would move a step on, where that is up to a person."""
     board, told, wait = _Board(), set[str](), None
+    waited, told_why = None, False
     with foreground.detaching(run_id):
         while True:
             run, wait = finish(streams.get_run(client.connection, run_id, wait)), foreground.LOOK_SECONDS
@@ -84,6 +85,15 @@ def follow(client: Client, run_id: str) -> Fields:
                     for held in client.runs(parent_id=run_id, name=step.name, reason=step.reason, limit=1).items:
                         why = client.why(held.id)
                         board.note("\n".join([f"{step.name}: {why.summary}", *foreground.refusals(why.model_dump())]))
+            if run.get("waits_at") != waited and (waited := run.get("waits_at")):
+                board.note(f"It waits at {waited}.")
+            if run.get("function") and not told_why:
+                stuck = [] if run["reason"] not in ("no-worker", "child") else [run["id"]]
+                if run["reason"] == "child":
+                    stuck = [each.id for each in client.runs(parent_id=run_id, reason="no-worker", limit=1).items]
+                for why in map(client.why, stuck):
+                    told_why = True
+                    board.note("\n".join([f"{why.run.id}: {why.summary}", *foreground.refusals(why.model_dump())]))
             board.show(steps)
             if streams.is_final(run):
                 return run
@@ -96,7 +106,7 @@ def print_output(client: Client, run_id: str) -> None:
         if not (outputs or run.answer):
             continue
         item = "" if run.item is None else f": {terminal.one_line(as_text(run.item))}"
-        terminal.say(f"== {run.name}{item} ({run.id})")
+        terminal.say(f"== {run.name or run.function or run.kind}{item} ({run.id})")
         for stream, output in outputs.items():
             if output.locator and not run.unsent:
                 foreground.copy_output(client.connection, run.id, stream, None, False, "stdout")

@@ -79,8 +79,10 @@ def show(run_id: str, json: bool) -> None:
         "state": _state(run),
         "error": run.error,
         "folder": run.folder_note,
-        "command": _command(run),
-        "message": run.text,
+        "function": run.function,
+        "waits at": run.waits_at,
+        "command": None if run.function else _command(run),
+        "message": None if run.text == run.function else run.text,
         "item": None if run.item is None else as_text(run.item),
         "tags": ", ".join(run.tags),
         "attempt": run.attempt if earlier else None,
@@ -101,7 +103,7 @@ def show(run_id: str, json: bool) -> None:
         "submitted by": run.submitted_by,
         "cancelled by": run.cancelled_by,
         "usage": spending(run.usage),
-        "output": None if run.output is None else jsonlib.dumps(run.output, ensure_ascii=False),
+        "output": run.output_locator if run.output is None else jsonlib.dumps(run.output, ensure_ascii=False),
     }
     terminal.details(fields)
     if run.kind is Kind.WORKFLOW and (steps := client.steps(run.id).items):
@@ -149,10 +151,11 @@ def cancel(run_ids: tuple[str, ...]) -> None:
 
 @click.command(epilog=examples('seams logs -f "$(seams retry run_k3x)"'))
 @flags.key
+@click.option("--code", metavar="FILE", help="Corrected code, for a Python workflow or a task.")
 @click.argument("run_id", metavar="ID")
-def retry(run_id: str, key: str | None) -> None:
+def retry(run_id: str, key: str | None, code: str | None) -> None:
     """Run an ended run again, and print the new id. A workflow runs what failed, and all after that."""
-    terminal.say(clients.client().retry(run_id, key=key).id)
+    terminal.say(clients.client().retry(run_id, key=key, code=code).id)
 
 
 @click.command(epilog=examples("seams download run_k3x out"))

@@ -23,6 +23,7 @@ async def retain(ledger: Ledger, heartbeat: Heartbeat, settings: Settings) -> No
                 if count := await _expire(ledger, rule, cutoff):
                     log.info("Expired %s: %s", rule.noun, count)
             await _forget_meters(ledger, cutoff)
+            await _forget_left_behind(ledger)
 
 
 async def _forget_meters(ledger: Ledger, cutoff: float) -> None:
@@ -30,6 +31,14 @@ async def _forget_meters(ledger: Ledger, cutoff: float) -> None:
     while after := await ledger.awrite(limits.forget_idle, cutoff, after):
         await _rest(began)
         began = time.monotonic()
+
+
+async def _forget_left_behind(ledger: Ledger) -> None:
+    for table in retention.LEFT_BEHIND:
+        after, began = "", time.monotonic()
+        while after := await ledger.awrite(retention.forget_left_behind, table, after):
+            await _rest(began)
+            began = time.monotonic()
 
 
 async def _expire(ledger: Ledger, rule: retention.Rule, cutoff: float) -> int:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seams.client import AsyncClient, Client
     from seams.errors import SeamsError
+    from seams.functions.decorators import task, workflow
+    from seams.functions.flow import Flow
     from seams.tools.decorator import tool
 
-__all__ = ["AsyncClient", "Client", "SeamsError", "tool"]
+__all__ = ["AsyncClient", "Client", "Flow", "SeamsError", "task", "tool", "workflow"]
 
 # Resolved on first use: the keeper lives in this package and must load nothing beyond the standard library.
 _HOMES = {
@@ -16,6 +18,9 @@ _HOMES = {
     "Client": "seams.client",
     "SeamsError": "seams.errors",
     "tool": "seams.tools.decorator",
+    "Flow": "seams.functions.flow",
+    "task": "seams.functions.decorators",
+    "workflow": "seams.functions.decorators",
 }
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+    from seams.records.runs import Run
+
 
 class SeamsError(Exception):
     """The base of every error that Seams explains. `status` is its HTTP status."""
@@ -46,6 +48,24 @@ class Unavailable(SeamsError):
     """The service, its ledger or its spill store cannot be reached. Trying again later is safe."""
 
     status = 503
+
+
+class RunFailed(SeamsError):
+    """A run whose result was asked for did not succeed. Its text has the remote error and traceback."""
+
+    def __init__(self, run: "Run") -> None:
+        super().__init__(run)
+        self.run = run
+
+    def __str__(self) -> str:
+        run = self.run
+        how = "was cancelled" if run.state == "cancelled" else f"{run.state} ({run.reason})"
+        code = f"It exited with {run.exit_code}." if run.exit_code and not run.traceback else None
+        details = run.traceback or (run.stderr.preview[-2000:] if run.stderr else "")
+        said = " ".join(
+            filter(None, [f"{run.id}{f' ({run.function})' if run.function else ''} {how}.", code, run.error])
+        )
+        return f"{said}\n{details}".rstrip()
 
 
 _Place = tuple[str | int, ...]

@@ -121,6 +121,7 @@ class JobActivity(Activity):
             env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
             start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
             await files.set_up(start)
+            start = await self._command(shell, spec, start)
         except SeamsError:
             if self._stopped():
                 return None
@@ -135,6 +136,10 @@ class JobActivity(Activity):
                 start, timeout=spec.timeout, key=self.handle, lifetime=lifetime, scratch=not spec.placed, masked=True
             )
         )
+
+    async def _command(self, shell: Shell, spec: JobSpec, start: ShellSpec) -> ShellSpec:
+        """A task's is not the one in its spec."""
+        return start
 
     async def _follow(self, process: Process, spec: JobSpec, provider: str) -> Ending:
         run = self.run

@@ -39,12 +39,14 @@ def serve(
     job_slots: int = 16,
     turn_slots: int = 64,
     patches: Sequence[Path] = (),
+    workflow_slots: int = 32,
 ) -> None:
     try:
         RunOptions(labels=dict(labels), volume=volume and volume[0])
     except ValidationError as error:
         raise InvalidInput(explain(error)) from None
-    if not (0 < job_slots <= MAX_SLOTS and 0 < turn_slots <= MAX_SLOTS):
+    slots = job_slots, turn_slots, workflow_slots
+    if not all(0 < each <= MAX_SLOTS for each in slots):
         raise InvalidInput(f"A worker has from 1 to {MAX_SLOTS:,} slots of each kind.")
     if volume and not volume[1].is_dir():
         raise InvalidInput(f"The volume's folder {volume[1]} does not exist. Mount it or make it first.")
@@ -52,10 +54,10 @@ def serve(
     composition = load(settings, patches)
     mounted = Volume(volume[0], volume[1].resolve()) if volume else Volume.in_home(settings.home.create())
     # Each stream from a model is a connection, and the usual soft limit is 1,024 files.
-    open_files.raise_limit(4 * (job_slots + turn_slots) + 256)
+    open_files.raise_limit(4 * sum(slots) + 256)
     with role.observed(settings, "worker", composition.keys), lock_state(settings.home.create(), name) as state:
         host = Host(settings, state.name, state.path, labels, [path.expanduser().absolute() for path in patches])
-        uvloop.run(_work(host, state, mounted, composition, job_slots, turn_slots))
+        uvloop.run(_work(host, state, mounted, composition, *slots))
 
 
 async def _work(host: Host, state: StateFolder, volume: Volume, composition: Composition, *slots: int) -> None:

@@ -45,7 +45,7 @@ def objections(root: Context, route: Route) -> list[str]:
         found += [f"it holds no secret {name}" for name in required.secrets if root[Secrets].get(name) is None]
         if required.agent and not (agent := root[Agents].get(required.agent)):
             found.append(f"it has no agent '{required.agent}', only: {', '.join(root[Agents].names()) or 'none'}")
-        elif route.capacity.lane is LaneName.JOB:
+        elif route.capacity.lane is not LaneName.TURN:
             shell_for(root, required)
         elif required.agent and agent:
             _ = agent.ctx[Tools]
@@ -58,7 +58,9 @@ def objections(root: Context, route: Route) -> list[str]:
     return found
 
 
-def facts(root: Context, composition: Composition, job_slots: int = 0, turn_slots: int = 0) -> WorkerFacts:
+def facts(
+    root: Context, composition: Composition, job_slots: int = 0, turn_slots: int = 0, workflow_slots: int = 0
+) -> WorkerFacts:
     shells, secrets, agents = root.get(Shells), root.get(Secrets), root.get(Agents) or Agents()
     return WorkerFacts(
         version=version("seams-fleet"),
@@ -69,6 +71,7 @@ def facts(root: Context, composition: Composition, job_slots: int = 0, turn_slot
         secrets=secrets.names() if secrets else [],
         job_slots=job_slots,
         turn_slots=turn_slots,
+        workflow_slots=workflow_slots,
         providers=[
             ProviderFacts(**vars(shell.facts), unavailable=shell.unavailable)
             for shell in (shells.providers(root) if shells else [])

@@ -9,12 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 from seams.broker import messages
-from seams.broker.listener import Listener
+from seams.broker.listener import Bell, Listener
 from seams.broker.publisher import Publisher, channel_name
 from seams.errors import Unavailable
 from seams.ledger import fleet, runs, schedules
+from seams.ledger.runs import RunRow
 from seams.records.fleet import WorkerFacts
-from seams.records.notices import Channel, Notice
+from seams.records.notices import CALLERS, Channel, Notice
 from seams.records.routes import LaneName, Route, queue_of
 from seams.records.runs import State
 from seams.runtime.host import Host
@@ -22,8 +23,9 @@ from seams.runtime.supervision import supervised
 from seams.secrets.definition import Secrets
 from seams.subprocess.definition import ProcessError, Subprocess
 
-from .activity import Interrupt, Workplace
+from .activity import Activity, Interrupt, Workplace
 from .consumers import Consumer
+from .function_host import FunctionHost
 from .garbage_collection import collect_garbage
 from .jobs import JobActivity, handle_of
 from .known_routes import KnownRoutes
@@ -31,7 +33,9 @@ from .lanes import Lane
 from .lease import Lease
 from .leftover_spools import LeftoverSpools
 from .old_folders import clear_old_folders
+from .tasks import TaskActivity
 from .turns import TurnActivity
+from .workflows import WorkflowActivity
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +51,18 @@ class Worker:
         self._facts.drained = False
         self._loop = asyncio.get_running_loop()
         self._due = asyncio.Event()
+        channels = channel_name(Channel.WORKER, self._me.id), channel_name(Channel.WORKER, CALLERS)
+        self._listener = Listener(self._settings.broker, *channels, channel_name(Channel.ROUTE))
+        self._functions = FunctionHost(place)
         self._lanes = {
-            LaneName.JOB: Lane(place, self._facts.job_slots, JobActivity, self._due.set),
+            LaneName.JOB: Lane(place, self._facts.job_slots, self._job, self._due.set),
+            LaneName.WORKFLOW: Lane(place, self._facts.workflow_slots, self._workflow, self._due.set),
             LaneName.TURN: Lane(place, self._facts.turn_slots, TurnActivity, self._due.set),
         }
         self._consumers = {
-            name: Consumer(self._settings.broker, f"seams.{name}", self._me.id, self._task(lane), publisher)
+            name: Consumer(
+                self._settings.broker, f"seams.{name.kind}", f"{self._me.id}.{name}", self._task(lane), publisher
+            )
             for name, lane in self._lanes.items()
         }
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
@@ -65,12 +75,11 @@ class Worker:
         self._left = False
 
     async def run(self, stopping: asyncio.Event) -> None:
-        listener = Listener(
-            self._settings.broker, channel_name(Channel.WORKER, self._me.id), channel_name(Channel.ROUTE)
-        )
+        listener = self._listener
         lease = Lease(self._settings, self._me.id, self._beat)
         with (
-            listener.on(Channel.WORKER, None, lambda _: self._due.set()),
+            listener.on(Channel.WORKER, self._me.id, lambda _: self._due.set()),
+            listener.on(Channel.WORKER, CALLERS, self._on_call),
             listener.on(Channel.ROUTE, None, self._on_route),
         ):
             background = [
@@ -95,6 +104,20 @@ class Worker:
             log.warning("Leaving without having handed everything back. It is taken over when the lease runs out.")
         self._left = True
         lease.stop()
+
+    def _job(self, place: Workplace, run: RunRow, adopted: bool) -> Activity:
+        if "function" in run.spec:
+            return TaskActivity(place, run, adopted, self._functions)
+        return JobActivity(place, run, adopted)
+
+    def _workflow(self, place: Workplace, run: RunRow, adopted: bool) -> Activity:
+        return WorkflowActivity(place, run, adopted, self._functions, Bell(self._listener))
+
+    def _on_call(self, notice: Notice) -> None:
+        if (slot := self._lanes[LaneName.WORKFLOW].slots.get(notice.data)) and isinstance(
+            slot.activity, WorkflowActivity
+        ):
+            slot.activity.bell.ring()
 
     def _task(self, lane: Lane) -> Callable[[str | None], None]:
         def task(route: str | None) -> None:

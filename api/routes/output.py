@@ -75,7 +75,7 @@ async def get_output(
 ) -> Response:
     """With `follow`, it ends when the attempt has. The header `Seams-Attempt` names the attempt."""
     run = await service.ledger.aread(runs.get, id)
-    if run.kind is not Kind.JOB:
+    if run.kind is not Kind.JOB and not run.memo.function:
         raise InvalidInput(f"{run.id} is a {run.kind}, and only a job has output. Try `seams show {run.id}`.")
     if (attempt := attempt or run.attempt) > run.attempt:
         raise NotFound(f"{run.id} has had only {run.attempt} attempt(s).")

@@ -9,13 +9,14 @@ from fastapi import APIRouter, Body
 from seams.domain.plans import Checked, Plan, checked
 from seams.domain.workflow_warnings import warnings_of
 from seams.errors import InvalidInput
-from seams.ledger import Origin, Tx, runs, workflows
+from seams.ledger import Origin, Tx, functions, runs, workflows
 from seams.records.base import Name, Page
 from seams.records.runs import Run
 from seams.records.workflows import StepProgress, Workflow, WorkflowSpec, file_schema
 from seams.secrets.providers.local import LocalSecrets
 
 from ..backend import Backend, From, PageSize, Service, Word
+from .functions import start_with
 
 router = APIRouter(tags=["workflows"])
 
@@ -88,6 +89,8 @@ async def start_kept_workflow(
     name: str, origin: From, service: Service, inputs: Annotated[dict[str, Any] | None, Body()] = None
 ) -> Run:
     """The body is any JSON object, and becomes the inputs."""
+    if function := await service.ledger.aread(functions.kept_function, name):
+        return await start_with(service, function, inputs or {}, origin)
     return await _start(service, await service.ledger.aread(workflows.read_kept, name), inputs or {}, origin)
 
 

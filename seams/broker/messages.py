@@ -27,7 +27,11 @@ MAX_MESSAGES = 16
 
 def destination(route: str) -> tuple[str, str]:
     """The task and the queue that serve a route."""
-    return (SCHEDULE, FIRING_QUEUE) if route == FIRE else (f"seams.{Route.parse(route).capacity.lane}", queue_of(route))
+    return (
+        (SCHEDULE, FIRING_QUEUE)
+        if route == FIRE
+        else (f"seams.{Route.parse(route).capacity.lane.kind}", queue_of(route))
+    )
 
 
 def message(task: str, queue: str, route: str | None) -> str:

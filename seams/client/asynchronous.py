@@ -1,18 +1,19 @@
 """Every call of the API, as coroutines that take options and return records."""
 
 import os
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, overload
 
 from seams.client import local, requests, streams, transfers
 from seams.client.administration import Administration
 from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
 from seams.client.uploads import uploaded
-from seams.client.workflows import Workflows
+from seams.client.workflows import Workflows, names_a_function
 from seams.errors import InvalidInput, NotFound
+from seams.functions.results import locator_of_result, result_in
 from seams.records.base import Page
 from seams.records.durations import parse_duration
 from seams.records.events import Delta, Event
@@ -21,6 +22,8 @@ from seams.records.runs import Attempt, Run, Why
 from seams.records.schedules import Coming, Preview, Schedule
 from seams.records.sessions import Approval, Decision, Fork, Hit, Session
 
+P = ParamSpec("P")
+R = TypeVar("R")
 StreamName = Literal["stdout", "stderr"]
 Timeout = float | str | timedelta | None
 
@@ -67,15 +70,45 @@ class AsyncClient(Administration, Workflows):
 
     async def workflow(
         self,
-        workflow: str | os.PathLike[str] | Mapping[str, Any],
+        workflow: str | os.PathLike[str] | Mapping[str, Any] | Callable[..., Any],
         /,
         inputs: Mapping[str, Any] | None = None,
         *,
         upload: transfers.Paths = (),
         key: str | None = None,
     ) -> "AsyncHandle":
-        """Start a workflow: a file, a mapping of the same shape, or the name of one that is kept."""
-        return AsyncHandle(self, await self._start(workflow, inputs or {}, upload, key))
+        """Start a workflow: a function, `FILE.py:NAME`, a YAML file, a mapping of that shape, or a kept one's name."""
+        if not (callable(workflow) or names_a_function(workflow)):
+            return AsyncHandle(self, await self._start(workflow, inputs or {}, upload, key))
+        if upload:
+            raise InvalidInput(
+                "A Python workflow has no folder. Pass it the id from `upload`, for its calls to `fetch`."
+            )
+        from seams.client import functions
+
+        return AsyncFunctionHandle(self, *await functions.start_workflow(self.connection, workflow, inputs or {}, key))
+
+    @overload
+    async def call(
+        self, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> "AsyncFunctionHandle[R]": ...
+    @overload
+    async def call(
+        self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> "AsyncFunctionHandle[R]": ...
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "AsyncFunctionHandle[Any]":
+        """Run a task, or any function at the top level of a file, as a job. `task.options(…)` gives it options."""
+        from seams.client import functions
+
+        return AsyncFunctionHandle(self, *await functions.start_task(self.connection, function, args, kwargs))
+
+    async def signal(self, run_id: str, name: str, value: Any = None, *, key: str | None = None) -> Run:
+        """Send a value to a Python workflow. It is kept until the workflow receives it."""
+        from seams.functions.values import Value, encoded
+
+        path = f"/runs/{segment(run_id)}/signals/{segment(name)}"
+        body: Any = encoded(Value("The signal", Any).dump(value), "The signal").encode()
+        return Run.model_validate(await self.connection.post_once(path, body, key))
 
     async def handle(self, run_id: str) -> "AsyncHandle":
         return AsyncHandle(self, await self.get(run_id))
@@ -95,8 +128,15 @@ class AsyncClient(Administration, Workflows):
     async def cancel(self, run_id: str) -> Run:
         return await self._record(Run, "POST", f"/runs/{segment(run_id)}/cancel")
 
-    async def retry(self, run_id: str, *, key: str | None = None) -> "AsyncHandle":
-        """A new run with the options of one that has ended."""
+    async def retry(
+        self, run_id: str, *, key: str | None = None, code: str | os.PathLike[str] | None = None
+    ) -> "AsyncHandle":
+        """A new run with the options of one that has ended. `code` is the corrected file of a Python function."""
+        if code:
+            from seams.client import functions
+
+            body = await functions.correction(self.connection, await self.get(run_id), code)
+            return await self._submit(f"/runs/{segment(run_id)}/corrections", body, key)
         return await self._submit(f"/runs/{segment(run_id)}/retry", {}, key)
 
     async def why(self, run_id: str) -> Why:
@@ -270,6 +310,12 @@ class AsyncHandle:
         self.run = await self._client.wait(self.id, timeout)
         return self.run
 
+    async def result(self, timeout: Timeout = None) -> Any:
+        """A function's value, a turn's output or answer, or a job's stdout. Raises `RunFailed` unless it succeeded."""
+        locator = locator_of_result(run := await self.wait(timeout))
+        stored = b"".join([chunk async for chunk in self._client.spill(locator)]) if locator else None
+        return result_in(run, None if stored is None else stored.decode(errors="replace"))
+
     async def cancel(self) -> Run:
         self.run = await self._client.cancel(self.id)
         return self.run
@@ -285,3 +331,15 @@ class AsyncHandle:
 
     def follow(self, stream: StreamName = "stdout") -> AsyncGenerator[bytes, None]:
         return self._client.follow(self.id, stream, attempt=1)
+
+
+class AsyncFunctionHandle(AsyncHandle, Generic[R]):
+    """Of a task or a Python workflow. Its result is rebuilt by the function's type hint."""
+
+    def __init__(self, client: AsyncClient, run: Run, load: Callable[[Any], R] | None) -> None:
+        super().__init__(client, run)
+        self._load = load
+
+    async def result(self, timeout: Timeout = None) -> R:
+        value: R = await super().result(timeout)
+        return self._load(value) if self._load else value

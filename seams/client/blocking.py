@@ -1,10 +1,10 @@
 """The same client for code that has no event loop. Each method is `AsyncClient`'s, run over blocking I/O."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from seams.client.asynchronous import AsyncClient, AsyncHandle
+from seams.client.asynchronous import AsyncClient, AsyncHandle, Timeout
 from seams.client.connection import PATIENCE
 from seams.client.transport import BlockingTransport, finish, iterate
 from seams.records.runs import Run
@@ -58,10 +58,21 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    @overload
+    def call(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> "FunctionHandle[T]": ...
+    @overload
+    def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> "FunctionHandle[T]": ...
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "FunctionHandle[Any]":
+        """Run a task, or any function at the top level of a file, as a job. `task.options(…)` gives it options."""
+        return FunctionHandle(finish(self._twin.call(function, *args, **kwargs)))
+
     close = _blocking(AsyncClient.close)
     run = _submitting(AsyncClient.run)
     ask = _submitting(AsyncClient.ask)
     workflow = _submitting(AsyncClient.workflow)
+    signal = _blocking(AsyncClient.signal)
     handle = _submitting(AsyncClient.handle)
     get = _blocking(AsyncClient.get)
     runs = _blocking(AsyncClient.runs)
@@ -138,6 +149,10 @@ class Handle:
         """The record as it was last seen."""
         return self._twin.run
 
+    def result(self, timeout: Timeout = None) -> Any:
+        """A function's value, a turn's output or answer, or a job's stdout. Raises `RunFailed` unless it succeeded."""
+        return finish(self._twin.result(timeout))
+
     refresh = _blocking(AsyncHandle.refresh)
     wait = _blocking(AsyncHandle.wait)
     cancel = _blocking(AsyncHandle.cancel)
@@ -145,3 +160,11 @@ class Handle:
     why = _blocking(AsyncHandle.why)
     output = _blocking(AsyncHandle.output)
     follow = _iterating(AsyncHandle.follow)
+
+
+class FunctionHandle(Handle, Generic[T]):
+    """Of a task. Its result is rebuilt by the function's type hint."""
+
+    def result(self, timeout: Timeout = None) -> T:
+        value: T = super().result(timeout)
+        return value

@@ -1,7 +1,8 @@
 """The calls about workflows, and about the files and webhooks of runs."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,11 @@ from seams.workspace.folders import Folder
 
 if TYPE_CHECKING:
     from seams.client.workflow_file import Definition
+
+
+def names_a_function(given: object) -> bool:
+    """Like `release.py:release`."""
+    return isinstance(given, str | os.PathLike) and bool(re.search(r"\.py(:[\w.]*)?$", os.fspath(given)))
 
 
 class Workflows(Calls):
@@ -49,8 +55,12 @@ class Workflows(Calls):
             started = await api.create("/workflows", draft.spec.stored(), key, [written, sent])
         return Run.model_validate(draft.answered(started))
 
-    async def apply_workflow(self, workflow: "Definition", *, dry_run: bool = False) -> Workflow:
-        """Keep a workflow, from a file or a mapping, under its name and with its schedule. Safe to repeat."""
+    async def apply_workflow(self, workflow: "Definition | Callable[..., Any]", *, dry_run: bool = False) -> Workflow:
+        """Keep a workflow, from a function, a file or a mapping, with its name and its schedule. Safe to repeat."""
+        if callable(workflow) or names_a_function(workflow):
+            from seams.client import functions
+
+            return Workflow.model_validate(await functions.keep_workflow(self.connection, workflow, dry_run))
         from seams.client.workflow_file import WorkflowFile
 
         draft = await self.connection.blocking(partial(WorkflowFile, workflow))

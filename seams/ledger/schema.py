@@ -7,6 +7,7 @@ from seams.ledger.beginnings.tables import beginnings
 from seams.ledger.db.columns import metadata
 from seams.ledger.db.tables import facts, requests
 from seams.ledger.fleet.tables import declines, old_folders, schedulers, workers, workspace_uses, workspaces
+from seams.ledger.functions.tables import calls, signals
 from seams.ledger.limits.tables import limits, meters, slots, starts
 from seams.ledger.monitoring.tables import samples, tallies
 from seams.ledger.runs.tables import attempts, grants, run_tags, runs
@@ -23,6 +24,7 @@ __all__ = [
     "attempts",
     "beginnings",
     "blobs",
+    "calls",
     "declines",
     "events",
     "extents",
@@ -51,6 +53,7 @@ __all__ = [
     "series",
     "sessions",
     "sign_ins",
+    "signals",
     "slots",
     "snapshots",
     "spills",

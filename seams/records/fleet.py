@@ -50,6 +50,7 @@ class WorkerFacts(Record):
     """Their names."""
     job_slots: int = 0
     turn_slots: int = 0
+    workflow_slots: int = 0
     providers: list[ProviderFacts] = []
     agents: list[AgentFacts] = []
     plugins: list[PluginFacts] = []

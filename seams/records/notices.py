@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+CALLERS = "callers"
+"""As the key on `Channel.WORKER`: the worker that has the workflow `data` should look at what that waits for."""
+
 
 class Channel(StrEnum):
     RUN = "run"

@@ -10,6 +10,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from seams.records.base import FilePath, Line, Name, Request, fresh, without_nul
 from seams.records.durations import Duration
 from seams.records.files import SaveGlob
+from seams.records.functions import FunctionCall
 from seams.records.images import MAX_IMAGES, ImageSpec
 from seams.records.repositories import check_ref, check_repo
 from seams.records.webhooks import Webhook, receiver_of
@@ -168,6 +169,8 @@ class JobSpec(RunOptions):
     retry_on: list[Literal["exit", "timeout", "lost"]] = fresh(["exit", "timeout", "lost"], max_length=3)
     strict: bool = False
     """A script stops at its first command that fails, also within a pipeline."""
+    function: FunctionCall | None = None
+    """It makes the job a task: this Python function runs, and `command` only names it."""
 
     @field_validator("command")
     @classmethod

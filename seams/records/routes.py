@@ -19,11 +19,18 @@ ADRIFT = "(snapshot)"
 # The first release cannot read a route with a field of another name, so anything new is spelled as a label.
 _PLAIN = frozenset({"agent", "shell", "provider", "network", "secrets"})
 _OPTION = "option:"
+_WORKFLOW_LANE = "lane=workflow"
 
 
 class LaneName(StrEnum):
     JOB = "job"
     TURN = "turn"
+    WORKFLOW = "workflow"
+
+    @property
+    def kind(self) -> "LaneName":
+        """What routes, queues and messages call it. The first release dies on any but its own two."""
+        return LaneName.JOB if self is LaneName.WORKFLOW else self
 
 
 @dataclass(frozen=True)
@@ -79,13 +86,14 @@ class Route:
 
     @staticmethod
     def _of(rest: dict[str, Any]) -> "Route":
-        lane = LaneName(rest.pop("kind")) if rest["kind"] in list(LaneName) else LaneName.JOB
-        capacity, affinity = Capacity(lane), Affinity(rest.pop("volume", None))
+        lane = LaneName(rest.pop("kind")) if rest["kind"] in (LaneName.JOB, LaneName.TURN) else LaneName.JOB
+        affinity = Affinity(rest.pop("volume", None))
         needs = {name: rest.pop(name) for name in _PLAIN & rest.keys()}
         needs["secrets"] = list(needs.get("secrets", ()))
         if rest.get("sandbox") in list(SandboxMode):
             needs["sandbox"] = SandboxMode(rest.pop("sandbox"))
         labels = rest.pop("labels", {})
+        capacity = Capacity(LaneName.WORKFLOW if labels.pop(_OPTION + _WORKFLOW_LANE, None) else lane)
         options = [name.removeprefix(_OPTION) for name in labels if name.startswith(_OPTION)]
         labels = {name: value for name, value in labels.items() if not name.startswith(_OPTION)}
         return Route(capacity, Requirements(labels=labels, options=options, unknown=rest, **needs), affinity)
@@ -95,8 +103,9 @@ class Route:
         """Its one spelling, which the ledger stores and a message carries."""
         required = self.requirements
         fields = {name: getattr(required, name) for name in ("sandbox", *_PLAIN)}
-        fields["labels"] = required.labels | {_OPTION + name: "known" for name in required.options}
-        fields |= {"kind": self.capacity.lane, "volume": self.affinity.volume}
+        options = required.options + [_WORKFLOW_LANE] * (self.capacity.lane is LaneName.WORKFLOW)
+        fields["labels"] = required.labels | {_OPTION + name: "known" for name in options}
+        fields |= {"kind": self.capacity.lane.kind, "volume": self.affinity.volume}
         stated = {name: value for name, value in fields.items() if value or value is False}
         return json.dumps(stated | required.unknown, sort_keys=True, separators=(",", ":"))
 
@@ -114,7 +123,7 @@ class Route:
 
 @lru_cache(maxsize=4096)
 def queue_of(route: str) -> str:
-    return f"seams.{Route.parse(route).capacity.lane}.{sha256(route.encode()).hexdigest()[:16]}"
+    return f"seams.{Route.parse(route).capacity.lane.kind}.{sha256(route.encode()).hexdigest()[:16]}"
 
 
 PLAIN_JOBS = Route(Capacity(LaneName.JOB)).text

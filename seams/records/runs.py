@@ -50,6 +50,7 @@ class Reason(StrEnum):
     JOB = "job"
     CHILD = "child"
     SLEEP = "sleep"
+    SIGNAL = "signal"
     BUDGET = "budget"
     WORKER_LOST = "worker-lost"
 
@@ -110,6 +111,10 @@ class Result(Record):
     stderr: Output | None = None
     answer: str | None = None
     output: Any = None
+    output_locator: str | None = None
+    """Where a function's value is instead, as JSON, if it is large."""
+    traceback: str | None = None
+    """Of the exception that ended a function."""
     unsent: bool = False
     """The spill store failed, so part of the output is still on the worker, which sends it once it can."""
     cut: bool = False
@@ -146,6 +151,10 @@ class Run(Result):
     command: str | list[str] | None = None
     commit: str | None = None
     """Of `repo`, at which its folder began. A run with `start_from` has that of the run that it names."""
+    function: str | None = None
+    """Of a task or a Python workflow: `FILE.py:NAME`."""
+    waits_at: str | None = None
+    """Of a Python workflow: the line at which it waits, and the call."""
     item: Any = None
     """Of a run in a workflow's fan-out: its entry of `for_each`."""
     session_id: SessionId | None = None

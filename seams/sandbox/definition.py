@@ -11,8 +11,8 @@ It should also keep `Confinement.protected` read-only.
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from seams.kernel import Service
@@ -32,6 +32,8 @@ class Confinement:
     workspace: Path
     network: bool | None = None
     """None is off when confined, and otherwise on."""
+    mounts: Mapping[Path, bool] = field(default_factory=dict, hash=False)
+    """Paths that stay in sight even where they would be hidden, and whether each is writable."""
 
     @property
     def confined(self) -> bool:

@@ -101,6 +101,8 @@ class ShellSpec:
     """The workspace serves this command alone, so a provider removes its counterpart in another world afterwards."""
     masked: bool = False
     """Asks that secrets be masked before the output is spooled. `Process.masked` says whether they are."""
+    mounts: Mapping[Path, bool] = field(default_factory=dict)
+    """Paths of this host that a confined command sees even where they are hidden, and whether it may write to each."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,16 @@ class Capture:
         self._size = self._line_ends = 0
         self.failure: Unavailable | None = None
 
+    def after_stored(self) -> "Capture":
+        """Make it one that is fed only what comes after the stored part. Its preview then lacks that part."""
+        spill = self._spill
+        self._size, self._line_ends, self._unsealed = (
+            spill.size,
+            spill.sealed_lines + spill.tail.count(b"\n"),
+            [spill.tail],
+        )
+        return self
+
     async def write(self, data: bytes) -> None:
         await self._feed(data)
         if self._size - self._spill.sealed >= SEGMENT_SIZE:

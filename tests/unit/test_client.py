@@ -65,6 +65,8 @@ def test_both_clients_have_the_same_methods(twins):
         {name: inspect.signature(method) for name, method in inspect.getmembers(twin, callable) if name[0] != "_"}
         for twin in twins
     )
+    for name in blocking.keys() & awaited.keys() & {"call"}:  # each gives a typed handle of its own
+        blocking[name] = blocking[name].replace(return_annotation=awaited[name].return_annotation)
     assert blocking == awaited
 
 

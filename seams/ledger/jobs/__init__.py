@@ -1,5 +1,6 @@
 """Jobs: shell commands, as runs."""
 
+from seams.ledger.jobs.handler import show_output
 from seams.ledger.jobs.transitions import (
     Ending,
     attach_output,
@@ -21,5 +22,6 @@ __all__ = [
     "may_retry",
     "never_began",
     "new_job",
+    "show_output",
     "submit_job",
 ]

@@ -48,18 +48,23 @@ class JobHandler(Handler[JobSpec]):
         return dict.fromkeys(Stream, Output())
 
     def add_progress(self, tx: Tx, row: RunRow, run: Run) -> None:
-        if row.started_at and "stdout" not in (row.result or {}):
-            for stream, spill in artifacts.output_of_attempt(tx, row.id, row.attempt).items():
-                setattr(run, stream, _so_far(spill))
+        show_output(tx, row, run)
 
     def why(self, tx: Tx, row: RunRow, run: Run) -> str | None:
-        if run.state is State.FAILED and run.reason == Reason.EXIT:
+        if run.state is State.FAILED and run.reason == Reason.EXIT and not run.traceback:
             how = f"was ended by signal {run.signal}" if run.signal else f"exited with code {run.exit_code}"
             return " ".join(filter(None, [f"It failed: the command {how}.", run.error, f"See `seams logs {run.id}`."]))
         if run.reason == Reason.WORKER_LOST:
             left = runs.time_left(tx, row)
             return f"Its worker, {row.worker}, is gone. Restarted on the same home within {left}, it adopts the job."
         return None
+
+
+def show_output(tx: Tx, row: RunRow, run: Run) -> None:
+    """Where its result does not hold it."""
+    if row.started_at and "stdout" not in (row.result or {}):
+        for stream, spill in artifacts.output_of_attempt(tx, row.id, row.attempt).items():
+            setattr(run, stream, _so_far(spill))
 
 
 def _so_far(spill: artifacts.SpillRow) -> Output:

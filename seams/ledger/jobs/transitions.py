@@ -12,7 +12,7 @@ from seams.ledger import artifacts, fleet, runs, snapshots
 from seams.ledger.artifacts import Growth
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
-from seams.ledger.runs import Claim, RunRow
+from seams.ledger.runs import Claim, Memo, RunRow
 from seams.records.notices import Channel
 from seams.records.options import JobSpec
 from seams.records.routes import LaneName
@@ -39,6 +39,8 @@ class Ending:
 def draft_job(tx: Tx, id: str, spec: JobSpec, route: str | None = None, **fields: Any) -> RunRow:
     shell = None if spec.shell == "bash" else spec.shell
     route = route or runs.route_of(LaneName.JOB, spec, agent=fields.get("agent"), shell=shell, provider=spec.provider)
+    if spec.function:
+        fields["memo"] = fields.get("memo", Memo()).but(function=spec.function.label)
     line = spec.command if isinstance(spec.command, str) else shlex.join(spec.command)
     return runs.draft(tx, id, Kind.JOB, spec, line, command=spec.command, route=route, **fields)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, bindparam, delete, exists, select
+from sqlalchemy import ColumnElement, Table, bindparam, delete, exists, func, select
 
 from seams.errors import Conflict
 from seams.ledger import artifacts, runs, sessions
 from seams.ledger.approvals.tables import approvals
 from seams.ledger.artifacts.tables import files, spills
 from seams.ledger.db.transaction import Tx
+from seams.ledger.functions.tables import calls, signals
 from seams.ledger.runs.tables import attempts, grants, run_tags
 from seams.ledger.runs.tables import runs as runs_table
 from seams.ledger.schedules.tables import schedules
@@ -19,7 +20,7 @@ from seams.ledger.webhooks.tables import outbox
 from seams.ledger.workflows.tables import steps
 
 _AT_ONCE = 1000
-_OF_A_RUN = (attempts, waits, approvals, steps, files, outbox)
+_OF_A_RUN = (attempts, calls, signals, waits, approvals, steps, files, outbox)
 _OF_A_SESSION = (events, inbox, passages)
 _UNTAG = delete(run_tags).where(*(column == bindparam(f"its_{column.name}") for column in run_tags.columns))
 _BY_A_SESSION = exists().where(sessions_table.c.id == grants.c.family)
@@ -38,6 +39,20 @@ def remove_runs(tx: Tx, ids: Sequence[str], *, keep_spills: bool = False) -> Non
         runs.unpin(tx, some)
         if not keep_spills:
             artifacts.remove_spills(tx, spills.c.run_id.in_(some))
+
+
+LEFT_BEHIND = (calls, signals)
+"""The first release deletes a run without its rows in these."""
+
+
+def forget_left_behind(tx: Tx, table: Table, after: str, count: int = 50) -> str:
+    """Looks at the rows of some runs. Returns where to go on, or nothing at the end."""
+    for _ in range(count):
+        if not (after := tx(select(func.min(table.c.run_id)).where(table.c.run_id > after)).scalar() or ""):
+            break
+        if not runs.find(tx, after):
+            tx(delete(table).where(table.c.run_id == after))
+    return after
 
 
 def remove_turns(tx: Tx, session_ids: Sequence[str], family: str) -> None:

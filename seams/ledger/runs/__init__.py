@@ -1,7 +1,7 @@
 """Runs of any kind: their rows, their lifecycle, claims, takeover and wake-ups. A handler says what differs by kind."""
 
 from seams.ledger.runs.actions import cancel, current, is_stopping, retry
-from seams.ledger.runs.claims import Claimed, bind_workspace, claim, hand_back, requeue, seize
+from seams.ledger.runs.claims import MAX_CRASHES, Claimed, bind_workspace, claim, hand_back, requeue, seize
 from seams.ledger.runs.creation import check_options, draft, fetch_source, launch, options_to_repeat, route_of, title_of
 from seams.ledger.runs.explanations import time_left, why
 from seams.ledger.runs.handler import Handler, not_repeatable
@@ -51,6 +51,7 @@ from seams.ledger.runs.wakeups import PUT_OFF, settle, wake_due
 
 __all__ = [
     "HANDLERS",
+    "MAX_CRASHES",
     "PUT_OFF",
     "Claim",
     "Claimed",

@@ -79,7 +79,7 @@ def check_options(tx: Tx, spec: RunOptions) -> None:
 def launch(tx: Tx, run: RunRow, spec: RunOptions, delay: float = 0, *, direct: bool = False) -> RunRow:
     """Add a draft to the ledger. `direct` is for a kind whose release only queues it, and saves a statement."""
     until = [Wait(WaitKind.RUN, id) for id in spec.after]
-    if not run.parent_id:  # a workflow's step has already waited for the steps whose files it fetches
+    if not run.parent_id or run.memo.depth:  # a workflow's step has already waited for the steps whose files it fetches
         until += [Wait(WaitKind.OVER, each.partition("/")[0]) for each in spec.fetch]
     if source := run.spec.get("start_from"):  # a turn may have it from its session
         until.append(Wait(WaitKind.OVER, source))

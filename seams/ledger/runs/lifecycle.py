@@ -10,7 +10,7 @@ from seams.ledger.db.transaction import Fenced, Tx
 from seams.ledger.runs import queries
 from seams.ledger.runs.row import RunRow
 from seams.records.ids import RunId
-from seams.records.notices import Channel
+from seams.records.notices import CALLERS, Channel
 from seams.records.routes import Route
 from seams.records.runs import MOVES, Kind, Reason, Result, State
 from seams.records.waits import Wait, WaitKind
@@ -115,6 +115,8 @@ def end(tx: Tx, run: RunRow, state: State, reason: Reason | None = None, result:
     handler.ended(tx, run)
     if run.awaited:
         waits.wake(tx, run.id, WaitKind.RUN, WaitKind.OVER)
+    if run.memo.depth and run.parent_id:
+        tx.tell(Channel.WORKER, CALLERS, run.parent_id)
     webhooks.post(tx, run.id, options.webhook, state)
     if run.owner_id or (handler.has_children and state is not State.SUCCEEDED):
         waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=waits.WOKEN))

@@ -13,7 +13,7 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.runs.tables import grants
 
 _ID = re.compile(r"(?:run|ses)_[a-z2-7]{16}")
-_NAMING = frozenset({"after", "fetch", "start_from", "attach", "workspace", "session_id"})
+_NAMING = frozenset({"after", "function", "fetch", "start_from", "attach", "workspace", "session_id"})
 _NESTING = frozenset({"job", "turn", "workflow", "defaults"})
 
 

@@ -55,6 +55,15 @@ class Memo(Record):
     """The repository that its folder goes back to, and the commit at which that was cloned."""
     show: tuple[str, ...] = ()
     """Of a gate: the runs that its approval carries."""
+    function: str | None = None
+    """Of a task or a Python workflow, as it is shown."""
+    depth: int = 0
+    """How many Python workflows are above it."""
+    earlier: tuple[str, ...] = ()
+    """Of a Python workflow's retry: the runs that it repeats, latest first."""
+    position: int = 0
+    """Of a Python workflow: what it printed before this many uses of its `Flow` is stored."""
+    waits_at: str | None = None
 
     def but(self, **changes: Any) -> "Memo":
         return self.model_copy(update=changes)

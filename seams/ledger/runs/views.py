@@ -36,6 +36,9 @@ def present(run: RunRow, served: bool = True) -> Run:
         "item": run.memo.item,
         "commit": run.memo.commit,
     }
+    fields["function"] = run.memo.function
+    if run.state is State.RUNNING and run.reason:  # a Python workflow that is suspended
+        fields["state"] = State.WAITING
     if run.state is State.QUEUED and not served:
         fields |= {"state": State.WAITING, "reason": Reason.NO_WORKER}
     return Run.model_validate(fields | HANDLERS[run.kind].shown(run) | (run.result or {}))
@@ -76,7 +79,11 @@ class Filter:
 
 
 def _in_states(tx: Tx, states: Sequence[State]) -> list[ColumnElement[bool]]:
-    wanted = [in_state(state) for state in set(states) if state is not State.QUEUED]
+    wanted = [in_state(state) for state in set(states) if state not in (State.QUEUED, State.RUNNING)]
+    if State.RUNNING in states:
+        wanted.append(in_state(State.RUNNING) & (true() if State.WAITING in states else runs.c.reason.is_(None)))
+    elif State.WAITING in states:
+        wanted.append(in_state(State.RUNNING) & runs.c.reason.is_not(None))
     if (State.WAITING in states) != (State.QUEUED in states):
         queued = set(queries.queued_routes(tx))
         served = fleet.served(tx, queued)

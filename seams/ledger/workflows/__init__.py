@@ -1,12 +1,15 @@
 """Workflows: those that are kept by name, and the steps of those that were started."""
 
 from seams.ledger.workflows.creation import read_kept, start_workflow
-from seams.ledger.workflows.kept import apply, keep_workflow, page, present, remove_workflow
+from seams.ledger.workflows.handler import WorkflowHandler
+from seams.ledger.workflows.kept import apply, apply_stored, keep_workflow, page, present, remove_workflow
 from seams.ledger.workflows.queries import get_kept, step_runs_after
 from seams.ledger.workflows.views import progress, results
 
 __all__ = [
+    "WorkflowHandler",
     "apply",
+    "apply_stored",
     "get_kept",
     "keep_workflow",
     "page",

@@ -26,7 +26,10 @@ def keep_workflow(tx: Tx, name: str, flow: Checked, by: str) -> tuple[KeptRow, C
     The warnings say what the file's author may not expect of the schedule.
     """
     creation.check(tx, flow)
-    stored: dict[str, Any] = flow.plan.stored() | {"name": name}
+    return _keep(tx, name, flow.plan.stored() | {"name": name}, by)
+
+
+def _keep(tx: Tx, name: str, stored: dict[str, Any], by: str) -> tuple[KeptRow, Change, list[str]]:
     created = queries.add_kept(tx, KeptRow(name, stored, tx.now, tx.now))
     kept = queries.get_kept(tx, name, lock=True)
     runs.repin(tx, runs.workflow_as_holder(name), stored)
@@ -73,8 +76,13 @@ def remove_workflow(tx: Tx, name: str) -> None:
 
 
 def apply(tx: Tx, name: str, flow: Checked, by: str, dry_run: bool) -> Workflow:
+    creation.check(tx, flow)
+    return apply_stored(tx, name, flow.plan.stored() | {"name": name}, by, dry_run)
+
+
+def apply_stored(tx: Tx, name: str, stored: dict[str, Any], by: str, dry_run: bool) -> Workflow:
     tx(verbatim("SAVEPOINT applying"))
-    kept, change, warnings = keep_workflow(tx, name, flow, by)
+    kept, change, warnings = _keep(tx, name, stored, by)
     answer = present(tx, kept).model_copy(update={"change": change, "warnings": warnings})
     if dry_run:
         tx(verbatim("ROLLBACK TO applying"))

@@ -27,7 +27,7 @@ class BashSandbox(Executor):
         return super().declines(needs)
 
     def prepare(self, spec: ShellSpec) -> ProcessSpec:
-        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network)
+        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network, spec.mounts)
         argv, env = bash_argv(spec.command, self._bash or "bash"), self.env.local(spec)
         if confinement.unrestricted:
             return ProcessSpec(argv, spec.cwd, env, spec.stdin)

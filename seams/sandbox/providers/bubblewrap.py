@@ -75,6 +75,10 @@ class Bubblewrap(Sandbox):
         writable = confinement.mode is SandboxMode.WORKSPACE_WRITE
         mounts = {Path("/"): ["--ro-bind", "/"]} | {path: [kind] for path, kind in _OWN.items()}
         mounts[workspace] = ["--bind" if writable else "--ro-bind", str(workspace)]
+        for given, changeable in confinement.mounts.items():
+            path = Path(os.path.realpath(given))
+            if changeable or (not path.is_relative_to(workspace) and {*hidden, *_OWN} & {*path.parents}):
+                mounts[path] = ["--bind" if changeable else "--ro-bind", str(path)]
         resolver = Path(os.path.realpath("/etc/resolv.conf"))
         if confinement.online and resolver.is_relative_to("/run"):
             mounts[resolver] = ["--ro-bind-try", str(resolver)]

@@ -1,0 +1,12 @@
+"""The files through which a worker and the process of a function talk. Each process has a folder of them."""
+
+CALL = "call.json"
+"""What to run."""
+RESULT = "result.json"
+"""Its `value`, or its `error` and `traceback`."""
+HISTORY = "history.jsonl"
+"""A workflow's recorded calls."""
+REQUESTS, REPLIES = "requests", "replies"
+"""A workflow's named pipes, with one JSON object a line."""
+STATUS = "status"
+"""A named pipe, on which the fork server says how the process ended."""
