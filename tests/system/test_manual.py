@@ -1,5 +1,9 @@
-"""The manual holds. `sh` blocks are run. `console` blocks need more than a test has, so only their flags are tried."""
+"""The manual holds. `sh` blocks are run, beside the `python` blocks that name their file.
 
+`console` blocks need more than a test has, so only their flags are tried.
+"""
+
+import json
 import re
 import shlex
 import shutil
@@ -14,6 +18,7 @@ from support.command_line import CommandLine
 from support.forks import forking_program
 from support.model import ScriptedModel
 from support.surfaces import commands
+from support.waiting import until
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -53,6 +58,9 @@ def run(seams, program, **environ):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
 def test_the_commands_of_a_page_run(seams, quick, page):
     script, remote = "".join(blocks(page, "sh")), {}
+    for block in blocks(page, "python"):
+        if named := re.match(r"# (\w+\.py)\n", block):
+            (seams.folder / named[1]).write_text(block)
     if "$SEAMS_URL" in script:
         remote = {
             "SEAMS_URL": seams.service()["url"],
@@ -61,6 +69,10 @@ def test_the_commands_of_a_page_run(seams, quick, page):
     # The README gets the installed program. For the rest, each start is spared its imports.
     path = seams.environ["PATH"] if page == "README.md" else f"{quick.parent}:{seams.environ['PATH']}"
     run(seams, ["bash", "-eux", "-c", script], PATH=path, **remote)
+    if page == "README.md":
+        [started] = seams.json("ls", "--name", "release")["items"]
+        until(lambda: seams("approve", started["id"], code=None).returncode == 0, timeout=60)
+        assert json.loads(seams("wait", "--json", started["id"]).stdout)["output"] is True
 
 
 @pytest.mark.parametrize("page", ["README.md", "python.md"])
