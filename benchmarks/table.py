@@ -34,6 +34,28 @@ def compare(found: Any) -> Rows:
     yield beside("An agent's step", "step_ms", "ms", "DBOS", 1)
 
 
+def functions(found: Any) -> Rows:
+    ours, scale = found["seams"], found["at_scale"]
+    rate, dbos, celery = (found[name]["tasks_a_second"] for name in ("seams", "dbos", "celery"))
+    figures = f"{rate / dbos:.2f} ({rate:.0f} against {dbos:.0f}; Celery {celery:.0f})"
+    yield "Python tasks that do nothing, a second", "at least 1.5 of DBOS", figures, rate >= 1.5 * dbos
+    for measure, target, own, other in (
+        ("A `flow.step`", "at most 1 of a DBOS step", ours["step_ms"], found["dbos"]["step_ms"]),
+        (
+            "A `flow.call(…).result()`",
+            "at most 1 of a Temporal activity",
+            ours["call_ms"],
+            found["temporal"]["call_ms"],
+        ),
+    ):
+        yield measure, target, f"{own / other:.2f} ({own:.1f} against {other:.1f} ms)", own <= other
+    short, long = scale["call_ms_after_100"], scale["call_ms_after_10000"]
+    figures = f"{long / short:.2f} ({long:.1f} against {short:.1f} ms)"
+    yield "A call after 10,000 others", "as after 100", figures, long / short < 1.2
+    added = scale["added_megabytes"]
+    yield "10,000 sleeping Python workflows", "no worker memory", f"{added:+.0f} MB", added < 5
+
+
 def agents(found: Any) -> Rows:
     streams, parked, seconds = found["streams"], found["parked"], found["sleepers"]["seconds"]
     yield (
@@ -121,7 +143,8 @@ def snapshots(found: Any) -> Rows:
 
 
 PARTS = {
-    each.__name__: each for each in (compare, agents, output, snapshots, backlog, fan_out, schedules, scaling, embedded)
+    each.__name__: each
+    for each in (compare, functions, agents, output, snapshots, backlog, fan_out, schedules, scaling, embedded)
 }
 
 if __name__ == "__main__":

@@ -42,5 +42,12 @@ def step_ms(run_turn: Callable[[], object]) -> float:
     return statistics.median(seconds[1:]) / STEPS * 1000
 
 
+def ms_each(run_many: Callable[[int], object], count: int) -> float:
+    run_many(WARM_UP // 2)
+    began = time.perf_counter()
+    run_many(count)
+    return (time.perf_counter() - began) / count * 1000
+
+
 def report(figures: dict[str, float]) -> None:
     print(json.dumps(figures), flush=True)
