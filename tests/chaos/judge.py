@@ -31,6 +31,7 @@ class Judge:
             "no tool call repeats, and each has one result": self.calls,
             "each occurrence has one run": self._occurrences,
             "a workflow's steps run once, in order": self._workflows,
+            "a Python workflow's tasks run once, in order": self._functions,
             "a limit holds": self._limit,
             "no process, file or slot leaks": self._leaks,
             "no role logs a traceback": self._logs,
@@ -42,6 +43,8 @@ class Judge:
 
     def _kind(self, run):
         own = self._workload.accepted.get(run["id"], "").partition(" ")[0]
+        if run["function"]:
+            return "function"
         return own or ("printing" if run["kind"] == "job" and run["parent_id"] else "quick")
 
     def _endings(self):
@@ -114,7 +117,7 @@ class Judge:
                     yield f"{schedule['id']} went from {earlier} to {later}"
 
     def _workflows(self):
-        for workflow in self._of("workflow"):
+        for workflow in (each for each in self._of("workflow") if not each["function"]):
             steps = {id: run["name"] for id, run in self._runs.items() if run["parent_id"] == workflow["id"]}
             marks = (line.split() for line in self._lines if " " in line)
             seen = [steps[id] for what, id, *_ in marks if id in steps and what in ("start", "end", "allowed", "call")]
@@ -122,6 +125,15 @@ class Judge:
             if sorted(steps.values()) != sorted([*order, "each"]) or seen != sorted(seen, key=order.index):
                 yield f"{workflow['id']} has the steps {list(steps.values())}, which left marks in the order {seen}"
             self.figures["workflows"] += 1
+
+    def _functions(self):
+        for workflow in (each for each in self._of("workflow") if each["function"]):
+            id = workflow["id"]
+            seen = [int(line.split()[2]) for line in self._lines if line.startswith(f"task {id} ")]
+            self.figures["Python workflows"] += 1
+            self.figures["marks of their tasks"] += len(seen)
+            if seen not in ([0, 1, 2, 3], [0, 2, 1, 3]) or workflow["output"] != [0, 1, 4, 9, True, id]:
+                yield f"{id} has the output {workflow['output']}, and its tasks left the marks {seen}"
 
     def _limit(self):
         steps = ({"enter": 1, "leave": -1}.get(line, 0) for line in self._lines)
@@ -139,6 +151,8 @@ class Judge:
     def _left_over(self):
         folder = self._stage.folder
         found = [*folder.glob("*/workers/*/keeper/spool/*"), *folder.glob("*/workers/*/scratch/*")]
+        found += folder.glob("*/workers/*/functions/runs/*")
+        found = [each for each in found if not each.name.startswith("fork-server.")]  # it stays warm for a while
         for process in psutil.process_iter(["cmdline"]):
             if str(self._stage.marks) in " ".join(process.info["cmdline"] or ()):
                 found.append(process)

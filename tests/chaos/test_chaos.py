@@ -56,7 +56,9 @@ def trials(tmp_path_factory):
 def test_one_fault_of_each_kind_loses_and_doubles_nothing(trials):
     verdict = trials["whole"].result()
     assert not verdict.broken, str(verdict)
-    assert all(verdict.figures[each] for each in ("tool calls", "outputs compared", "workflows"))
+    assert all(
+        verdict.figures[each] for each in ("tool calls", "outputs compared", "workflows", "marks of their tasks")
+    )
 
 
 def test_a_paused_worker_repeats_a_tool_call_only_without_fencing(trials):

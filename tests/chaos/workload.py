@@ -2,8 +2,13 @@
 
 import re
 import shlex
+import shutil
+from pathlib import Path
 
+from support.fleet import TOKEN
 from support.replies import Reply, call
+
+from seams import Client
 
 LIMIT, CONCURRENCY = "narrow", 2
 EVERY = {"job": 1, "turn": 2}
@@ -11,7 +16,7 @@ PRINTED = "".join(f"{number}\n" for number in range(1, 12_001)).encode()
 
 JOBS = {"quick": 30, "failing": 6, "printing": 10, "flaky": 6, "overdue": 3, "cancelled": 4, "limited": 5, "chain": 6}
 TURNS = {"single": 2, "working": 10, "sleeping": 4, "waiting": 5, "approved": 4, "delegating": 5}
-SHARES = JOBS | TURNS | {"workflow": 3}
+SHARES = JOBS | TURNS | {"workflow": 3, "function": 5}
 """Each kind with its share."""
 
 ENDINGS = {"failing": ("failed", "exit"), "overdue": ("failed", "timeout"), "cancelled": ("cancelled", None)}
@@ -27,6 +32,12 @@ class Workload:
         stage.model.respond("chaos", self._reply)
 
     def begin(self):
+        (code := self._stage.folder / "code").mkdir()
+        shutil.copy(Path(__file__).with_name("pipeline.py"), code)
+        self._stage.fleet.await_api()
+        with Client(self._stage.fleet.url, TOKEN) as client:
+            self._code = client.upload(code)
+        self.accepted[self._code] = "upload"
         self._stage.call("PUT", f"/limits/{LIMIT}", json={"concurrency": CONCURRENCY})
         targets = {"job": {"command": self._command("quick")}, "turn": {"text": "chaos scheduled 0"}}
         policy = {"overlap": "allow", "catch_up": "all"}
@@ -45,12 +56,17 @@ class Workload:
             path, body = "/turns", {"text": f"chaos {name}", "agent": "careful" if kind == "approved" else None}
         elif kind == "workflow":
             path, body = "/workflows", {"steps": self._steps(number)}
+        elif kind == "function":
+            called = {"module": "pipeline", "name": "pipeline", "arguments": {"marks": str(self._stage.marks)}}
+            path, body = "/python-workflows", {"function": called | {"code": self._code}}
         else:
             path, body = "/jobs", {"command": self._command(kind)} | self._options(kind)
         run = self._stage.call("POST", path, name, json=body | {"name": name.replace(" ", "-")})
         self.accepted[run["id"]] = name
         if kind == "quick":
             self._last_quick = run["id"]
+        if kind == "function":
+            self._stage.call("POST", f"/runs/{run['id']}/signals/go", f"go {number}", json=run["id"])
         if kind == "cancelled":
             self._stage.call("POST", f"/runs/{run['id']}/cancel")
 
