@@ -168,7 +168,7 @@ class Simulation:
 
     def _start(self, call: Message) -> Message:
         verb, body = call["verb"], dict(call["body"])
-        called = body.pop("function", None)
+        called, _, _ = (body.pop(name, None) for name in ("function", "key", "clean_env"))
         if called or verb == "workflow":
             subject = called["name"] if called else body["target"].get("name") or "steps"
             if verb == "call":

@@ -41,4 +41,5 @@ class TaskActivity(JobActivity):
         result.output, result.output_locator, result.traceback = left.output, left.output_locator, left.traceback
         if left.error:
             result.error = f"{left.error} {result.error}" if result.unsent else left.error
+        result.exit_code = int(bool(left.error))  # its proxy cannot tell, if the fork server has died
         return replace(ending, failure=Reason.EXIT if left.error else None)

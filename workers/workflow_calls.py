@@ -65,7 +65,7 @@ class WorkflowCalls:
             case "step":
                 stored = call.body
                 if "value" in stored and (locator := await self._spilled(stored["value"])):
-                    stored = {"locator": locator}
+                    stored = {"locator": locator, "class": stored.get("class")}
                 await ledger.insist(functions.record, run, call, stored)
                 return {}
             case "recall":

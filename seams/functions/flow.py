@@ -15,7 +15,7 @@ from seams.functions.decorators import WorkflowFunction, as_task, as_workflow
 from seams.functions.modules import address_of
 from seams.functions.replay import Message, Replay, checked
 from seams.functions.results import locator_of_result, result_in
-from seams.functions.values import encoded, name_of, result_of, signature_of
+from seams.functions.values import StepResult, encoded, name_of, signature_of
 from seams.records.durations import parse_duration
 from seams.records.python_workflows import MAX_AWAITED
 from seams.records.runs import Run, State
@@ -202,12 +202,12 @@ class Flow:
 
     def step(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a function here, at least once, and record what it returns or raises."""
-        replay, name, result, cause = self._replay, name_of(function), result_of(function), None
+        replay, name, result, cause = self._replay, name_of(function), StepResult(function), None
         call, record = replay.begin("step", f"step({name})", [name, args, kwargs])
         if not (outcome := record.get("outcome") or replay.recall(call)):
             replay.in_step = True
             try:
-                outcome = {"value": result.dump(function(*args, **kwargs))}
+                outcome = result.dump(function(*args, **kwargs))
             except Exception as error:
                 outcome, cause = {"raised": failures.recorded(error)}, error
             finally:
@@ -220,5 +220,5 @@ class Flow:
         replay.afresh |= not outcome.get("kept")
         if "raised" in checked(outcome):
             raise failures.rebuilt(outcome["raised"]) from cause
-        value: R = result.load(outcome["value"] if "value" in outcome else replay.value(outcome))
+        value: R = result.load(replay.value(outcome), outcome.get("class"))
         return value

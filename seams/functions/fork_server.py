@@ -24,11 +24,13 @@ RLIMIT_LOCKS = 10
 
 # The proxy holds both ends of the status pipe until the server has it open. If the server dies before it has said
 # `forked`, nothing has run, and the proxy becomes the process itself. It outlasts a TERM, since the keeper would take
-# the job for ended.
+# the job for ended. The fork takes its output from 5 and 6, since 1 and 2 lead elsewhere during a redirection.
 _PROXY = """trap : TERM INT HUP
-exec 3<>{status} 4<{status}
+exec 3<>{status} 4<{status} 5>&1 6>&2
 echo $$ {name} 1<>{pipe}
-until read -r -t 1 -u 4; do kill -0 {server} 2>/dev/null || read -t 0 -u 4 || exec {cold} 3>&- 4<&-; done
+until read -r -t 1 -u 4; do
+    kill -0 {server} 2>/dev/null || read -t 0 -u 4 || exec {cold} 3>&- 4<&- 5>&- 6>&-
+done
 exec 3>&-
 until read -r -u 4 code; do (($? > 128)) || exit 125; done
 ((code < 0)) || exit $code
@@ -41,18 +43,18 @@ def proxy(pipe: Path, server: int, folder: Path, cold: Sequence[str]) -> str:
     return _PROXY.format(cold=shlex.join(cold), **{name: shlex.quote(str(each)) for name, each in words.items()})
 
 
-def _become(proxy: int) -> None:
+def _become(proxy: int, present: dict[bytes, bytes]) -> None:
     os.setsid()
     resource.setrlimit(RLIMIT_LOCKS, resource.prlimit(proxy, RLIMIT_LOCKS))
-    for number in (1, 2):
-        os.dup2(stream := os.open(f"/proc/{proxy}/fd/{number}", os.O_WRONLY), number)
+    for number, theirs in ((1, 5), (2, 6)):
+        os.dup2(stream := os.open(f"/proc/{proxy}/fd/{theirs}", os.O_WRONLY), number)
         os.close(stream)
     os.chdir(f"/proc/{proxy}/cwd")
     with open(f"/proc/{proxy}/environ", "rb") as file:
         wanted = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0") if entry)
-    for name in os.environb.keys() - wanted.keys():
+    for name in present.keys() - wanted.keys():
         del os.environb[name]
-    os.environb.update(wanted)
+    os.environb.update(wanted.items() - present.items())
     time.tzset()
 
 
@@ -114,9 +116,10 @@ def serve(pipe: Path) -> tuple[int, Path] | None:
 
 
 if __name__ == "__main__":
+    variables = dict(os.environb)
     _warm_up()
     if forked := serve(Path(sys.argv[1])):
         from seams.functions.process import main
 
-        _become(forked[0])
+        _become(forked[0], variables)
         main(forked[1])

@@ -4,7 +4,8 @@ import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache, reduce
+from importlib import import_module
 from inspect import Parameter
 from typing import Any, get_type_hints
 
@@ -24,7 +25,7 @@ def encoded(value: Any, what: str) -> str:
     return text
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _shared(hint: type) -> TypeAdapter[Any]:
     return TypeAdapter(hint)
 
@@ -33,8 +34,8 @@ PLAIN: tuple[Any, ...] = (Any, type(None), bool, int, float, str, list, dict)
 
 
 def adapter_of(hint: Any) -> TypeAdapter[Any]:
-    """Those of plain types are built once, before any fork."""
-    return _shared(hint) if hint in PLAIN else TypeAdapter(hint)
+    """That of a class is built once, and those of plain types before any fork."""
+    return _shared(hint) if isinstance(hint, type) else TypeAdapter(hint)
 
 
 class Value:
@@ -90,8 +91,25 @@ def name_of(function: Callable[..., Any]) -> str:
     return str(getattr(function, "__qualname__", None) or type(function).__qualname__)
 
 
-def result_of(function: Callable[..., Any]) -> Value:
-    return Value(f"The result of {name_of(function)}", _hints(function).get("return", Any))
+class StepResult:
+    """Without a hint, as for `datetime.now` or `uuid.uuid4`, the class of the value is recorded and serves as one."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._what, self._hint = f"The result of {name_of(function)}", _hints(function).get("return", Any)
+
+    def dump(self, value: Any) -> dict[str, Any]:
+        kind = type(value)
+        if self._hint is Any and kind not in PLAIN and "<" not in kind.__qualname__:
+            with suppress(InvalidInput):
+                return {"value": Value(self._what, kind).dump(value), "class": [kind.__module__, kind.__qualname__]}
+        return {"value": Value(self._what, self._hint).dump(value)}
+
+    def load(self, plain: Any, recorded_class: list[str] | None) -> Any:
+        hint = self._hint
+        if recorded_class and hint is Any:
+            with suppress(ImportError, AttributeError):
+                hint = reduce(getattr, recorded_class[1].split("."), import_module(recorded_class[0]))
+        return Value(self._what, hint).load(plain)
 
 
 class Signature:

@@ -73,7 +73,7 @@ def test_a_workflow_waits_without_a_process_and_goes_on_with_its_own_code(fleet,
             print("before", os.environ["KEY"], [name for name in os.environ if "TOKEN" in name or "URL" in name])
             try:
                 doubled, same = flow.call(twice, n, day).result()
-                flow.step(mark, "step")
+                flow.step(mark, "step"), flow.step(date.today).year
                 for word in {"a", "b", "c", "d", "e"}:
                     flow.step(str, word)
                 early = [flow.receive("early"), flow.receive("early")]
@@ -174,7 +174,7 @@ def test_races_timeouts_and_the_end_of_a_workflow(fleet, client, write):
     file = write("""
         @workflow
         def child(flow: Flow, n: int) -> int:
-            return n + 1
+            return n + len({flow.run("true", key="same", clean_env=True).id for _ in range(2)})
 
         @workflow(limits=["alone"])
         def main(flow: Flow) -> list:
@@ -336,3 +336,26 @@ def test_the_release_of_the_readme(fleet, client, write, tmp_path):
     client.approve(run.id), client.signal(run.id, "canary", {"ok": True})
     assert run.result(60) == {"shipped": "mended\ncarried\n", "canary": {"ok": True}}
     assert run.run.usage.tokens
+
+
+@postgres_only
+def test_forks_keep_their_own_output_and_outlive_their_server(fleet, client, write, tmp_path):
+    file = write("""
+        def say(n: int) -> int:
+            print(n)
+            return os.getppid()
+
+        def hold(path: str) -> str:
+            mark("held")
+            while not Path(path).exists(): time.sleep(0.02)
+            return "done"
+    """)
+    held = client.call(function(file, "hold"), str(tmp_path / "go"))
+    said = [client.call(function(file, "say"), n) for n in range(30)]
+    assert [each.wait(60).stdout.preview for each in said] == [f"{n}\n" for n in range(30)]
+    [server] = {each.result() for each in said}
+    until(write.marks)
+    os.kill(server, signal.SIGKILL)
+    (tmp_path / "go").touch()
+    assert held.result(60) == "done"
+    assert client.call(function(file, "say"), 0).result(60) != server

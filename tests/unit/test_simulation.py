@@ -88,6 +88,7 @@ def test_calls_race_fail_and_rebuild_their_values():
             flow.call(lambda: 1)
         with pytest.raises(InvalidInput, match="outside its steps"):
             flow.step(flow.sleep, 1)
+        assert isinstance(flow.step(date.today), date) and flow.step(divmod, 7, 2) == (3, 1)
         return flow.call(later, start, days=2).result()
 
     simulation = Simulation()

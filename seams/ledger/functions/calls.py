@@ -25,8 +25,7 @@ class Pending:
 
 
 def record(tx: Tx, run: RunRow, call: Call, outcome: Outcome) -> None:
-    queries.fence(tx, Claim.of(run))
-    queries.add_call(tx, run.id, call, outcome)
+    queries.record_call(tx, Claim.of(run), call, outcome)
 
 
 def _kept(tx: Tx, run: RunRow, call: Call) -> Outcome | None:
@@ -51,7 +50,7 @@ def start(tx: Tx, run: RunRow, call: Call, request: children.Request | None) -> 
     if recorded := queries.get_call(tx, run.id, call.number):
         return dict(recorded.outcome)
     if not (outcome := _kept(tx, run, call)) or call.body.get("afresh"):
-        outcome = {"id": children.start_child(tx, run, request) if request else children.open_gate(tx, run, call)}
+        outcome = {"id": children.start_child(tx, run, call, request) if request else children.open_gate(tx, run, call)}
         if call.verb == "ask":
             outcome["session_id"] = runs.get(tx, outcome["id"]).session_id
     queries.add_call(tx, run.id, call, outcome, child_id=outcome["id"])

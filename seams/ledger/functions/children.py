@@ -4,6 +4,7 @@ from typing import Any
 
 from seams.errors import Forbidden, InvalidInput
 from seams.ledger import approvals, runs
+from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.functions import creation
 from seams.ledger.runs import Memo, RunRow
@@ -25,7 +26,7 @@ Request = JobSpec | ScheduledTurn | PythonWorkflow | ScheduledWorkflow
 
 def request_of(parent: PythonWorkflow, call: Call) -> Request:
     """What the call asks for. A child has its workflow's variables and priority, and no more rights than that."""
-    body = dict(call.body)
+    body = {name: value for name, value in call.body.items() if name not in ("key", "clean_env")}
     confined = parent.sandbox not in (None, SandboxMode.FULL_ACCESS) or parent.network is False
     if confined and (beyond := [name for name in ("target", "session_id", "provider") if name in body]):
         what = "a kept workflow or one of steps" if "target" in beyond else beyond[0]
@@ -40,7 +41,8 @@ def request_of(parent: PythonWorkflow, call: Call) -> Request:
         "workflow": PythonWorkflow,
     }
     spec = kinds.get(call.verb, JobSpec).parse({"priority": parent.priority} | body)
-    if not spec.labels and not spec.volume and "provider" not in body:  # it may be meant for another machine
+    elsewhere = spec.labels or spec.volume or "provider" in body  # it may be meant for another machine
+    if not elsewhere and not call.body.get("clean_env"):
         spec.env = parent.env | spec.env
     if confined:
         _confine(spec, parent)
@@ -63,10 +65,17 @@ def _links(parent: RunRow, **noted: Any) -> dict[str, Any]:
     return {"parent_id": parent.id, "submitted_by": parent.submitted_by, "due_at": parent.due_at, "memo": memo}
 
 
-def start_child(tx: Tx, parent: RunRow, request: Request) -> str:
+def start_child(tx: Tx, parent: RunRow, call: Call, request: Request) -> str:
+    """With the option `key`, it may be the run that another workflow has started."""
+    key = str(call.body["key"]) if "key" in call.body else None
+    origin = Origin(parent.submitted_by or "", key, call.key.partition(".")[0])
+    return once(tx, origin, "run", lambda id: _create(tx, id, parent, request))
+
+
+def _create(tx: Tx, id: str, parent: RunRow, request: Request) -> str:
     # A later call may name any job or turn in `start_from` or `show`, so each keeps its folder.
     named = isinstance(request, JobSpec | ScheduledTurn) and not getattr(request, "function", None)
-    id, links = new_id("run"), _links(parent, named=named)
+    links = _links(parent, named=named)
     if parent.memo.depth >= MAX_DEPTH:
         raise InvalidInput(f"Workflows may start each other {MAX_DEPTH} deep. Use a loop.")
     if isinstance(request, PythonWorkflow):

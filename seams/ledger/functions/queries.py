@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, false, func, insert, literal, select, text, update
 
-from seams.ledger.db.compiled import Compiled
+from seams.ledger.db.compiled import Compiled, Statement, upsert
 from seams.ledger.db.transaction import Fenced, Tx
 from seams.ledger.functions.tables import calls, signals
 from seams.ledger.runs import Claim, RunRow
@@ -22,6 +22,30 @@ _DECIDE = Compiled(update(calls).where(*_THAT))
 _UNREAD = text("NOT taken")  # as the partial index spells it
 
 
+def _recording(dialect: str) -> Statement:
+    names = ("number", "key", "label", "line", "outcome")
+    held = runs.c.id == bindparam("run"), runs.c.epoch == bindparam("epoch"), runs.c.holder.is_not(None)
+    row = select(runs.c.id, *(bindparam(f"its_{name}", type_=calls.c[name].type) for name in names)).where(*held)
+    statement = upsert(dialect, calls).from_select(["run_id", *names], row.with_for_update())
+    return statement.on_conflict_do_nothing().returning(calls.c.number)
+
+
+_RECORD = Compiled(_recording)
+
+
+def _texts(call: Call) -> dict[str, str]:
+    return {"key": call.key, "label": call.label.replace("\0", " "), "line": call.line.replace("\0", " ")}
+
+
+def record_call(tx: Tx, claim: Claim, call: Call, outcome: dict[str, Any]) -> None:
+    """`fence` and `add_call` in one statement, since that is all that a step costs."""
+    values = {
+        f"its_{name}": value for name, value in {"number": call.number, "outcome": outcome, **_texts(call)}.items()
+    }
+    if not tx(_RECORD, values | {"run": claim.run_id, "epoch": claim.epoch}):
+        fence(tx, claim)
+
+
 def fence(tx: Tx, claim: Claim) -> None:
     """Without reading the run, which every call would otherwise pay for."""
     held = tx(_HOLD, {"run": claim.run_id}).first()
@@ -36,9 +60,8 @@ def get_call(tx: Tx, run_id: str, number: int) -> Found | None:
 
 def add_call(tx: Tx, run_id: str, call: Call, outcome: dict[str, Any] | None, **values: Any) -> None:
     """Nothing changes if it is there already."""
-    texts = {"key": call.key, "label": call.label.replace("\0", " "), "line": call.line.replace("\0", " ")}
     values = {"child_id": None, "deadline": None} | values
-    tx.add(calls, run_id=run_id, number=call.number, outcome=outcome, **texts, **values)
+    tx.add(calls, run_id=run_id, number=call.number, outcome=outcome, **_texts(call), **values)
 
 
 def decide_call(tx: Tx, run_id: str, number: int, outcome: dict[str, Any]) -> None:
