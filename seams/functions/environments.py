@@ -10,18 +10,19 @@ import sys
 import tomllib
 from dataclasses import asdict, dataclass
 from hashlib import sha256
-from importlib.metadata import version
+from importlib import import_module
+from importlib.metadata import packages_distributions
 from importlib.util import find_spec
 from pathlib import Path
 
 from seams.errors import InvalidInput
+from seams.runtime.atomic_files import sync_file_system
 
 SCRIPT_FILE = "script.toml"
 """In the upload of a function's code: the block of its file, which then holds for all of its calls."""
 
 _BLOCK = re.compile(r"(?m)^# /// script$\s((?:^#(?:| .*)$\s)+)^# ///$")
 _ITSELF = re.compile(r"\s*seams([-_.]fleet)?\s*($|[^\w.-])", re.IGNORECASE)
-_LENT = ("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection")
 
 
 def block_of(file: Path) -> str | None:
@@ -79,6 +80,16 @@ def _uv(*arguments: str | Path) -> None:
         sys.exit(1)
 
 
+def _needed_by_seams() -> dict[str, str]:
+    """The installed modules that `from seams import Client, Flow` loads, each with its package."""
+    before = set(sys.modules)
+    for module in ("seams.client.blocking", "seams.functions.process"):
+        import_module(module)
+    packages = packages_distributions()
+    loaded = sys.modules.keys() - before | {"annotated_types", "typing_extensions", "typing_inspection"}
+    return {name: packages[name][0] for name in sorted(loaded & packages.keys() - {"seams"})}
+
+
 def _build(folder: Path, wanted: Environment) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     python = f"{wanted.requires_python},>=3.11" if wanted.requires_python else sys.executable
@@ -86,17 +97,19 @@ def _build(folder: Path, wanted: Environment) -> None:
     [packages] = folder.glob("lib/*/site-packages")
     # The function talks to this worker, so it gets this Seams. What the block names comes before what is lent.
     alike = packages.parent.name == "python{}.{}".format(*sys.version_info)
-    if needed := [*wanted.dependencies, *([] if alike else [f"pydantic>={version('pydantic')[:4]}"])]:
+    ours = _needed_by_seams()
+    if needed := [*wanted.dependencies, *(() if alike else ours.values())]:
         only = ["--only-binary=:all:"] * wanted.wheels_only
         _uv("pip", "install", "--compile-bytecode", f"--python={python_in(folder)}", *only, "--", *needed)
     (lent := folder / "lent").mkdir()
-    for name in ("seams", *(_LENT if alike else ())):
+    for name in ("seams", *(ours if alike else ())):
         spec = find_spec(name)
         assert spec and spec.origin
         path = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         (lent / path.name).symlink_to(path)
     (packages / "seams.pth").write_text(f"{lent}\n")
-    os.sync()
+    sync_file_system(handle := os.open(folder, os.O_RDONLY))
+    os.close(handle)
     (folder / "built").touch()
 
 

@@ -59,7 +59,8 @@ def _become(proxy: int, present: dict[bytes, bytes]) -> None:
 
 
 def _warm_up() -> None:
-    """What pydantic builds on first use would otherwise be built in every fork."""
+    """What most files import, and what pydantic builds on first use, would otherwise cost each fork its time."""
+    import seams.client.blocking  # noqa: F401
     from seams.functions import process, values  # noqa: F401
     from seams.records.runs import Run
 

@@ -1,6 +1,7 @@
 """The console in a real browser, on a real fleet."""
 
 import re
+import sys
 import threading
 from pathlib import Path
 
@@ -8,10 +9,13 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 from support.browser import Console, chromium
+from support.fleet import TOKEN
 from support.model import Reply, ScriptedModel, call
 from support.receiver import Receiver
 from support.service import service
 from support.waiting import until
+
+from seams import Client
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "console-plugin" / "notes.py"
 COMPOSITION = f"""
@@ -189,6 +193,23 @@ def test_a_workflow_is_a_live_graph_with_its_fan_out_folded(console, fleet):
     console.page.locator(".node", has_text="build").click()
     console.press("app.txt", "link")
     console.shows(re.compile("^made"), ".terminal")
+
+
+def test_a_python_workflow_shows_its_line_its_calls_and_its_value(console, fleet, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    lines = ["from seams import workflow", "@workflow", "def greet(flow, n: int):", "    print('printed')"]
+    lines.append("    return [n, flow.run('echo called').result(), flow.approve('Greet?')]")
+    (tmp_path / "greeting.py").write_text("\n".join(lines))
+    with Client(fleet.url, TOKEN) as client:
+        client.apply_workflow(f"{tmp_path}/greeting.py:greet")
+    console.visit("workflows/greet")
+    console.page.get_by_label("n", exact=True).fill("41")
+    console.press("Start")
+    console.shows(re.compile("greeting.py:5, for approve"), "main")
+    console.shows(re.compile("^printed"), ".terminal")
+    console.shows(re.compile("echo called"), "tbody")
+    console.press("Approve")
+    console.shows(re.compile(r"41,\s+.called"), "pre")
 
 
 def test_a_run_shows_what_became_of_its_webhook(console, fleet):

@@ -271,6 +271,8 @@ def test_a_script_block_is_built_once(fleet, client, write, tmp_path, monkeypatc
             monkeypatch.setenv(name, value)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     text = """
+        from seams import Client
+
         def answer() -> int:
             return tiny.ANSWER
 

@@ -7,6 +7,7 @@ import {
   Action,
   Card,
   Choice,
+  Empty,
   Facts,
   Heading,
   Listing,
@@ -20,7 +21,7 @@ import {
 import { Steps } from "../parts/graph.js";
 import { Log, spillId } from "../parts/log.js";
 import { Markdown } from "../parts/markdown.js";
-import { RunState } from "../parts/run-list.js";
+import { RunList, RunState } from "../parts/run-list.js";
 import { changed, go, link } from "../router.js";
 import { Slot } from "../slots.js";
 import { html, useState } from "../ui.js";
@@ -56,6 +57,8 @@ function factsOf(run) {
   const ref = (page, id) => id && html`<${Ref} page=${page} id=${id} />`;
   const tagged = (tag) => html`<a href=${link("runs", null, { tag })}><code>${tag}</code></a>`;
   return {
+    Function: run.function,
+    "Waits at": run.waits_at,
     Created: moment(run.created_at),
     Took: took(run),
     Worker: run.worker,
@@ -123,7 +126,7 @@ function Output({ run, query }) {
   `;
 }
 
-const Turn = ({ run }) => html`
+const Returned = ({ run }) => html`
   ${run.answer && html`<${Card} title="Answer"><div class="pad"><${Markdown} text=${run.answer} /></div><//>`}
   ${
     run.output != null &&
@@ -131,6 +134,12 @@ const Turn = ({ run }) => html`
       <div class="pad"><pre class="code">${JSON.stringify(run.output, null, 2)}</pre></div>
     <//>`
   }
+`;
+
+const Calls = ({ run, query: { cursor = "" } }) => html`
+  <${Card} title="Calls">
+    <${RunList} filter=${{ parent_id: run.id }} cursor=${cursor} empty=${html`<${Empty} title="None yet" />`} />
+  <//>
 `;
 
 const FILES = {
@@ -182,11 +191,11 @@ function Details({ why, query }) {
         <${Facts} of=${factsOf(run)} />
       </div>
     <//>
-    ${run.kind === "job" && html`<${Output} run=${run} query=${query} />`}
-    ${run.kind === "turn" && html`<${Turn} run=${run} />`}
+    ${(run.kind === "job" || run.function) && html`<${Output} run=${run} query=${query} />`}
+    ${(run.kind === "turn" || run.function) && html`<${Returned} run=${run} />`}
     ${
       run.kind === "workflow"
-        ? html`<${Steps} run=${run} query=${query} />`
+        ? html`<${run.function ? Calls : Steps} run=${run} query=${query} />`
         : html`<${Files} run=${run} cursor=${query.cursor} />`
     }
     <${Webhooks} key=${run.state} run=${run} />

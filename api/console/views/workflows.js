@@ -18,7 +18,7 @@ const KEPT = {
       <span class="muted clip grow extra">${each.description}</span>
     </div>`,
   ],
-  Size: ["tight muted", (each) => count(Object.keys(each.steps).length, "step")],
+  Size: ["tight muted", (each) => (each.function ? "Python" : count(Object.keys(each.steps).length, "step"))],
   Changed: ["tight extra figure muted", (each) => html`<${Time} at=${each.updated_at} />`],
   Next: ["tight figure muted", (each) => html`<${Time} at=${each.next[0]} />`],
 };
@@ -58,7 +58,7 @@ function Start({ workflow: { name, inputs } }) {
 }
 
 function Details({ workflow, cursor }) {
-  const { name, description, schedule_id: schedule, next } = workflow;
+  const { name, description, schedule_id: schedule, next, function: called } = workflow;
   const steps = Object.entries(workflow.steps).map(([name, step]) => ({
     ...step,
     name,
@@ -73,7 +73,9 @@ function Details({ workflow, cursor }) {
       ${may(`start:${name}`) && html`<${Start} workflow=${workflow} />`}
     <//>
     ${description && html`<p class="muted">${description}</p>`}
-    <${Card} title="Steps" aside=${due}><${Graph} steps=${steps} /><//>
+    <${Card} title=${called ? "Function" : "Steps"} aside=${due}>
+      ${called ? html`<div class="pad mono">${called.module}:${called.name}</div>` : html`<${Graph} steps=${steps} />`}
+    <//>
     <${Card} title="Runs"><${RunList} filter=${{ kind: "workflow", name }} cursor=${cursor} empty=${none} /><//>
   `;
 }
