@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import uvicorn
 import uvloop
@@ -15,7 +16,7 @@ from seams.broker.publisher import channel_name
 from seams.errors import InvalidInput
 from seams.ledger import artifacts
 from seams.records.notices import Channel
-from seams.runtime import open_files
+from seams.runtime import open_files, tls
 from seams.runtime.settings import Settings
 from seams.runtime.supervision import supervised
 from seams.spill.providers.ledger import LedgerSpill
@@ -33,8 +34,19 @@ OPEN_FILES = 65_536
 FEW_FILES = 4096
 
 
-def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int | None = None) -> None:
+def serve(
+    settings: Settings,
+    host: str = "127.0.0.1",
+    port: int = 7326,
+    fd: int | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+) -> None:
     """`fd` is a socket that listens already."""
+    if tls_cert and tls_key:
+        tls.check_pair(tls_cert, tls_key)
+    elif tls_cert or tls_key:
+        raise InvalidInput("TLS needs both --tls-cert and --tls-key. One file that holds both can be given twice.")
     rows = composition.load(settings, role="api")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -44,7 +56,7 @@ def serve(settings: Settings, host: str = "127.0.0.1", port: int = 7326, fd: int
     with listening, role.observed(settings, "api", rows.keys):
         if (files := open_files.raise_limit(OPEN_FILES)) < FEW_FILES:
             log.warning("The API may open only %s files, and each client takes one. Raise its hard limit.", files)
-        uvloop.run(_serve(settings, rows, listening))
+        uvloop.run(_serve(settings, rows, listening, tls_cert, tls_key))
 
 
 class _Server(uvicorn.Server):
@@ -53,7 +65,9 @@ class _Server(uvicorn.Server):
         yield  # the role has its own handlers
 
 
-async def _serve(settings: Settings, rows: composition.Composition, listening: socket.socket) -> None:
+async def _serve(
+    settings: Settings, rows: composition.Composition, listening: socket.socket, cert: Path | None, key: Path | None
+) -> None:
     stopping, store = role.stop_on_signal(), open_store(settings)
     listener = Listener(settings.broker, *map(channel_name, (Channel.RUN, Channel.OUTPUT)))
     with role.open_ledger(settings) as (ledger, _):
@@ -61,6 +75,8 @@ async def _serve(settings: Settings, rows: composition.Composition, listening: s
         backend = Backend(settings, ledger, listener, store, LedgerSpill(ledger, store, ahead=ahead), ahead)
         config = uvicorn.Config(
             app := make_app(backend),
+            ssl_certfile=cert,
+            ssl_keyfile=key,
             log_config=None,
             access_log=False,
             lifespan="off",

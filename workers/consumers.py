@@ -5,7 +5,6 @@ prefetch, no visibility timeout and no redelivery, none of which a message that 
 """
 
 import logging
-import ssl
 import time
 from collections.abc import Callable
 from typing import Any
@@ -40,14 +39,11 @@ class _App(Celery):  # type: ignore[misc]
 
 
 def _app(url: str) -> Celery:
+    url = connection.celery_url(url)
     app = _App("seams", fixups=[])  # it becomes the current app of this thread, where Celery looks its tasks up
     app.conf.update(
         broker_read_url=url,  # unlike broker_url, the variable CELERY_BROKER_URL must not override it
         broker_write_url=url,
-        # kombu would otherwise accept any certificate.
-        broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED}
-        if url.startswith("rediss:") and "ssl_" not in url
-        else None,
         broker_transport_options={
             "ack_emulation": False,
             "priority_steps": [0],

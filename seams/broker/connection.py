@@ -1,5 +1,6 @@
 """Reaching the broker."""
 
+import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -12,6 +13,7 @@ from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, 
 from redis.retry import Retry
 
 from seams.errors import InvalidInput
+from seams.runtime import tls
 
 TIMEOUT = 2.0
 
@@ -31,7 +33,15 @@ def redis_url(url: str) -> str:
         return f"unix://{parts.netloc}{parts.path}?{urlencode(query)}"
     if parts.scheme not in ("redis", "rediss"):
         raise InvalidInput(f"SEAMS_BROKER_URL must name a Redis server. {_FORMS}")
-    return url
+    return re.sub(r"(?<=[?&]ssl_cert_reqs=)CERT_([A-Z]+)", lambda flag: flag[1].lower(), url)
+
+
+def celery_url(url: str) -> str:
+    """Unless its URL says otherwise, kombu accepts any certificate."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss" or "ssl_cert_reqs" in dict(parse_qsl(parts.query)):
+        return url
+    return parts._replace(query=f"{parts.query}&ssl_cert_reqs=required".lstrip("&")).geturl()
 
 
 def shown(url: str) -> str:
@@ -68,5 +78,7 @@ def trouble(url: str) -> str | None:
         if isinstance(error, _OF_A_CLUSTER) or "cluster mode" in str(error):
             remedy = "Set SEAMS_BROKER_URL to a Redis with `cluster-enabled no`."
             return f"The broker at {shown(url)} is a Redis in cluster mode, which Celery cannot use. {remedy}"
+        if refused := tls.refusal(f"the broker at {shown(url)}", error):
+            return refused
         return f"The broker at {shown(url)} is unavailable: {str(error).rstrip('.')}. Check it, and SEAMS_BROKER_URL."
     return None

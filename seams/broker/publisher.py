@@ -11,6 +11,7 @@ import redis
 from seams.broker import connection, messages
 from seams.records.notices import Channel, Notice
 from seams.records.routes import PLAIN_JOBS
+from seams.runtime import tls
 from seams.runtime.supervision import supervised_thread
 
 log = logging.getLogger(__name__)
@@ -59,11 +60,9 @@ class Publisher:
                 self._send([self._pending.popleft() for _ in range(len(self._pending))])
             except (redis.RedisError, OSError) as error:
                 if not self._failing:
-                    log.warning(
-                        "The broker at %s is unavailable (%s). Work goes on, more slowly.",
-                        connection.shown(self._url),
-                        error,
-                    )
+                    broker = f"broker at {connection.shown(self._url)}"
+                    cause = tls.refusal(f"the {broker}", error) or f"The {broker} is unavailable ({error})."
+                    log.warning("%s Work goes on, more slowly.", cause)
                 self._failing = True
             else:
                 self._failing = False

@@ -13,6 +13,7 @@ import httpcore
 from seams.client import local
 from seams.client.transport import AsyncTransport, BlockingTransport, is_loopback, proxy_for
 from seams.errors import InvalidInput, SeamsError, Unauthorized, Unavailable
+from seams.runtime import tls
 from seams.runtime.home import Home
 
 PATIENCE = 120.0
@@ -71,7 +72,9 @@ class Connection:
             self.url = _checked(self.url)
         if not (self._token.isascii() and self._token.isprintable()):
             raise InvalidInput("SEAMS_TOKEN holds characters that no token has. Copy it again.")
-        self._transport = transport(proxy_for(self.url))
+        authority = setting(self.home, "SEAMS_CA_FILE") if (self.url or "").startswith("https:") else None
+        trust = tls.trusting(os.path.expanduser(authority)) if authority else None
+        self._transport = transport(proxy_for(self.url), trust)
         self._patience = patience
         self._timeouts = {"timeout": {"connect": FIRST_PATIENCE, "write": answer_seconds, "read": answer_seconds}}
         self.tell: Callable[[str], None] = lambda news: None
@@ -157,8 +160,14 @@ class Connection:
             finally:
                 await self._transport.release(response)
         except _BROKEN as error:
+            if refused := tls.refusal(f"the service at {address}", error):
+                raise (Unavailable if self._answered else SeamsError)(refused) from None
             self.address = self.url  # a local service may come back on another port
             remedy = "Check SEAMS_URL, and that the API runs." if self.url else "See `seams status`."
+            if "WRONG_VERSION_NUMBER" in str(error) or "RECORD_LAYER_FAILURE" in str(error):
+                remedy = "It does not speak TLS. Begin SEAMS_URL with http://, or give the API a certificate."
+            elif self.url and self.url.startswith("http:") and isinstance(error, httpcore.RemoteProtocolError):
+                remedy += " If it has a certificate, begin SEAMS_URL with https://."
             kind = Silent if isinstance(error, httpcore.ReadTimeout) else Unavailable
             raise kind(
                 f"Cannot reach the service at {address}: {str(error).rstrip('.') or 'no answer'}. {remedy}"

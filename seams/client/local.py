@@ -117,7 +117,7 @@ def anchored(name: str, value: str) -> str:
     """The value of a setting, with a relative path in it made absolute."""
     if name == "SEAMS_LEDGER_URL" and value.startswith("sqlite:///") and value != "sqlite:///:memory:":
         return "sqlite:///" + os.path.abspath(value.removeprefix("sqlite:///"))
-    if name in ("SEAMS_CONFIG", "SEAMS_SPILL_URL") and value and "://" not in value:
+    if name in ("SEAMS_CONFIG", "SEAMS_SPILL_URL", "SEAMS_CA_FILE") and value and "://" not in value:
         return os.path.abspath(os.path.expanduser(value))
     return value
 

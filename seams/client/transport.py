@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from ipaddress import ip_address
+from ssl import SSLContext
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -70,8 +71,8 @@ _POOL: dict[str, Any] = {"max_connections": None, "max_keepalive_connections": 3
 
 
 class BlockingTransport(Transport):
-    def __init__(self, proxy: str | None) -> None:
-        self._pool = httpcore.ConnectionPool(proxy=_proxy(proxy), **_POOL)
+    def __init__(self, proxy: str | None, trust: SSLContext | None = None) -> None:
+        self._pool = httpcore.ConnectionPool(trust, proxy=_proxy(proxy), **_POOL)
 
     def __del__(self) -> None:
         self._pool.close()
@@ -97,11 +98,11 @@ class BlockingTransport(Transport):
 
 
 class AsyncTransport(Transport):
-    def __init__(self, proxy: str | None) -> None:
+    def __init__(self, proxy: str | None, trust: SSLContext | None = None) -> None:
         import asyncio  # slow to import, and the command line has no use for it
 
         self._asyncio = asyncio
-        self._pool = httpcore.AsyncConnectionPool(proxy=_proxy(proxy), **_POOL)
+        self._pool = httpcore.AsyncConnectionPool(trust, proxy=_proxy(proxy), **_POOL)
 
     async def send(self, request: httpcore.Request) -> httpcore.Response:
         return await self._pool.handle_async_request(request)

@@ -27,6 +27,7 @@ from seams.ledger.db.group_commit import GroupCommit
 from seams.ledger.db.stalls import SLOW, Stalls
 from seams.ledger.db.transaction import Tx
 from seams.records.notices import Notice
+from seams.runtime import tls
 from seams.runtime.fault_points import fault_point
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ class Ledger(Service, name="ledger"):
     ) -> None:
         """`clock` stands in for the database's, for tests that move time."""
         parsed = engines.parse_url(url)
-        self.url = parsed.set(drivername=parsed.get_backend_name(), query={}).render_as_string(hide_password=True)
+        self.url = engines.shown(parsed)
         self.lease, self.grace, self.announce = lease, grace, announce
         self._engine = engines.make_engine(parsed, lease, connections)
         self._postgres = self._engine.dialect.name == "postgresql"
@@ -175,6 +176,10 @@ class Ledger(Service, name="ledger"):
                 if not contention and not engines.is_outage(error):
                     raise
                 self._stalls.check(began)
+                if refused := tls.refusal(f"the ledger at {self.url}", error.orig):
+                    raise Unavailable(refused) from error
+                if engines.is_read_only(error):
+                    self._engine.dispose()
                 if not contention and not error.connection_invalidated and time.monotonic() - began > SLOW:
                     self._stalls.note(_cause(error))
                 # A pooled connection that died while idle says nothing about the server now.

@@ -6,8 +6,9 @@ from datetime import timedelta
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import parse_qs, quote
 
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError
 
 from seams.errors import InvalidInput, explain
 from seams.records.durations import Duration, parse_duration
@@ -34,6 +35,21 @@ def _with_unit(value: object) -> object:
     return value if value == "forever" else parse_duration(value)
 
 
+def _authority(path: Path) -> Path:
+    from seams.runtime.tls import trusting
+
+    trusting(path := path.expanduser().absolute())
+    return path
+
+
+def _with_parameter(url: str, name: str, value: Path | None) -> str:
+    """Unless the URL has its own."""
+    query = url.partition("?")[2]
+    if value is None or name in parse_qs(query):
+        return url
+    return f"{url.rstrip('?')}{'&' if query else '?'}{name}={quote(str(value))}"
+
+
 class Settings(BaseModel):
     """Each field but `home` and `environ` is the variable `SEAMS_` plus its name in capitals."""
 
@@ -48,6 +64,8 @@ class Settings(BaseModel):
     ledger_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     spill_url: str | None = None
+    ca_file: Annotated[Path, AfterValidator(_authority)] | None = None
+    """A private authority, for the API, PostgreSQL, Redis and S3."""
     config: Path | None = None
     model: str | None = None
     model_url: str | None = None
@@ -91,11 +109,13 @@ class Settings(BaseModel):
 
     @property
     def ledger(self) -> str:
-        return self.ledger_url or f"sqlite:///{self.home.path / 'ledger.db'}"
+        url = self.ledger_url or f"sqlite:///{self.home.path / 'ledger.db'}"
+        return _with_parameter(url, "sslrootcert", self.ca_file) if "sslmode=verify-" in url else url
 
     @property
     def broker(self) -> str:
-        return self.broker_url or f"redis+socket://{self.home.broker_socket}"
+        url = self.broker_url or f"redis+socket://{self.home.broker_socket}"
+        return _with_parameter(url, "ssl_ca_certs", self.ca_file) if url.startswith("rediss:") else url
 
     @property
     def spill(self) -> str:

@@ -1,9 +1,11 @@
 """Connections to SQLite and PostgreSQL, set up so that both behave alike."""
 
+import re
 import sqlite3
 import time
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -11,11 +13,44 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from seams.errors import InvalidInput
 
 _FORMS = "Write it like sqlite:////path/ledger.db or postgresql://user:password@host/database."
+_SEVERAL_HOSTS = re.compile(r"(postgres[\w+]*://(?:[^/]*@)?)([^/?@]*,[^/?@]*)([/?][^@]*)?")
+_HOST = re.compile(r"(?:\[(.+)\]|([^:]+|.*:.*:.*))(?::(\d*))?")
+
+
+def _read_url(text: str) -> URL:
+    """SQLAlchemy takes several hosts only in the query, and libpq's spelling has them before the path."""
+    several = _SEVERAL_HOSTS.fullmatch(text)
+    url = make_url(several[1] + (several[3] or "") if several else text)
+    addresses = (several[2] if several else ",".join(url.normalized_query.get("host", ()))).split(",")
+    if len(addresses) == 1:
+        return url
+    given = ",".join(url.normalized_query.get("port", ())).split(",")
+    hosts, ports = [], []
+    for address, port in zip(addresses, given * len(addresses) if len(given) == 1 else given, strict=True):
+        if not (parts := _HOST.fullmatch(address)):
+            raise ValueError(address)
+        hosts.append(unquote(parts[1] or parts[2]))
+        ports.append(str(int(parts[3] or port or url.port or 5432)))
+    return url.update_query_dict({"host": ",".join(hosts), "port": ",".join(ports)})
+
+
+def _hosts(url: URL) -> list[str]:
+    """Those in its query, each with its port."""
+    hosts, ports = (str(url.query.get(name, "")).split(",") for name in ("host", "port"))
+    return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in zip(hosts, ports, strict=False)]
+
+
+def shown(url: URL) -> str:
+    """Without its password and its options."""
+    bare = url.set(drivername=url.get_backend_name(), query={})
+    if len(hosts := _hosts(url)) < 2:
+        return bare.render_as_string(hide_password=True)
+    return bare._replace(host="HOSTS", port=None).render_as_string(hide_password=True).replace("HOSTS", ",".join(hosts))
 
 
 def parse_url(text: str) -> URL:
     try:
-        url = make_url(text)
+        url = _read_url(text)
     except (ArgumentError, ValueError):
         raise InvalidInput(f"SEAMS_LEDGER_URL is not a database URL. {_FORMS}") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
@@ -59,6 +94,9 @@ def make_engine(url: URL, lease: float, connections: int) -> Engine:
     # Without these a server that has vanished, rather than refused, holds a thread for a quarter of an hour.
     liveness = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
     defaults = {"application_name": "seams", **liveness}
+    if len(_hosts(url)) > 1:
+        # A standby answers too, and a host that has vanished holds up each new connection to the next.
+        defaults |= {"target_session_attrs": "read-write", "connect_timeout": 2}
     engine = create_engine(url, connect_args={k: v for k, v in defaults.items() if k not in url.query}, **options)
     event.listen(engine, "connect", prepare)
     return engine
@@ -89,6 +127,11 @@ def is_contention(error: DBAPIError) -> bool:
     if isinstance(error.orig, sqlite3.Error):
         return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
     return getattr(error.orig, "sqlstate", None) in ("40001", "40P01", "55P03", "25P03")
+
+
+def is_read_only(error: DBAPIError) -> bool:
+    """The server is no longer the primary, and a new connection may find the one that is."""
+    return getattr(error.orig, "sqlstate", None) == "25006"
 
 
 def is_outage(error: DBAPIError) -> bool:

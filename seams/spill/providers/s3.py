@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from obstore import store
 from obstore.exceptions import BaseError
 
 from seams.errors import InvalidInput, NotFound, Unavailable
+from seams.runtime import tls
 from seams.spill.deadline import Deadline
 from seams.spill.definition import SpillStore
 
@@ -23,11 +25,14 @@ class S3Store(SpillStore):
         config: Any = {
             name.lower().removesuffix("_url"): environ[f"AWS_{name}"] for name in _SETTINGS if f"AWS_{name}" in environ
         }
+        options: Any = {"allow_http": config.get("endpoint", "").startswith("http:"), "timeout": "60s"}
+        if authority := environ.get("SEAMS_CA_FILE"):
+            options["root_certificate"] = Path(authority).expanduser().read_bytes()
         try:
             self._store = store.S3Store.from_url(
                 url,
                 config=config,
-                client_options={"allow_http": config.get("endpoint", "").startswith("http:"), "timeout": "60s"},
+                client_options=options,
                 # By default it would go on trying for three minutes. Callers have their own patience.
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
             )
@@ -64,6 +69,8 @@ class S3Store(SpillStore):
         try:
             yield
         except (BaseError, OSError) as error:
+            if refused := tls.refusal(f"the spill store at {self.url}", error):
+                raise Unavailable(refused) from error
             remedy = "Check it, SEAMS_SPILL_URL and the AWS_* variables."
             raise Unavailable(f"The spill store at {self.url} failed: {_first_line(error)} {remedy}") from error
 
