@@ -50,9 +50,17 @@ services:
   # Each replica takes its container's host name, and keeps its keeper's state in that container.
   worker:
     <<: *role
-    command: [worker, --volume, shared=/workspaces]
+    command: [worker, --volume, shared=/workspaces, --job-user, seams, --drain-on-stop]
+    # A job does not outlive its container, so a worker that is stopped lets its jobs finish.
+    stop_grace_period: ${SEAMS_STOP_WITHIN:-10m}
+    # Root, with only what it takes to run commands as another user.
+    user: "0"
+    cap_drop: [ALL]
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
+    security_opt: [no-new-privileges]
     environment:
       <<: *settings
+      SEAMS_HOME: /var/lib/seams-worker
       SEAMS_MODEL: ${SEAMS_MODEL:-}
       SEAMS_MODEL_PROTOCOL: ${SEAMS_MODEL_PROTOCOL:-}
       SEAMS_MODEL_URL: ${SEAMS_MODEL_URL:-}

@@ -19,6 +19,8 @@ from .terminal import examples
 if TYPE_CHECKING:
     from seams.client import Client
 
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
 
 def _serve(package: str, **options: Any) -> None:
     settings = Settings.load()
@@ -37,9 +39,11 @@ def _volume(ctx: click.Context, parameter: click.Parameter, value: str | None) -
 @click.command(epilog=examples("SEAMS_TOKEN=... seams api --host 0.0.0.0"))
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True)
-def api(host: str, port: int) -> None:
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS, with this certificate and its chain, in PEM.")
+@click.option("--tls-key", type=_FILE, help="The certificate's key.")
+def api(**options: Any) -> None:
     """Serve the HTTP API of a fleet."""
-    _serve("api", host=host, port=port)
+    _serve("api", **options)
 
 
 @click.command(epilog=examples("SEAMS_LEDGER_URL=postgresql://db/seams SEAMS_BROKER_URL=redis://cache seams scheduler"))
@@ -61,6 +65,8 @@ def scheduler() -> None:
     show_default=True,
     help="Python workflows' processes at once.",
 )
+@click.option("--job-user", metavar="NAME", help="Run commands as this user. The worker must be root.")
+@click.option("--drain-on-stop", is_flag=True, help="On SIGTERM, first let its runs finish, as a container must.")
 @flags.patches
 def worker(patches: tuple[str, ...], **options: Any) -> None:
     """Run jobs and turns for a fleet."""

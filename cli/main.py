@@ -25,6 +25,7 @@ COMMANDS = {
     "workspaces": "workspace",
     "fleet": "workers api scheduler worker",
     "service": "up down status doctor",
+    "units": "service",
     "config": "config",
     "secrets": "secret",
     "tokens": "token console",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seams.kernel import Context
 from seams.records.runs import Stream
+from seams.runtime.host import Host
 from seams.shell.env import ShellEnv
 from seams.subprocess.definition import Lifetime, Process, ProcessError, ProcessSpec, Subprocess
 
@@ -49,11 +50,13 @@ class ForkServers:
 
     async def _start(self, python: Path) -> None:
         os.mkfifo(pipe := self._folder / f"{_PREFIX}{os.urandom(6).hex()}", 0o600)
+        if user := self._root[Host].job_user:
+            user.take(pipe)
         held, said = os.open(pipe, os.O_RDWR), b""
         argv = (str(python), "-P", "-m", "seams.functions.fork_server", str(pipe))
         env = self._root[ShellEnv].inherited | FIXED_SEED
         try:
-            spec = ProcessSpec(argv, Path("/"), env, key=pipe.name, lifetime=Lifetime.DETACHED)
+            spec = ProcessSpec(argv, Path("/"), env, key=pipe.name, lifetime=Lifetime.DETACHED, user=user)
             process = await self._root[Subprocess].start(spec)
             await process.release()  # its forks outlive this worker
             while not said.endswith(b"\n") and (chunk := await process.read()):

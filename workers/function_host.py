@@ -27,6 +27,7 @@ from seams.records.functions import INLINE_VALUE_BYTES, MAX_VALUE_BYTES, Functio
 from seams.records.options import SandboxMode
 from seams.records.runs import Result
 from seams.runtime.host import Host
+from seams.runtime.job_user import acting_as
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Shell, ShellSpec, World
 from seams.shell.env import ShellEnv
@@ -51,10 +52,10 @@ _READ_AT_START = ("PYTHON", "LD_")
 
 class FunctionHost:
     def __init__(self, place: Workplace) -> None:
-        self._place, self._top = place, place.root[Host].state.resolve() / "functions"
+        self._place, self._top = place, place.root[Host].shared_state.resolve() / "functions"
         self._servers = ForkServers(place.root, self._top / "runs")
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
-        self._tidy = False
+        self._tidy, self._user = False, place.root[Host].job_user
 
     def folder_of(self, handle: str) -> Path:
         """The one that the process shares with this worker."""
@@ -73,9 +74,15 @@ class FunctionHost:
         for name in ("runs", "code", "environments"):
             (self._top / name).mkdir(parents=True, exist_ok=True)
             for each in (self._top / name).iterdir():
-                old = each.stat().st_mtime < time.time() - UNUSED.total_seconds()
+                old = each.lstat().st_mtime < time.time() - UNUSED.total_seconds()
                 if each.name not in handles and (old or name == "runs"):
-                    remove_tree(each) if each.is_dir() else each.unlink()
+                    remove_tree(each) if each.is_dir() and not each.is_symlink() else each.unlink()
+        self.share(self._top / "environments")
+
+    def share(self, path: Path) -> None:
+        """Let the function's process write to it."""
+        if self._user:
+            self._user.take(path)
 
     async def _code(self, run: RunRow, upload: str, stopped: Callable[[], bool]) -> Path:
         folder = self._top / "code" / upload
@@ -95,7 +102,9 @@ class FunctionHost:
     async def _environment(self, shell: Shell, code: Path, confined: bool, stopped: Callable[[], bool]) -> Path | None:
         if not (block := code / environments.SCRIPT_FILE).exists():
             return None
-        wanted = Environment.of(block.read_text(errors="replace"), wheels_only=confined)
+        with acting_as(self._user):
+            script = block.read_text(errors="replace")
+        wanted = Environment.of(script, wheels_only=confined)
         if not environments.is_built(folder := self._top / "environments" / wanted.name):
             env = self._place.root[ShellEnv].matching(*_FOR_UV)
             build = ShellSpec(wanted.command(folder), folder.parent, env=env, timeout=BUILD_TIMEOUT, masked=True)
@@ -140,8 +149,10 @@ class FunctionHost:
         (folder / exchange.CALL).write_text(json.dumps(call | told))
         cold = (str(python), "-P", "-m", "seams.functions.process", str(folder))
         start = replace(start, command=cold, env={**start.env, **FIXED_SEED})
-        if confined:
+        if confined or self._user:
             (folder / exchange.RESULT).touch()
+            self.share(folder / exchange.RESULT)
+        if confined:
             base = Path(os.path.realpath(python)).parent.parent
             needed = [folder, code, Path(sys.prefix), base, Path(seams.__file__).parent, environment or code]
             return replace(start, mounts=dict.fromkeys(needed, False) | {folder / exchange.RESULT: True})
@@ -150,6 +161,7 @@ class FunctionHost:
         )
         if forks and (server := await self._servers.of(python)):
             os.mkfifo(folder / exchange.STATUS, 0o600)
+            self.share(folder / exchange.STATUS)
             return replace(start, command=fork_server.proxy(server.pipe, server.pid, folder, cold))
         return start
 

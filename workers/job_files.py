@@ -15,6 +15,8 @@ from seams.ledger.snapshots import Sighting
 from seams.records.durations import format_duration
 from seams.records.options import JobSpec, SandboxMode
 from seams.records.runs import Reason, Result
+from seams.runtime.host import Host
+from seams.runtime.job_user import acting_as
 from seams.shell.definition import Shell, ShellSpec, World
 from seams.tools.definition import Folders
 from seams.workspace.own_folder import OwnFolder
@@ -56,7 +58,11 @@ class JobFiles:
         else:
             if spec.prefilled:
                 await self._unless_stopped(self._preparation.fill(self._shell))
-            self.folders.cwd.mkdir(parents=True, exist_ok=True)
+            self.folders.root.mkdir(parents=True, exist_ok=True)
+            if (user := root[Host].job_user) and not spec.prefilled:
+                user.take(self.folders.root)
+            with acting_as(user):
+                self.folders.cwd.mkdir(parents=True, exist_ok=True)
         if spec.fetch or spec.save:
             check_reach(self._shell)
         if spec.fetch:

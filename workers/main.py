@@ -1,6 +1,7 @@
 """`seams worker`."""
 
 import asyncio
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,15 +17,20 @@ from seams.records.ids import new_id
 from seams.records.options import RunOptions
 from seams.runtime import open_files
 from seams.runtime.host import Host
+from seams.runtime.job_user import JobUser, can_read, reserve
 from seams.runtime.settings import Settings
+from seams.sandbox.private import private_paths
 from seams.spill.definition import SpillStore
 from seams.spill.stores import check_shared_if_reachable, open_store
 from seams.workspace.volume import Volume
 
 from . import placement
 from .activity import Workplace
+from .drain import drain_then_stop
 from .state import StateFolder, lock_state
 from .worker import Worker
+
+log = logging.getLogger(__name__)
 
 MAX_SLOTS = 10_000
 CONNECTIONS = 3
@@ -39,6 +45,8 @@ def serve(
     job_slots: int = 16,
     turn_slots: int = 64,
     patches: Sequence[Path] = (),
+    job_user: str | None = None,
+    drain_on_stop: bool = False,
     workflow_slots: int = 32,
 ) -> None:
     try:
@@ -52,15 +60,26 @@ def serve(
         raise InvalidInput(f"The volume's folder {volume[1]} does not exist. Mount it or make it first.")
     open_store(settings)
     composition = load(settings, patches)
-    mounted = Volume(volume[0], volume[1].resolve()) if volume else Volume.in_home(settings.home.create())
+    user = JobUser.adopt(job_user, settings.home.create()) if job_user else None
+    mounted = Volume(volume[0], volume[1].resolve(), user) if volume else Volume.in_home(settings.home.create(), user)
+    if user:
+        reserve(mounted.path)
+        if not can_read(user, mounted.path):
+            raise InvalidInput(f"--job-user: {user.name} cannot reach {mounted.path}. Open the folders above it.")
     # Each stream from a model is a connection, and the usual soft limit is 1,024 files.
     open_files.raise_limit(4 * sum(slots) + 256)
     with role.observed(settings, "worker", composition.keys), lock_state(settings.home.create(), name) as state:
-        host = Host(settings, state.name, state.path, labels, [path.expanduser().absolute() for path in patches])
-        uvloop.run(_work(host, state, mounted, composition, *slots))
+        files = [path.expanduser().absolute() for path in patches]
+        host = Host(settings, state.name, state.path, labels, files, job_user=user)
+        for path in sorted(private_paths(host)) if user else ():
+            if can_read(user, path):
+                log.warning("Commands can read %s, which is the service's own. Close it to %s.", path, job_user)
+        uvloop.run(_work(host, state, mounted, composition, drain_on_stop, *slots))
 
 
-async def _work(host: Host, state: StateFolder, volume: Volume, composition: Composition, *slots: int) -> None:
+async def _work(
+    host: Host, state: StateFolder, volume: Volume, composition: Composition, drains: bool, *slots: int
+) -> None:
     stopping = role.stop_on_signal()
     with role.open_ledger(host.settings, CONNECTIONS) as (ledger, publisher):
         if not await role.migrate(ledger, stopping):
@@ -70,6 +89,10 @@ async def _work(host: Host, state: StateFolder, volume: Volume, composition: Com
                 await check_shared_if_reachable(ledger, store)
             place = Workplace(kernel.root, ledger, Claimant(new_id("wrk"), state.name, state.holder, volume.name))
             role.settle()
-            await Worker(place, publisher, lambda: placement.facts(kernel.root, composition, *slots)).run(stopping)
+            worker = Worker(place, publisher, lambda: placement.facts(kernel.root, composition, *slots))
+            if drains:
+                asked, stopping = stopping, asyncio.Event()
+                kernel.root.spawn(drain_then_stop(ledger, place.claimant.id, asked, worker.drained, stopping))
+            await worker.run(stopping)
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()

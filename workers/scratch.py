@@ -10,7 +10,7 @@ from seams.workspace.folders import remove_tree
 
 
 def scratch_of(root: Context, handle: str) -> Path:
-    return root[Host].state / "scratch" / handle
+    return root[Host].shared_state / "scratch" / handle
 
 
 def scratch_handles(root: Context) -> list[str]:

@@ -74,6 +74,9 @@ class Worker:
         self._rounds = 0
         self._left = False
 
+    def drained(self) -> bool:
+        return bool(self._facts.drained)
+
     async def run(self, stopping: asyncio.Event) -> None:
         listener = self._listener
         lease = Lease(self._settings, self._me.id, self._beat)

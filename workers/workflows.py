@@ -87,9 +87,12 @@ class WorkflowActivity(Activity):
         start = await self._host.command(shell, start, run, spec.function, self._folder, self._stopping.is_set, **told)
         if not spec.placed:
             folders.cwd.mkdir(parents=True, exist_ok=True)
+            self._host.share(self._scratch)
         await self._write_history()
         calls = WorkflowCalls(self.place, run, spec, self._host, self.bell)
         with closing(Pipes(self._folder)) as pipes:
+            for name in (exchange.REQUESTS, exchange.REPLIES):
+                self._host.share(self._folder / name)
             process = await shell.start(replace(start, masked=True))
             try:
                 fault_point("workflow-started")

@@ -86,7 +86,7 @@ class Command:
             self.record()  # Before the spawn: a key without a record has certainly never begun.
             files, terminal = self._connect(request["terminal"], theirs), bool(request["terminal"])
             program = request["argv"], request["cwd"], request["env"]
-            self.pid = family.spawn(*program, files, self._mark, terminal, limits["open_files"])
+            self.pid = family.spawn(*program, files, self._mark, terminal, limits["open_files"], request.get("user"))
         except BaseException:
             self._disconnect()
             spool.remove(self.path)

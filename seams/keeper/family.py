@@ -11,6 +11,7 @@ import os
 import re
 import resource
 import signal
+import stat
 import subprocess
 import sys
 import termios
@@ -51,11 +52,19 @@ def reset_signals() -> None:
 
 
 def spawn(
-    argv: list[str], cwd: str, env: dict[str, str], files: list[int], mark: int, terminal: bool, open_files: int
+    argv: list[str],
+    cwd: str,
+    env: dict[str, str],
+    files: list[int],
+    mark: int,
+    terminal: bool,
+    open_files: int,
+    user: list[int] | None = None,
 ) -> int:
     """In a session of its own, which `os.posix_spawn` cannot give it in a Python built for old systems, as conda's is.
 
     The keeper, which has one thread, lends it its own folder and limits. That spares it a full fork.
+    `user` is a user's id, its group's, and those of its other groups.
     """
     ours = resource.getrlimit(resource.RLIMIT_NOFILE)
     theirs = min(open_files, ours[1]), ours[1]
@@ -64,6 +73,19 @@ def spawn(
         resource.setrlimit(resource.RLIMIT_NOFILE, theirs)
         if terminal:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if user:
+            os.setgroups(user[2:])
+            os.setgid(user[1])
+            os.setuid(user[0])
+            try:
+                os.chdir(cwd)  # again, or it would stand in a folder that it cannot reach
+            except OSError as error:
+                os.write(2, f"seams: the job user cannot enter {cwd}: {error.strerror}\n".encode(errors="replace"))
+                os._exit(126)
+
+    for file in files:
+        if user and (terminal or stat.S_ISFIFO(os.fstat(file).st_mode)):
+            os.fchown(file, user[0], -1)  # /dev/stderr opens it anew
 
     os.chdir(cwd)
     try:
@@ -83,7 +105,7 @@ def spawn(
         )
         try:
             resource.setrlimit(resource.RLIMIT_NOFILE, theirs)
-            process = start(preexec_fn=prepare if terminal else None)
+            process = start(preexec_fn=prepare if terminal or user else None)
         except OSError as error:
             if error.errno != errno.EMFILE:
                 raise

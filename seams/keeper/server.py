@@ -15,13 +15,14 @@ from seams.keeper.connection import Connection
 from seams.keeper.protocol import SPOOL, VERSION, Message
 
 LONGEST_SLEEP = 3600
+_STARTS = ("start", "start-as")
 
 
 def _without_withdrawn(requests: list[Message]) -> list[Message]:
     """A start whose discard came with it has been given up by the client, which has said that it did not run."""
     discarded = {each.get("key"): at for at, each in enumerate(requests) if each.get("op") == "discard"}
     return [
-        {**each, "op": "withdrawn"} if each.get("op") == "start" and at < discarded.get(each.get("key"), 0) else each
+        {**each, "op": "withdrawn"} if each.get("op") in _STARTS and at < discarded.get(each.get("key"), 0) else each
         for at, each in enumerate(requests)
     ]
 
@@ -144,7 +145,7 @@ class Keeper:
             case "hello":
                 connection.limits = {"open_files": self.open_files, **request}
                 return {"version": VERSION, "pid": os.getpid(), "masks": True}
-            case "start":
+            case "start" | "start-as":
                 return self._watch(connection, command or self._start(connection, request))
             case "withdrawn":
                 return {"error": "it was discarded before it began"}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seams.kernel import Service
+from seams.runtime.job_user import JobUser
 from seams.runtime.settings import Settings
 
 
@@ -21,3 +22,10 @@ class Host(Service, name="host"):
     """The files that changed its composition, which may hold keys."""
     keys: Collection[str] = field(default=(), repr=False)
     """The API keys and tokens in its composition. A provider of secrets masks them."""
+    job_user: JobUser | None = None
+    """Whom commands on this host run as, if not the worker's own user."""
+
+    @property
+    def shared_state(self) -> Path:
+        """Like `state`, for what commands must be able to reach."""
+        return self.job_user.folder / "workers" / self.name if self.job_user else self.state

@@ -50,6 +50,7 @@ class ShellEnv(Service, name="shell-env"):
     def __init__(self, host: Host, secrets: Secrets, config: Config) -> None:
         self._worker, self._secrets, self._set = host.name, secrets, config.set
         self._environ = host.settings.environ
+        self._account = host.job_user.variables if host.job_user else {}
         self.inherited = {"PATH": os.defpath} | self.matching(*ALLOWED, *config.allow)
         """The allowed variables of the worker. They describe this host, so they do not travel to another world."""
 
@@ -66,7 +67,7 @@ class ShellEnv(Service, name="shell-env"):
 
     def local(self, spec: ShellSpec) -> dict[str, str]:
         """The whole environment of a command on this host."""
-        return self.inherited | self.named(spec, spec.workspace or spec.cwd)
+        return self.inherited | self._account | self.named(spec, spec.workspace or spec.cwd)
 
     def named(self, spec: ShellSpec, workspace: PurePath) -> dict[str, str]:
         """What a command gets in any world.

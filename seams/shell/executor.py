@@ -31,6 +31,7 @@ class Executor(Shell):
         self.env = ctx[ShellEnv]
         self._ctx = ctx
         self._subprocess = ctx[Subprocess]
+        self._user = ctx[Host].job_user if facts.world is World.HOST else None
         self._own_labels = labels or {}
         self._labels = {**ctx[Host].labels, **self._own_labels}
         self._held: set[Process] = set()
@@ -62,6 +63,8 @@ class Executor(Shell):
             raise ShellError("The command is an empty argv. Name a program.")
         masks = self.env.masks() if spec.masked else None
         prepared = replace(self.prepare(spec), timeout=spec.timeout, key=spec.key, lifetime=spec.lifetime, masks=masks)
+        if self._user:
+            prepared = replace(prepared, user=self._user)
         return _Held(await self._subprocess.start(prepared), self._held)
 
     async def attach(self, handle: str) -> Process | None:

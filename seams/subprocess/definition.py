@@ -10,6 +10,7 @@ from pathlib import Path
 from seams.errors import SeamsError
 from seams.kernel import Service
 from seams.records.runs import Stream
+from seams.runtime.job_user import JobUser
 
 
 class ProcessError(SeamsError):
@@ -98,6 +99,8 @@ class ProcessSpec:
     """
     masks: tuple[bytes, ...] | None = field(default=None, repr=False)
     """Values to hide in its output, if the provider can. It must write them nowhere. With None, it hides nothing."""
+    user: JobUser | None = None
+    """Whom it runs as, if not the worker's user. A provider that cannot do that must refuse it."""
 
 
 class Subprocess(Service, ABC, name="subprocess"):

@@ -9,6 +9,7 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import unquote, urlsplit
 
 from seams.errors import SeamsError, TooLarge, Unavailable
 from seams.keeper.masking import Masker
@@ -19,6 +20,7 @@ from seams.ledger.snapshots import EMPTY, Sighting
 from seams.records.durations import format_duration
 from seams.records.options import Beginning
 from seams.runtime.host import Host
+from seams.runtime.job_user import can_read
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Chunk, Shell, ShellSpec, World
 from seams.shell.env import ShellEnv
@@ -59,8 +61,13 @@ class Preparation:
                 await asyncio.sleep(0.5)
 
     def _environment(self) -> dict[str, str]:
+        """The worker's own git runs with it, so its HOME is never the job user's."""
         env = self._root.get(ShellEnv)
-        return env.local(ShellSpec("", self._folder)) if env else {"PATH": os.environ.get("PATH", os.defpath)}
+        return (
+            env.inherited | env.named(ShellSpec("", self._folder), self._folder)
+            if env
+            else {"PATH": os.environ.get("PATH", os.defpath)}
+        )
 
     async def fill(self, shell: Shell) -> None:
         """Whatever is in the folder is from an earlier try, and goes."""
@@ -72,12 +79,17 @@ class Preparation:
             origin, commit = await self._copy(self._spec.start_from)
         else:
             origin, commit = self._spec.repo, await self._clone(self._spec.repo or "")
+        if user := self._root[Host].job_user:
+            await asyncio.to_thread(user.take, self._folder)
         self._run.memo = self._run.memo.but(origin=origin, commit=commit)
 
     async def _clone(self, repo: str) -> str | None:
         name, secrets = self._spec.repo_secret, self._root[Secrets]
         if (secret := secrets.get(name) if name else None) is None and name:
             raise SeamsError(f"The worker {self._run.worker} holds no secret {name}. Add it with `seams secret`.")
+        user, here = self._root[Host].job_user, unquote(urlsplit(repo).path) if repo.startswith("file:") else repo
+        if user and here.startswith("/") and not can_read(user, Path(here)):
+            raise Unprepared(f"Cloning {repo} failed: the job user {user.name} cannot read it.")
         mirrors = Mirrors(self._root[Host].state, self._environment())
         try:
             async with asyncio.timeout(TIMEOUT.total_seconds()):

@@ -1,6 +1,7 @@
 """A run's `save` and `fetch`: files cross machines as snapshots."""
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
@@ -71,6 +72,10 @@ class Transfer:
         self._folder = Folder(folders.root, *folders.cwd.relative_to(folders.root).parts)
         self._snapshots, self._synced = Snapshots(self._ledger, self._store, self._patiently), synced
         self._moved_at = time.monotonic()
+        self._user, self._top = root[Host].job_user, folders.root
+        # The worker moves the files with its own rights, so only in folders that it has made.
+        if self._user and not run.spec.get("workspace") and os.path.isabs(run.spec.get("cwd") or ""):
+            raise SeamsError("On a worker with a job user, save and fetch need a workspace, or no cwd of your own.")
 
     def _patient(self) -> bool:
         return not self._stopped() and time.monotonic() - self._moved_at < PATIENCE * self._ledger.grace
@@ -96,6 +101,8 @@ class Transfer:
                 kept = await snapshot_of(self._ledger, self._store, run_id, self._patiently)
                 if kept != EMPTY:
                     await self._snapshots.restore(kept, self._folder, synced=self._synced)
+        if self._user:
+            await asyncio.to_thread(self._user.take, self._top)
 
     async def save(self) -> str | None:
         """Returns a remark for the run's owner, if there is one to make."""

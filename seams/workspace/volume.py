@@ -6,6 +6,7 @@ from pathlib import Path
 from seams.kernel import Service
 from seams.records.options import Place
 from seams.runtime.home import Home
+from seams.runtime.job_user import JobUser
 from seams.tools.definition import Folders
 
 
@@ -13,9 +14,13 @@ from seams.tools.definition import Folders
 class Volume(Service, name="volume"):
     name: str
     path: Path
+    user: JobUser | None = None
+    """Who owns its workspaces, if not the worker."""
 
     @classmethod
-    def in_home(cls, home: Home) -> "Volume":
+    def in_home(cls, home: Home, user: JobUser | None = None) -> "Volume":
+        if user:
+            return cls(f"{home.volume()}-jobs", user.folder / "workspaces", user)
         return cls(home.volume(), home.path / "workspaces")
 
     def folders(self, place: Place) -> Folders:
@@ -30,4 +35,6 @@ class Volume(Service, name="volume"):
         folders = self.folders(place)
         if place.workspace:
             folders.root.mkdir(parents=True, exist_ok=True)
+            if self.user and folders.root.stat().st_uid != self.user.uid:
+                self.user.take(folders.root)
         return folders

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import signal
 import subprocess
 import tomllib
 from contextlib import ExitStack, suppress
@@ -139,7 +140,9 @@ def fleet(services, tmp_path_factory, postgres):
 
         def start(name, service, *flags):
             settings = {variable: local(value) for variable, value in services[service]["environment"].items()}
-            return fleet.start(name, *map(local, services[service]["command"]), *flags, **settings)
+            settings.pop("SEAMS_HOME", None)
+            command = [word for word in services[service]["command"] if word not in ("--job-user", "seams")]
+            return fleet.start(name, *map(local, command), *flags, **settings)
 
         def healthy(service, environ):
             form, *check = map(local, services[service]["healthcheck"]["test"])
@@ -196,6 +199,18 @@ def test_logs_follow_a_job_through_s3_and_an_api_that_shares_no_disk_and_is_kill
     filer = f"http://127.0.0.1:{fleet.s3.ports['filer.port']}/buckets/seams/spills/{spill}/"
     assert httpx.get(filer, headers={"Accept": "application/json"}, trust_env=False).json()["Entries"]
     assert httpx.get(f"http://127.0.0.1:{fleet.relay.port}/seams/", trust_env=False).status_code == 403
+
+
+def test_a_worker_that_is_stopped_lets_its_job_finish_first(fleet, tmp_path):
+    job = fleet.reach(fleet.job(f"until [ -e {tmp_path}/gate ]; do sleep 0.1; done; echo whole"), "running")
+    [worker] = [each for each in fleet.workers if each.name == job["worker"]]
+    worker.signal(signal.SIGTERM)
+    until(lambda: any(each["draining"] for each in fleet.get("/workers")["items"]))
+    assert fleet.finish(fleet.job("true"))["worker"] != worker.name and worker.alive
+    (tmp_path / "gate").touch()
+    until(lambda: not worker.alive)
+    assert (fleet.show(job)["stdout"]["preview"], worker.process.exitcode) == ("whole\n", 0)
+    fleet.await_worker(worker.start())
 
 
 def test_two_schedulers_fire_once_and_replicas_share_their_workspaces(fleet):

@@ -16,16 +16,18 @@ from seams.files.providers.search import DiskSearch
 from seams.kernel import Context
 from seams.records.images import MAX_IMAGE_BYTES, ImageFile, media_type_of
 from seams.runtime import atomic_files
+from seams.runtime.host import Host
+from seams.runtime.job_user import JobUser, acting_as
 from seams.sandbox.definition import Sandbox
 
-inject = (Sandbox,)
+inject = (Host, Sandbox)
 
 T = TypeVar("T")
 
 
 class LocalFiles(Files):
-    def __init__(self, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, user: JobUser | None = None) -> None:
+        self._sandbox, self._user = sandbox, user
 
     async def read(self, access: Access, path: str, first: int = 1, count: int = 2000) -> Excerpt:
         def read(disk: Disk) -> Excerpt:
@@ -70,8 +72,13 @@ class LocalFiles(Files):
         return await self._on_disk(access, search.path, lambda disk: DiskSearch(disk, search).grep(grep))
 
     async def _on_disk(self, access: Access, path: str, work: Callable[[Disk], T]) -> T:
+        def as_commands_would() -> T:
+            disk = Disk(access, self._sandbox.hidden())
+            with acting_as(self._user):
+                return work(disk)
+
         try:
-            return await asyncio.to_thread(lambda: work(Disk(access, self._sandbox.hidden())))
+            return await asyncio.to_thread(as_commands_would)
         except OSError as error:
             raise FileError(f"{path:.200}: {error.strerror}.") from None
         except ValueError as error:  # A NUL in the path, or a lone surrogate in the text.
@@ -113,7 +120,7 @@ def _write(disk: Disk, path: str, content: str) -> str | None:
 
 
 def _store(entry: Entry, data: bytes) -> None:
-    if entry.status and not os.access(entry.name, os.W_OK, dir_fd=entry.folder):
+    if entry.status and not os.access(entry.name, os.W_OK, dir_fd=entry.folder, effective_ids=True):
         raise FileError(f"{entry.path} is write-protected. Change its permissions first.")
     with atomic_files.replacing(entry.name, 0o666, entry.folder) as file:
         if entry.status:
@@ -124,4 +131,4 @@ def _store(entry: Entry, data: bytes) -> None:
 
 
 def apply(ctx: Context, config: object) -> None:
-    ctx.provide(Files, LocalFiles(ctx[Sandbox]))
+    ctx.provide(Files, LocalFiles(ctx[Sandbox], ctx[Host].job_user))

@@ -9,6 +9,7 @@ from seams import kernel
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.runtime.host import Host
+from seams.runtime.job_user import acting_as
 from seams.sandbox.definition import Confinement, Sandbox, SandboxError, is_hidden
 from seams.sandbox.private import private_paths
 from seams.subprocess.probe import probe
@@ -19,8 +20,6 @@ inject = (Host,)
 
 _ISOLATED = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"]
 _NESTED = ["--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
-# Root needs this to map itself into the nested sandbox, which drops it again.
-_MAY_NEST = ["--cap-add", "CAP_SETFCAP"] if os.getuid() == 0 else []
 _OWN = {Path("/dev"): "--dev", Path("/proc"): "--proc", Path("/tmp"): "--tmpfs", Path("/run"): "--tmpfs"}
 
 
@@ -34,7 +33,9 @@ class Bubblewrap(Sandbox):
     def __init__(self, host: Host, config: Config) -> None:
         self._host, self._hide = host, config.hide
         self._program = shutil.which(config.program, path=host.settings.environ.get("PATH"))
-        self._nests = False
+        self._nests, self._user = False, host.job_user
+        # Root needs this to map itself into the nested sandbox, which drops it again.
+        self._may_nest = ["--cap-add", "CAP_SETFCAP"] if os.getuid() == 0 and not self._user else []
 
     async def check(self) -> None:
         if not self._program:
@@ -43,9 +44,11 @@ class Bubblewrap(Sandbox):
         own = [word for path, kind in _OWN.items() for word in (kind, str(path))]
         nothing = ["/bin/sh", "-c", ":"]  # not from the PATH, whose folders the sandbox may hide
         outer = [self._program, *_ISOLATED, "--unshare-net", "--ro-bind", "/", "/", *own]
-        if not (cannot_nest := await probe([*outer, *_MAY_NEST, self._program, *_NESTED, *nothing])):
+        if not (
+            cannot_nest := await probe([*outer, *self._may_nest, self._program, *_NESTED, *nothing], user=self._user)
+        ):
             self._nests = True
-        elif problem := await probe([*outer, *nothing]):
+        elif problem := await probe([*outer, *nothing], user=self._user):
             self.unavailable = f"bubblewrap does not work here ({problem}). Allow unprivileged user namespaces."
         else:
             log.warning(
@@ -67,7 +70,7 @@ class Bubblewrap(Sandbox):
         if self._nests and (protected := confinement.protected(hidden)):
             # Another command can swap these paths for symlinks before they are mounted. Mounted from outside, that
             # would let any of the host's folders in. From inside, there is nothing more to reach.
-            words += [*_MAY_NEST, "--", self._program, *_NESTED, *_protecting(protected, confinement.root(hidden))]
+            words += [*self._may_nest, "--", self._program, *_NESTED, *_protecting(protected, confinement.root(hidden))]
         return [*words, "--chdir", os.path.realpath(cwd), "--"]
 
     def _mounts(self, confinement: Confinement, hidden: set[Path]) -> list[str]:
@@ -84,7 +87,9 @@ class Bubblewrap(Sandbox):
             mounts[resolver] = ["--ro-bind-try", str(resolver)]
         sealed = []
         for path in sorted(hidden):
-            if is_hidden(path.parent, workspace, hidden) or not path.exists():
+            with acting_as(self._user):
+                there = os.path.exists(path)
+            if is_hidden(path.parent, workspace, hidden) or not there:
                 continue
             mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
             sealed += ["--remount-ro", str(path)] if path.is_dir() else []

@@ -145,6 +145,9 @@ class KeeperClient(Subprocess):
             "relay": spec.relay,
             "masks": None if spec.masks is None else _encoded(spec.masks),
         }
+        if spec.user:
+            # An older keeper would pass over the field, and it refuses an operation that it does not know.
+            request |= {"op": "start-as", "user": [spec.user.uid, spec.user.gid, *spec.user.groups]}
         try:
             if problem := (await self.ask(request)).get("error"):
                 raise ProcessError(f"Cannot start the command: {problem}.")

@@ -17,13 +17,14 @@ from seams import kernel
 from seams.kernel import Context
 from seams.records.durations import Duration
 from seams.records.ids import SessionId, new_id
+from seams.runtime.host import Host
 from seams.sandbox.definition import Confinement, Sandbox
 from seams.shell.definition import ShellSpec
 from seams.shell.env import ShellEnv
 from seams.subprocess.definition import Process, ProcessSpec, Subprocess
 from seams.terminal.definition import Screen, Terminal, TerminalError, Terminals
 
-inject = (Subprocess, ShellEnv, Sandbox)
+inject = (Host, Subprocess, ShellEnv, Sandbox)
 
 UNREAD_BYTES = 1 << 20
 MAX_LINE_BYTES = 4000
@@ -205,7 +206,8 @@ class Ptys(Terminals):
         master, slave = os.openpty()
         try:
             termios.tcsetwinsize(master, ROWS_AND_COLUMNS)
-            process = await self._ctx[Subprocess].start(ProcessSpec(argv, spec.cwd, env, terminal=os.ttyname(slave)))
+            shell = ProcessSpec(argv, spec.cwd, env, terminal=os.ttyname(slave), user=self._ctx[Host].job_user)
+            process = await self._ctx[Subprocess].start(shell)
         except BaseException:
             os.close(master)
             raise

@@ -1,0 +1,87 @@
+"""`seams worker --job-user`. Functions need a Python that the user can reach, and `bin/check-fleet compose` has one."""
+
+import os
+import pwd
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.command_line import ForkedCommandLine
+from support.fleet import Fleet
+from support.model import ScriptedModel, call
+from support.repositories import repository
+
+from seams.runtime.job_user import FOLDERS
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+USER = pwd.getpwnam("daemon")
+
+
+@pytest.fixture(scope="module")
+def fleet(postgres, redis_server):
+    """In a folder that is open to all, so that only the worker's own care protects its home."""
+    with tempfile.TemporaryDirectory(prefix="seams-test-", dir="/var/tmp") as top, ScriptedModel() as model:
+        os.chmod(top, 0o755)
+        with Fleet(top, postgres.new_database(), redis_server.url, model) as fleet:
+            (home := Path(top, "worker")).mkdir()
+            (home / ".env").write_text("SEAMS_WEBHOOK_HOSTS=private.invalid\n")
+            fleet.role = fleet.worker("worker", "--job-user", USER.pw_name, wait=False)
+            fleet.scheduler(), fleet.api(), fleet.await_worker(fleet.role)
+            yield fleet
+        shutil.rmtree(FOLDERS / (home / "volume").read_text())
+
+
+def said(fleet, command, **options):
+    run = fleet.finish(fleet.job(command, **options))
+    assert run["state"] == "succeeded", run
+    return run["stdout"]["preview"]
+
+
+@pytest.mark.parametrize("options", [{}, {"workspace": "w"}, {"sandbox": "workspace-write"}])
+def test_a_job_is_that_user_and_owns_its_folder(fleet, options):
+    command = "id -un; id -G; echo $HOME; mkdir -p a && touch a/b; stat -c %U . >/dev/stdout"
+    assert said(fleet, command, **options).split() == [USER.pw_name, str(USER.pw_gid), USER.pw_dir, USER.pw_name]
+
+
+def test_a_job_reads_neither_the_home_nor_the_environment_of_its_worker(fleet):
+    home = fleet.role.home
+    assert said(fleet, f"cat {home}/.env /proc/{fleet.role.pid}/environ 2>&1; true").count("Permission denied") == 2
+    inside = fleet.finish(fleet.job("ls", cwd=str(home / "workers")))
+    assert inside["exit_code"] == 126 and "cannot enter" in inside["stderr"]["preview"]
+    saving = fleet.finish(fleet.job("true", cwd=str(home), save=[".env"]))
+    assert saving["state"] == "failed" and "need a workspace" in saving["error"]
+
+
+def test_what_is_fetched_or_cloned_is_the_users(fleet, tmp_path):
+    first = fleet.finish(fleet.job("mkdir d; echo one > d/a", save=["d"]))
+    for options in ({}, {"workspace": "w"}):
+        assert said(fleet, "echo two >> d/a; touch d/b; cat d/a", fetch=[first["id"]], **options) == "one\ntwo\n"
+    origin = repository(fleet.folder / "origin")
+    assert said(fleet, "echo two >> a; git add a; git status --short", repo=str(origin)) == "M  a\n"
+    closed = repository(fleet.role.home / "closed")
+    assert "cannot read it" in fleet.finish(fleet.job("true", repo=str(closed)))["error"]
+
+
+def test_an_unconfined_agents_tools_have_the_users_rights(fleet):
+    fleet.model.script(
+        "as-user",
+        call("write", path="new/note", content="mine\n"),
+        call("read", path=str(fleet.role.home / ".env")),
+        call("terminal_open", command="id -un > who; echo ready"),
+        call("bash", command="until [ -s who ]; do sleep 0.1; done; echo $(cat who) $(stat -c %U new new/note)"),
+        "Done.",
+    )
+    turn = fleet.finish(fleet.ask("as-user"))
+    events = str(fleet.events(turn))
+    assert "Permission denied" in events and "private.invalid" not in events
+    assert " ".join([USER.pw_name] * 3) in events, events
+
+
+def test_a_job_is_ended_with_all_that_it_started(fleet):
+    assert fleet.finish(fleet.job("setsid sleep 60 & sleep 60", timeout=0.2))["reason"] == "timeout"
+
+
+@pytest.mark.parametrize(("name", "said"), [("nobody-at-all", "no user"), ("root", "without rights")])
+def test_a_user_who_would_not_do_is_refused(tmp_path, name, said):
+    assert said in ForkedCommandLine(tmp_path)("worker", "--job-user", name, code=1).stderr
