@@ -167,6 +167,7 @@ def trial(folder, seed, sessions, faults, *, s3=False, gap=1.5):
         def suffer(fault, place):
             with free[place]:
                 workers.suffer(fault, place)
+                time.sleep(gap)  # a turn that five workers in a row die under, with no result between, is failed
 
         with ThreadPoolExecutor(8) as pool:
             for turn, fault in enumerate(plan):
