@@ -19,6 +19,7 @@ COMMANDS = {
     "approvals": "approvals approve deny",
     "schedules": "schedule",
     "workflows": "workflow signal",
+    "sets": "apply",
     "webhooks": "webhook",
     "sessions": "session",
     "limits": "limit",

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from seams.ledger import limits
+from seams.ledger import limits, sets
 from seams.records.base import Page
 from seams.records.limits import Limit, LimitSpec
 
@@ -24,4 +24,4 @@ async def set_limit(name: str, spec: LimitSpec, service: Service) -> Limit:
 
 @router.delete("/{name:path}", status_code=204)
 async def delete_limit(name: str, service: Service) -> None:
-    await service.ledger.awrite(limits.remove_limit, name)
+    await service.ledger.awrite(sets.remove_limit, name)

@@ -62,11 +62,7 @@ async def get_workflow(name: str, service: Service) -> Workflow:
     return await service.ledger.aread(read)
 
 
-@router.put("/workflows/{name}")
-async def keep_workflow(
-    name: Name, spec: WorkflowSpec, origin: From, service: Service, dry_run: bool = False
-) -> Workflow:
-    """Keep it, and make its schedule match. With `dry_run`, the answer is the same and nothing changes."""
+async def examined_for_keeping(service: Backend, name: str, spec: WorkflowSpec) -> tuple[Checked, list[str]]:
     if spec.name not in (None, name):
         raise InvalidInput(f"name: it is {spec.name!r}, but the path says {name!r}. Make them agree.")
     service.allow(*spec.webhooks())
@@ -75,6 +71,15 @@ async def keep_workflow(
     flow, warnings = await asyncio.to_thread(_examined, spec, {} if spec.schedule else None)
     if spec.trigger and not LocalSecrets(service.settings).get(secret := spec.trigger.secret):
         warnings.append(f"trigger.secret: the API holds no {secret}, and refuses deliveries. See `seams secret set`.")
+    return flow, warnings
+
+
+@router.put("/workflows/{name}")
+async def keep_workflow(
+    name: Name, spec: WorkflowSpec, origin: From, service: Service, dry_run: bool = False
+) -> Workflow:
+    """Keep it, and make its schedule match. With `dry_run`, the answer is the same and nothing changes."""
+    flow, warnings = await examined_for_keeping(service, name, spec)
     kept = await service.ledger.awrite(workflows.apply, name, flow, origin.by, dry_run)
     return kept.model_copy(update={"warnings": [*kept.warnings, *warnings]})
 

@@ -108,6 +108,7 @@ class Client:
     backfill = _blocking(AsyncClient.backfill)
     delete_schedule = _blocking(AsyncClient.delete_schedule)
     preview = _blocking(AsyncClient.preview)
+    apply = _blocking(AsyncClient.apply)
     apply_workflow = _blocking(AsyncClient.apply_workflow)
     workflows = _blocking(AsyncClient.workflows)
     get_workflow = _blocking(AsyncClient.get_workflow)

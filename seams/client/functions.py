@@ -69,11 +69,15 @@ async def start_workflow(
     return run, signature_of(as_workflow(found.function).function, 1).result.load if found.function else None
 
 
-async def keep_workflow(api: Connection, given: Any, dry_run: bool) -> Any:
+async def for_keeping(api: Connection, given: Any) -> tuple[str, dict[str, Any]]:
+    """Its name and its request, with its code sent."""
     found, body = await _workflow(api, given)
-    body["function"] = await code.call_of(api, found, {})
-    path = f"/python-workflows/{segment(body.get('name') or found.name)}"
-    return await api.call("PUT", path, body, query={"dry_run": dry_run or None})
+    return body.get("name") or found.name, body | {"function": await code.call_of(api, found, {})}
+
+
+async def keep_workflow(api: Connection, given: Any, dry_run: bool) -> Any:
+    name, body = await for_keeping(api, given)
+    return await api.call("PUT", f"/python-workflows/{segment(name)}", body, query={"dry_run": dry_run or None})
 
 
 async def correction(api: Connection, run: Run, file: str | os.PathLike[str]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def zoned(timing: Fields) -> dict[str, Any]:
 async def add_schedule(api: Connection, fields: Fields, key: str | None, instants: Fields = NONE) -> Schedule:
     """`instants` are what fields such as `at="17:30"` mean now. Tomorrow that is another, and the request the same."""
     asked = given(await uploaded(api, fields, key))
-    own = _with_target(api, zoned({**asked, **instants}))
+    own = with_target(api, zoned({**asked, **instants}))
     if not own.keys() & TARGETS:
         raise InvalidInput("Give a command to run, a prompt to ask, or a workflow to start.")
     return Schedule.model_validate(await api.create("/schedules", body(ScheduleSpec, own), key, asked))
@@ -61,7 +61,7 @@ async def backfill(api: Connection, schedule: str, span: Fields, key: str | None
 
 
 def schedule_changes(api: Connection, fields: Fields) -> dict[str, Any]:
-    changes = _with_target(api, given(fields)) | {name: None for name, value in fields.items() if value is None}
+    changes = with_target(api, given(fields)) | {name: None for name, value in fields.items() if value is None}
     if not changes:
         raise InvalidInput("Give at least one field to change.")
     for name in {"in", "every", "jitter"} & changes.keys():
@@ -69,7 +69,7 @@ def schedule_changes(api: Connection, fields: Fields) -> dict[str, Any]:
     return dict(to_jsonable_python(changes))
 
 
-def _with_target(api: Connection, fields: Fields) -> dict[str, Any]:
+def with_target(api: Connection, fields: Fields) -> dict[str, Any]:
     """The schedule's own fields, with `run` or `ask` and the remaining options gathered into `job` or `turn`."""
     names = {name.removesuffix("_") for name in ScheduleSpec.model_fields}
     own = {name: value for name, value in fields.items() if name in names}

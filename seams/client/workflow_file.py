@@ -48,7 +48,7 @@ def _as_typed(node: Node) -> Node:
     return node.map(lambda each: each if each.spelling == templates.as_text(each.value) else each.as_text())
 
 
-def _tidied(node: Node) -> Node:
+def tidied(node: Node) -> Node:
     """A mapping of options. One left empty is not set, and one word will do for a list of one."""
     if not isinstance(node.value, dict):
         return node
@@ -57,9 +57,9 @@ def _tidied(node: Node) -> Node:
         if field in ("inputs", "for_each"):
             child = _as_typed(child)
         elif field in ("defaults", "webhook"):
-            child = _tidied(child)
+            child = tidied(child)
         elif field == "steps" and isinstance(child.value, dict):
-            child = replace(child, value={name: _tidied(step) for name, step in child.value.items()})
+            child = replace(child, value={name: tidied(step) for name, step in child.value.items()})
         elif field in LISTS and not isinstance(child.value, list | dict | None):
             child = replace(child, value=[child])
         if child.value is None and field == "for_each":
@@ -99,7 +99,7 @@ class WorkflowFile:
         if isinstance(definition, Mapping):
             self.spec, self._folder = WorkflowSpec.parse(definition), Path()
         else:
-            self._root, self._folder = _tidied(yamlfile.read(path := Path(definition))), path.parent
+            self._root, self._folder = tidied(yamlfile.read(path := Path(definition))), path.parent
             if not isinstance(self._root.value, dict):
                 raise self._root.error("a workflow is a mapping with `steps`, as in steps: {hello: {run: echo hi}}")
             self.spec = self._root.validate(WorkflowSpec)

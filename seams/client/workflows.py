@@ -20,6 +20,7 @@ from seams.workspace.folders import Folder
 
 if TYPE_CHECKING:
     from seams.client.workflow_file import Definition
+    from seams.records.sets import AppliedSet
 
 
 def names_a_function(given: object) -> bool:
@@ -72,6 +73,14 @@ class Workflows(Calls):
         with draft.locating():
             kept = await self.connection.call("PUT", path, draft.spec.stored(), query=query)
         return Workflow.model_validate(draft.answered(kept))
+
+    async def apply(
+        self, folder: str | os.PathLike[str], *, set: str | None = None, prune: bool = False, dry_run: bool = False
+    ) -> "AppliedSet":
+        """Make the service match a folder of workflows, schedules and limits. `set` defaults to the folder's name."""
+        from seams.client import set_folder
+
+        return await set_folder.apply(self.connection, Path(folder), set, prune, dry_run)
 
     async def workflows(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Workflow]:
         return await self._page(Workflow, "/workflows", limit, cursor)

@@ -13,6 +13,7 @@ from seams.ledger.monitoring.tables import samples, tallies
 from seams.ledger.runs.tables import attempts, grants, run_tags, runs
 from seams.ledger.schedules.tables import schedules
 from seams.ledger.sessions.tables import events, inbox, passages, sessions
+from seams.ledger.sets.tables import made_by_sets
 from seams.ledger.snapshots.tables import blobs, folders, marks, pack_uses, packs, series, snapshots
 from seams.ledger.storage.tables import storage
 from seams.ledger.waits.tables import waits
@@ -35,6 +36,7 @@ __all__ = [
     "grants",
     "inbox",
     "limits",
+    "made_by_sets",
     "marks",
     "metadata",
     "meters",

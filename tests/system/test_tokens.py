@@ -47,11 +47,8 @@ def may(scope, method, path):
         return False
     if method == "GET" or path == "/schedules/preview":
         return scope in ("read", "submit")
-    for_admins = path.startswith(("/limits", "/workers", "/workspaces", "/sessions/rebuild")) or (method, path) == (
-        "DELETE",
-        "/sessions/{id}",
-    )
-    return scope == "submit" and not for_admins
+    for_admins = path.startswith(("/limits", "/sets", "/workers", "/workspaces", "/sessions/rebuild"))
+    return scope == "submit" and not for_admins and (method, path) != ("DELETE", "/sessions/{id}")
 
 
 @pytest.mark.parametrize("fleet", ["sqlite"], indirect=True)

@@ -1,6 +1,6 @@
 """Limits that hold across all workers."""
 
-from seams.ledger.limits.queries import all_meters, starts_since
+from seams.ledger.limits.queries import all_meters, every, starts_since
 from seams.ledger.limits.transitions import (
     MAX_WOKEN,
     admit,
@@ -25,6 +25,7 @@ __all__ = [
     "all_meters",
     "call_next",
     "charge",
+    "every",
     "forget_idle",
     "listing",
     "narrowest",

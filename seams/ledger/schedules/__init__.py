@@ -1,7 +1,7 @@
 """Schedules, and turning their occurrences into runs."""
 
 from seams.ledger.schedules.occurrences import ADOPTED_WITHIN, FIRED_AT_ONCE, backfill, fire_due, trigger
-from seams.ledger.schedules.queries import ScheduleRow, get, id_in_runs, next_due, remove
+from seams.ledger.schedules.queries import ScheduleRow, get, id_in_runs, named, next_due, remove
 from seams.ledger.schedules.transitions import (
     add_schedule,
     create_follow_up,
@@ -26,6 +26,7 @@ __all__ = [
     "fire_due",
     "get",
     "id_in_runs",
+    "named",
     "next_due",
     "page",
     "pause_schedule",
