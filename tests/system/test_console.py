@@ -12,6 +12,7 @@ from support.browser import Console, chromium
 from support.fleet import TOKEN
 from support.model import Reply, ScriptedModel, call
 from support.receiver import Receiver
+from support.repositories import repository
 from support.service import service
 from support.waiting import until
 
@@ -279,3 +280,14 @@ def test_the_keyboard_reaches_a_run_and_the_charts_count_what_ended(console, fle
     console.shows(run["id"], ".crumbs")
     console.page.keyboard.type("go")
     console.shows(re.compile(r"^[1-9]\d* succeeded"), ".legend li")
+
+
+def test_a_run_shows_its_commit_and_its_changes_as_text(console, fleet, tmp_path):
+    job = fleet.finish(fleet.job('echo "$X" > page', repo=str(repository(tmp_path)), env={"X": HOSTILE}))
+    console.visit(f"runs/{job['id']}")
+    console.shows(job["commit"][:12])
+    console.press("Show the changes")
+    console.shows(f"+{HOSTILE}")
+    with console.page.expect_download() as download:
+        console.press("Download the patch", "link")
+    assert Path(download.value.path()).read_bytes() == fleet.http.get(f"/runs/{job['id']}/diff").content

@@ -18,6 +18,7 @@ import {
   Table,
   Time,
 } from "../parts/basics.js";
+import { Changes } from "../parts/changes.js";
 import { Steps } from "../parts/graph.js";
 import { Log, spillId } from "../parts/log.js";
 import { Markdown } from "../parts/markdown.js";
@@ -63,6 +64,8 @@ function factsOf(run) {
     Took: took(run),
     Worker: run.worker,
     Provider: run.provider,
+    Commit: run.commit && html`<code title=${run.commit}>${run.commit.slice(0, 12)}</code>`,
+    Folder: run.folder_note,
     "Exit code": run.exit_code,
     Signal: run.signal,
     Attempt: run.attempt > 1 && run.attempt,
@@ -198,6 +201,7 @@ function Details({ why, query }) {
         ? html`<${run.function ? Calls : Steps} run=${run} query=${query} />`
         : html`<${Files} run=${run} cursor=${query.cursor} />`
     }
+    <${Changes} key=${run.id} run=${run} />
     <${Webhooks} key=${run.state} run=${run} />
     <${Slot} name="run.panel" props=${{ run }} />
   `;
