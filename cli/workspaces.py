@@ -38,4 +38,5 @@ def rm(name: str) -> None:
 def release(name: str) -> None:
     """Free one from a lost volume, so that its runs start in an empty folder."""
     clients.client().release_workspace(name)
-    terminal.say(f"{name} is released. Its next run starts in an empty folder.")
+    kept = "from its snapshot if that is current, and otherwise " if name.startswith("ses_") else ""
+    terminal.say(f"{name} is released. Its next run starts {kept}in an empty folder.")

@@ -53,8 +53,7 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It is left for a worker of a newer release, which knows the option {', '.join(newer)}."
         case Reason.NO_WORKER if volume := fleet.lost_volume(tx, row.route):
             folder = snapshots.find_folder(tx, row.options.workspace or "")
-            follows = " If the folder's snapshot is current, it goes on from that by itself, after the grace."
-            return _stranded(row, volume, bool(verdicts)) + (follows if folder and not folder.unkept else "")
+            return _stranded(row, volume, bool(verdicts), follows=bool(folder and not folder.unkept))
         case Reason.NO_WORKER if not verdicts:
             return "No worker is running. It starts when one joins: `seams up`, or `seams worker`."
         case Reason.NO_WORKER:
@@ -73,13 +72,21 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It waits for {keys or 'the steps before it'} to end."
 
 
-def _stranded(row: RunRow, volume: str, any_worker: bool) -> str:
-    if row.options.workspace and not row.spec.get("volume"):
-        remedy = f"`seams workspace release {row.options.workspace}` lets it go on in an empty folder"
+def _stranded(row: RunRow, volume: str, any_worker: bool, *, follows: bool) -> str:
+    release = f"`seams workspace release {row.options.workspace}` lets it go on in an empty folder"
+    if not row.options.workspace or row.spec.get("volume"):
+        remedy = (
+            f"If that is gone for good, end the run with `seams cancel {row.id}`, since it names that volume itself."
+        )
+    elif follows:
+        remedy = (
+            "After the grace it goes on elsewhere by itself, from its folder's snapshot. "
+            f"If a worker of the first release has had the folder since, it stays, and {release}."
+        )
     else:
-        remedy = f"end the run with `seams cancel {row.id}`, since it names that volume itself"
+        remedy = f"If that is gone for good, {release}."
     first = "" if any_worker else "No worker is running. It starts when one joins: `seams up`, or `seams worker`. "
-    return f"{first}It waits for the volume {volume}, which has no live worker. If that is gone for good, {remedy}."
+    return f"{first}It waits for the volume {volume}, which has no live worker. {remedy}"
 
 
 def time_left(tx: Tx, row: RunRow) -> str:
