@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from seams.errors import SeamsError, Unavailable
 from seams.ledger import Fenced, runs
@@ -85,6 +85,16 @@ class JobFiles:
             await self._unless_stopped(
                 run_setup(self._place.root, self._shell, setup, fresh=self._spec.clones and not self._spec.fetch)
             )
+        elif self._own and (after_move := self._run.memo.setup):
+            await self._unless_stopped(self._own.set_up(partial(self._try_setup, replace(command, command=after_move))))
+
+    async def _try_setup(self, setup: ShellSpec) -> str | None:
+        """The job goes on after a failure, as a turn does."""
+        try:
+            await run_setup(self._place.root, self._shell, setup, fresh=False)
+        except Unprepared as error:
+            return str(error)
+        return None
 
     async def _unless_stopped(self, work: Awaitable[None], *, timed: bool = True) -> None:
         """No keeper watches this work, so the job's `timeout` is held here."""

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from seams.agent.turn import AgentTurn
 from seams.errors import SeamsError
 from seams.kernel import Context
-from seams.ledger import Fenced, Ledger, beginnings, sessions, snapshots
+from seams.ledger import Fenced, Ledger, beginnings, snapshots
 from seams.ledger.runs import Claim, RunRow
 from seams.workspace.preparation import Preparation, run_setup
 
@@ -33,21 +33,22 @@ async def begin_folder(root: Context, run: RunRow, turn: AgentTurn, fetch: Calla
     return [news] if news else []
 
 
-async def set_up_after_move(root: Context, run: RunRow, turn: AgentTurn) -> None:
+async def set_up_after_move(root: Context, turn: AgentTurn) -> None:
     """A failure is the agent's to deal with, and goes into its inbox."""
     ledger, name = root[Ledger], turn.spec.workspace or ""
-    if not turn.spec.setup or await ledger.consult(snapshots.find_folder, name) is None:
+    if not turn.spec.setup or not turn.own or await ledger.consult(snapshots.find_folder, name) is None:
         return
+
+    async def set_up() -> str | None:
+        try:
+            return await _set_up(root, turn, fresh=False)
+        except Fenced:
+            raise
+        except SeamsError as error:
+            return f"Your folder has moved, and what was not stored could not be brought back. {error}"
+
     await turn.folders()
-    if not ((folder := await ledger.consult(snapshots.find_folder, name)) and folder.moved):
-        return
-    try:
-        news = await _set_up(root, turn, fresh=False)
-    except Fenced:
-        raise
-    except SeamsError as error:
-        news = f"Your folder has moved, and what was not stored could not be brought back. {error}"
-    await ledger.insist(sessions.note_setup, Claim.of(run), news)
+    await turn.own.folder.set_up(set_up)
 
 
 async def _set_up(root: Context, turn: AgentTurn, *, fresh: bool) -> str | None:

@@ -158,7 +158,7 @@ class TurnRunner:
             ).notes
         elif self._files:
             await self._files.lay_out_again(turn)
-        await set_up_after_move(self._root, self._run, turn)
+        await set_up_after_move(self._root, turn)
         said = [UserSaid(text=storable(note), source="context") for note in notes]
         await self._journal.begin(turn.preset.config.budget, said, known)
 

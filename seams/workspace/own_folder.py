@@ -80,6 +80,20 @@ class OwnFolder:
             return Sighting(self.name, at, unkept=storable(str(error)).rstrip("."))
         return Sighting(self.name, at, self._last)
 
+    async def set_up(self, setup: Callable[[], Awaitable[str | None]]) -> None:
+        """If it has moved since it was last set up. `setup` returns what the agent should be told of a failure.
+
+        The runs that share the folder wait for each other here, so that none works beside a `setup`.
+        """
+        if await self._has_moved():
+            async with _locked(self._path):
+                if await self._has_moved():
+                    await self._ledger.insist(sessions.note_setup, self._claim, await setup())
+
+    async def _has_moved(self) -> bool:
+        folder = await self._ledger.consult(snapshots.find_folder, self.name)
+        return bool(folder and folder.moved)
+
     async def _entry(self) -> sessions.Entry | None:
         return await self._ledger.insist(sessions.enter_folder, self._claim, self._volume.name, self._path.is_dir())
 

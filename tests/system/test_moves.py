@@ -1,5 +1,6 @@
 """A session's folder follows it between workers that each have their own disk."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -31,7 +32,12 @@ def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("moves")
     with Redis() as redis, ScriptedModel() as model:
         model.respond("sh: ", reply)
-        with Fleet(folder, f"sqlite:///{folder / 'ledger.db'}", redis.url, model, LEAN, **SETTINGS) as fleet:
+        hook = {"hooks": [{"type": "command", "command": "echo ran >> hooked"}]}
+        hooks = dict.fromkeys(("UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"), (hook,))
+        (folder / "hooks.json").write_text(json.dumps({"hooks": hooks}))
+        row = {"id": "hooks", "plugin": "hooks-claude", "config": {"file": str(folder / "hooks.json")}}
+        rows = LEAN + f"- {json.dumps({'id': 'hooked', 'plugin': 'agent', 'config': {'plugins': [row]}})}\n"
+        with Fleet(folder, f"sqlite:///{folder / 'ledger.db'}", redis.url, model, rows, **SETTINGS) as fleet:
             fleet.api(), fleet.scheduler()
             fleet.workers = {name: fleet.worker(name, "--label", f"at={name}", wait=False) for name in "ab"}
             for worker in fleet.workers.values():
@@ -73,6 +79,7 @@ def test_folders_leave_a_lost_worker_only_from_a_current_snapshot(fleet):
     assert (moved["worker"], moved["answer"]) == ("b", ".gitignore by-job empty/ link@ tool*")
     assert any("left behind: a.tmp" in each["data"]["text"] for each in fleet.events(moved, "user-message"))
     assert [fleet.show(turn)["reason"] for turn in staying] == ["no-worker"] * 2
+    assert "by itself, from its folder's snapshot" in fleet.get(f"/runs/{staying[1]['id']}/why")["summary"]
     assert "stays on its volume" in fleet.get(f"/runs/{staying[0]['id']}/why")["summary"]
 
     fleet.await_worker(fleet.workers["a"].start())
@@ -98,6 +105,23 @@ def test_a_folder_that_has_vanished_from_its_volume_is_restored(fleet):
     first = sh(fleet, "echo 1 > f", check="echo 2 > checked")
     shutil.rmtree(folder_of(fleet, first))
     assert sh(fleet, "cat f checked | xargs", first)["answer"] == "1 2"
+
+
+def test_what_hooks_wrote_is_in_the_snapshot(fleet):
+    first = sh(fleet, "true", agent="hooked")
+    shutil.rmtree(folder_of(fleet, first))
+    job = fleet.finish(fleet.job("cat hooked", workspace=first["session_id"]))
+    assert job["stdout"]["preview"] == "ran\n" * 4
+
+
+def test_an_agents_job_that_restores_the_folder_runs_its_setup_first(fleet):
+    fleet.call("PUT", "/limits/one-start", json={"rate": "1/h"})
+    first = sh(fleet, "echo built > .gitignore", setup="echo once >> built")
+    [job] = fleet.everything("/runs", parent_id=sh(fleet, "cat built&", first, limits=["one-start"])["id"])
+    shutil.rmtree(folder_of(fleet, first))
+    fleet.call("DELETE", "/limits/one-start")
+    assert fleet.finish(job)["stdout"]["preview"] == "once\n"
+    assert (folder_of(fleet, first) / "built").read_text() == "once\n"
 
 
 def test_a_fork_with_files_has_the_folder_as_it_was(fleet):

@@ -23,9 +23,11 @@ class LedgerJobs(Jobs):
         self._ledger = ledger
 
     async def start(self, call: ToolCall, options: dict[str, Any]) -> RunId:
-        return RunId(
-            await self._ledger.insist(sessions.start_job, Claim(call.turn.run_id, call.turn.epoch), call.key, options)
-        )
+        turn = call.turn
+        # What a person allowed one command is not lent to the folder's `setup`, which may run what the agent wrote.
+        sets_up = not turn.unconfined and all(options.get(name) == need for name, need in vars(turn.needs).items())
+        claim = Claim(turn.run_id, turn.epoch)
+        return RunId(await self._ledger.insist(sessions.start_job, claim, call.key, options, sets_up))
 
     async def get(self, turn: Turn, run_id: str) -> Run:
         run = await self._ledger.consult(lambda tx: runs.show(tx, sessions.readable(tx, turn.session_id, run_id)))

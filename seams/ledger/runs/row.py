@@ -53,6 +53,8 @@ class Memo(Record):
     origin: str | None = None
     commit: str | None = None
     """The repository that its folder goes back to, and the commit at which that was cloned."""
+    setup: str | None = None
+    """Of an agent's job: its folder's `setup`, which it runs if it is the first there after a move."""
     show: tuple[str, ...] = ()
     """Of a gate: the runs that its approval carries."""
     function: str | None = None

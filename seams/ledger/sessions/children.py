@@ -31,13 +31,14 @@ def _options(turn: RunRow, options: dict[str, Any]) -> dict[str, Any]:
     return TurnSpec.restore(turn.spec).inherited() | options
 
 
-def start_job(tx: Tx, held: Claim, key: str, options: dict[str, Any]) -> str:
-    """The job inherits the turn's options, which `options` override."""
+def start_job(tx: Tx, held: Claim, key: str, options: dict[str, Any], sets_up: bool = False) -> str:
+    """The job inherits the turn's options, which `options` override. With `sets_up`, it may run the turn's `setup`."""
     turn = runs.fence(tx, held)
 
     def create(id: str) -> str:
         spec = JobSpec.parse(_options(turn, options))
-        return jobs.new_job(tx, id, spec, family=turn.family, agent=turn.agent, **_links(tx, turn)).id
+        memo = runs.Memo(setup=turn.spec.get("setup") if sets_up else None)
+        return jobs.new_job(tx, id, spec, memo=memo, family=turn.family, agent=turn.agent, **_links(tx, turn)).id
 
     return once(tx, Origin("call", key), "run", create)
 

@@ -130,7 +130,7 @@ def move_in(tx: Tx, held: Claim) -> None:
 
 
 def note_setup(tx: Tx, held: Claim, news: str | None) -> None:
-    """The folder's `setup` has had its try after a move. A subagent's that failed is left for its parent's."""
+    """The folder's `setup` has had its try after a move. If a job's or a subagent's failed, a turn tries again."""
     run = runs.fence(tx, held)
     if news and run.session_id:
         queries.leave_message(tx, run.session_id, UserSaid(text=news, source="context"))
