@@ -21,6 +21,7 @@ from seams.errors import Unavailable
 from seams.kernel import Service
 from seams.ledger import monitoring, runs
 from seams.ledger.db import engines, migrations
+from seams.ledger.db.clock import ServerClock
 from seams.ledger.db.compiled import discard, flush, verbatim
 from seams.ledger.db.counter_buffer import CounterBuffer
 from seams.ledger.db.group_commit import GroupCommit
@@ -36,7 +37,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _TRIES = 4
-_CLOCK_CHECK = 5.0
 
 
 def _cause(error: DBAPIError) -> str:
@@ -78,12 +78,12 @@ class Ledger(Service, name="ledger"):
         self._stalls = Stalls(self._engine, lease, self._unavailable)
         self.counters = CounterBuffer(lambda counts: self.write(monitoring.add_to_counters, counts))
         self.group_commit = GroupCommit(self.awrite)
-        self._clock = clock
-        self._skew, self._skew_at = 0.0, 0.0
+        self._server_clock = ServerClock()
+        self._clock = clock or (self._server_clock.now if self._postgres else time.time)
 
     def now(self) -> float:
         """The time on the database's clock, whose distance from ours is measured every few seconds."""
-        return self._clock() if self._clock else time.time() + self._skew
+        return self._clock()
 
     def migrate(self) -> None:
         if not self.read(migrations.is_current):
@@ -155,14 +155,8 @@ class Ledger(Service, name="ledger"):
         return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, in_turn)
 
     def _tx(self, connection: Connection) -> Tx:
-        if self._postgres and abs(time.time() - self._skew_at) > _CLOCK_CHECK:
-            sent = time.time()
-            theirs = connection.exec_driver_sql("SELECT date_part('epoch', clock_timestamp())").scalar_one()
-            received = time.time()
-            # A slow answer says little about the clock: this process may have been paused around it.
-            if received - sent < 0.25:
-                skew = theirs - (sent + received) / 2
-                self._skew, self._skew_at = (skew if abs(skew) > received - sent else 0.0), received
+        if self._postgres:
+            self._server_clock.check(connection)
         return Tx(connection, round(self.now(), 6), self.grace)
 
     def _retrying(self, work: Callable[[Connection], T]) -> T:
