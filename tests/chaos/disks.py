@@ -17,7 +17,7 @@ from support.scenarios import LEAN
 from support.servers import S3, Postgres, Redis
 from support.waiting import until
 
-from chaos.stage import LEASE
+from chaos.faults import LEASE
 from chaos.trial import Verdict
 from seams.workspace.folders import remove_tree
 

@@ -6,10 +6,10 @@ from datetime import datetime
 from itertools import accumulate, pairwise
 
 import psutil
-import psycopg
 from support.fleet import FINAL
 from support.waiting import until
 
+from chaos.faults import SHORT_GRACE
 from chaos.stage import SLOTS
 from chaos.workload import CONCURRENCY, ENDINGS, EVERY, PRINTED
 
@@ -20,6 +20,13 @@ class Judge:
         self._runs = {run["id"]: run for run in self._fleet.everything("/runs")}
         self._lines = stage.marks.read_text().splitlines()
         self._marks = Counter(self._lines)
+        self._about, self._children = defaultdict(list), defaultdict(list)
+        """By a run's id: its marks, each with its place in the file; and its children."""
+        for place, line in enumerate(self._lines):
+            self._about[line.split()[1]].append((place, line))
+        for run in self._runs.values():
+            self._children[run["parent_id"]].append(run)
+        self._may_lose = stage.grace == SHORT_GRACE
         self.figures = Counter({"runs in all": len(self._runs), "marks": len(self._lines)})
 
     def violations(self):
@@ -47,12 +54,33 @@ class Judge:
             return "function"
         return own or ("printing" if run["kind"] == "job" and run["parent_id"] else "quick")
 
+    def _lost(self, run):
+        """Whether it is a job that was lost, and no sooner than the grace allows."""
+        if not self._may_lose or (run["kind"], run["state"], run["reason"]) != ("job", "failed", "lost"):
+            return False
+        began, ended = (datetime.fromisoformat(run[each]) for each in ("started_at", "finished_at"))
+        return (ended - began).total_seconds() > self._stage.grace
+
+    def _follows_a_loss(self, run):
+        """A workflow fails with its lost job, and what was to come after one does not start."""
+        if run["kind"] == "workflow":
+            return run["state"] == "failed" and any(map(self._lost, self._children[run["id"]]))
+        parent, needs = self._runs.get(run["parent_id"]), self._workload.needs.get(run["id"], [])
+        if parent and parent["kind"] == "workflow":
+            return self._follows_a_loss(parent) and (run["state"] in ("skipped", "cancelled") or not run["started_at"])
+        return run["reason"] == "dependency" and any(self._lost(self._runs[id]) for id in needs)
+
+    def _excused(self, run):
+        return self._lost(run) or self._follows_a_loss(run)
+
     def _endings(self):
         yield from (f"{id} has vanished" for id in self._workload.accepted.keys() - self._runs.keys())
         for id, run in self._runs.items():
             if not (id in self._workload.accepted or run["parent_id"] or run["schedule_id"]):
                 yield f"{id} ({run['name']}) is a run that nobody was told of"
-            if (run["state"], run["reason"]) != ENDINGS.get(self._kind(run), ("succeeded", None)):
+            if self._excused(run):
+                self.figures["jobs lost past the grace" if self._lost(run) else "runs that ended for such a job"] += 1
+            elif (run["state"], run["reason"]) != ENDINGS.get(self._kind(run), ("succeeded", None)):
                 yield f"{id} ({run['name']}) is {run['state']}, {run['reason']}: {run['error']}"
             elif run["reason"] == "exit" and run["exit_code"] != 7:
                 yield f"{id} has the exit code {run['exit_code']}"
@@ -63,12 +91,16 @@ class Judge:
             starts[id].append(int(attempt))
         for run in self._of("job"):
             allowed = {"flaky": [[1, 2]], "cancelled": [[], [1]]}.get(self._kind(run), [[1]])
+            if self._may_lose and self._kind(run) == "flaky":  # a lost attempt may not have begun
+                allowed = [sorted({each for each in starts[run["id"]] if each < run["attempt"]} | {run["attempt"]})]
+            elif self._excused(run):
+                allowed = [[], [1]]
             self.figures["starts of jobs"] += len(starts[run["id"]])
             if starts[run["id"]] not in allowed:
                 yield f"{run['id']} ({run['name']}) started as the attempts {starts[run['id']]}"
 
     def _output(self):
-        for run in self._of("job"):
+        for run in (each for each in self._of("job") if not self._excused(each)):
             if (kind := self._kind(run)) == "printing":
                 self.figures["outputs compared"] += 1
                 if (output := self._fleet.output(run)) != PRINTED:
@@ -101,8 +133,7 @@ class Judge:
             self.figures["tool calls with an unknown outcome"] += 1
         elif result["is_error"] or (text == "worked\n") != (began == ended == 1):
             yield f"the call {tag} began {began} and ended {ended} times, and its result is {text!r:.200}"
-        before = self._lines[: self._lines.index(f"call {tag}")] if began and kind == "approved" else None
-        if before is not None and f"allowed {tag.split()[0]}" not in before:
+        if began and kind == "approved" and not self._about[tag.split()[0]][0][1].startswith("allowed "):
             yield f"the call {tag} ran before it was allowed"
 
     def _occurrences(self):
@@ -118,25 +149,28 @@ class Judge:
 
     def _workflows(self):
         for workflow in (each for each in self._of("workflow") if not each["function"]):
-            steps = {id: run["name"] for id, run in self._runs.items() if run["parent_id"] == workflow["id"]}
-            marks = (line.split() for line in self._lines if " " in line)
-            seen = [steps[id] for what, id, *_ in marks if id in steps and what in ("start", "end", "allowed", "call")]
+            steps = {run["id"]: run["name"] for run in self._children[workflow["id"]]}
+            marks = (line.split() for _, line in sorted(mark for id in steps for mark in self._about[id]))
+            seen = [steps[id] for what, id, *_ in marks if what in ("start", "end", "allowed", "call")]
             order = ["first", "each", "gate", "last"]
-            if sorted(steps.values()) != sorted([*order, "each"]) or seen != sorted(seen, key=order.index):
+            whole = sorted(steps.values()) == sorted([*order, "each"]) or self._excused(workflow)
+            if not whole or seen != sorted(seen, key=order.index):
                 yield f"{workflow['id']} has the steps {list(steps.values())}, which left marks in the order {seen}"
             self.figures["workflows"] += 1
 
     def _functions(self):
         for workflow in (each for each in self._of("workflow") if each["function"]):
             id = workflow["id"]
-            seen = [int(line.split()[2]) for line in self._lines if line.startswith(f"task {id} ")]
+            seen = [int(line.split()[2]) for _, line in self._about[id] if line.startswith("task ")]
             self.figures["Python workflows"] += 1
             self.figures["marks of their tasks"] += len(seen)
-            if seen not in ([0, 1, 2, 3], [0, 2, 1, 3]) or workflow["output"] != [0, 1, 4, 9, True, id]:
+            whole = seen in ([0, 1, 2, 3], [0, 2, 1, 3]) and workflow["output"] == [0, 1, 4, 9, True, id]
+            if not whole and not (self._excused(workflow) and len(seen) == len(set(seen))):
                 yield f"{id} has the output {workflow['output']}, and its tasks left the marks {seen}"
 
     def _limit(self):
-        steps = ({"enter": 1, "leave": -1}.get(line, 0) for line in self._lines)
+        marks = (line.split() for line in self._lines if line.startswith(("enter ", "leave ")))
+        steps = (1 if what == "enter" else -1 for what, id in marks if not self._lost(self._runs[id]))
         if (most := max(accumulate(steps), default=0)) > CONCURRENCY:
             yield f"{most} jobs ran at once under a limit of {CONCURRENCY}"
 
@@ -156,7 +190,7 @@ class Judge:
         for process in psutil.process_iter(["cmdline"]):
             if str(self._stage.marks) in " ".join(process.info["cmdline"] or ()):
                 found.append(process)
-        with psycopg.connect(self._stage.ledger_url) as ledger:
+        with self._stage.ledger() as ledger:
             for rows in ("waits", "slots", "runs WHERE holder IS NOT NULL", "sessions WHERE turn_id IS NOT NULL"):
                 found += [f"{rows}: {row!s:.200}" for row in ledger.execute(f"SELECT * FROM {rows}")]
         return list(map(str, found))
@@ -175,7 +209,6 @@ class Judge:
     def _logs(self):
         logs = self._fleet.logs()
         self.figures["adoptions"], self.figures["workers given up"] = logs.count("Adopted "), logs.count("is given up")
-        self.figures["answers to commits lost"] = self._stage.proxy.lost
         for role in self._fleet.roles:
             if not role.alive:
                 yield f"{role.name} has exited"

@@ -6,17 +6,20 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
+import psycopg
 from support.fleet import Fleet
 from support.model import ScriptedModel
 from support.proxy import CommitProxy
 from support.scenarios import LEAN
 from support.servers import Postgres, Redis, free_port
+from support.waiting import until
 
-LEASE = 2
-GRACE = 60
-"""Longer than any fault, so that no job has an excuse for being lost."""
+from chaos import faults
+from chaos.faults import LEASE
+
 SLOTS = 8
-PATIENCE = 90
+PATIENCE = 180
+ROLES = ("api-0", "api-1", "scheduler-0", "scheduler-1", "worker-0", "worker-1", "worker-2")
 
 COMPOSITION = f"""
 - {{id: default, config: {{tools: [bash, sleep, job_output, subagent]}}}}
@@ -32,6 +35,10 @@ class Stage(ExitStack):
     The first of each role reaches the ledger through a proxy that can lose the answer to a COMMIT.
     """
 
+    grace, faults = 60, faults.OF_PROCESSES
+    """This grace is longer than any of these faults, so that no job has an excuse for being lost."""
+    _postgres, _redis = Postgres, Redis
+
     def __init__(self, folder, composition=""):
         super().__init__()
         self.folder, self.marks, self._composition = folder, folder / "marks", LEAN + COMPOSITION + composition
@@ -45,30 +52,59 @@ class Stage(ExitStack):
         return self
 
     def _start(self):
-        self.postgres, self.redis, self.model = map(self.enter_context, (Postgres(), Redis(), ScriptedModel()))
-        self.ledger_url = self.postgres.new_database()
-        self.proxy = self.enter_context(CommitProxy(self.ledger_url))
-        times = {"SEAMS_LEASE": str(LEASE), "SEAMS_GRACE": str(GRACE)}
-        fleet = Fleet(self.folder, self.ledger_url, self.redis.url, self.model, self._composition, **times)
-        self.fleet, self.ports = self.enter_context(fleet), [free_port(), fleet.port]
+        self.redis, self.model = map(self.enter_context, (self._redis(), ScriptedModel()))
+        settings = self._servers() | {"SEAMS_LEASE": str(LEASE), "SEAMS_GRACE": str(self.grace)}
+        fleet = Fleet(self.folder, self.ledger_url, self.redis.url, self.model, self._composition, **settings)
+        self.fleet, self.urls, self.apis = self.enter_context(fleet), [], []
         self.marks.touch()
-        ways = [{"SEAMS_LEDGER_URL": self.proxy.url}, {}, {}]
-        (volume := self.folder / "volume").mkdir()
-        flags = ("--job-slots", SLOTS, "--turn-slots", SLOTS, "--volume", f"shared={volume}")
-        self.apis = [fleet.api(f"api-{n}", port, wait=False, **ways[n]) for n, port in enumerate(self.ports)]
-        self.schedulers = [fleet.scheduler(f"scheduler-{n}", **ways[n]) for n in range(2)]
-        self.workers = [fleet.worker(f"worker-{n}", *flags, wait=False, **ways[n]) for n in range(3)]
-        for port in self.ports:
-            fleet.await_api(port)
+        for name in ROLES[:2]:
+            host, port = self._address(name), free_port()
+            self.apis.append(fleet.start(name, "api", "--host", host, "--port", port, **self._environ(name)))
+            self.urls.append(f"http://{host}:{port}")
+        fleet.url, fleet.http.base_url = self.urls[1], f"{self.urls[1]}/api/v1"
+        flags = ("--job-slots", SLOTS, "--turn-slots", SLOTS, *self._volume())
+        self.schedulers = [fleet.scheduler(name, **self._environ(name)) for name in ROLES[2:4]]
+        self.workers = [fleet.worker(name, *flags, wait=False, **self._environ(name)) for name in ROLES[4:]]
+        self.await_apis()
         for worker in self.workers:
             fleet.await_worker(worker)
+
+    def _servers(self):
+        """Starts those that stages differ in, and returns any further settings."""
+        self.postgres = self.enter_context(self._postgres())
+        self.ledger_url = self.postgres.new_database()
+        self.proxy = self.enter_context(CommitProxy(self.ledger_url))
+        return {}
+
+    def _environ(self, name):
+        return {"SEAMS_LEDGER_URL": self.proxy.url} if name.endswith("-0") else {}
+
+    def _address(self, name):
+        return "127.0.0.1"
+
+    def _volume(self):
+        (volume := self.folder / "volume").mkdir()
+        return "--volume", f"shared={volume}"
+
+    def ledger(self):
+        return psycopg.connect(self.ledger_url)
+
+    def figures(self):
+        return {"answers to commits lost": self.proxy.lost}
+
+    def await_apis(self):
+        def ready():
+            with suppress(httpx.TransportError):
+                return all(self.fleet.http.get(f"{url}/readyz").is_success for url in self.urls)
+
+        until(ready, timeout=90)
 
     def call(self, method, path, key=None, **options):
         """Ask either API until one answers, as a client behind a load balancer would."""
         deadline, headers = time.monotonic() + PATIENCE, {"Idempotency-Key": key} if key else {}
         while time.monotonic() < deadline:
             with suppress(httpx.TransportError):
-                url = f"http://127.0.0.1:{random.choice(self.ports)}/api/v1{path}"
+                url = f"{random.choice(self.urls)}/api/v1{path}"
                 response = self.fleet.http.request(method, url, headers=headers, timeout=3, **options)
                 if response.status_code != 503:
                     assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"

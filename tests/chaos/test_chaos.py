@@ -44,7 +44,7 @@ def pause_two_workers_past_a_takeover(folder):
 
 @pytest.fixture(scope="module")
 def trials(tmp_path_factory):
-    folder, plan = tmp_path_factory.mktemp("chaos"), faults.plan(1, len(faults.FAULTS))
+    folder, plan = tmp_path_factory.mktemp("chaos"), faults.plan(1, len(faults.OF_PROCESSES))
     with ThreadPoolExecutor() as pool:
         yield {
             "whole": pool.submit(trial, folder / "whole", 1, 80, plan, gap=0.6, settle=90),

@@ -1,5 +1,6 @@
 """One chaos run, from starting the fleet to the verdict. The seed fixes the runs and the faults, not their timing."""
 
+import math
 import random
 import threading
 import time
@@ -35,10 +36,13 @@ class Verdict:
         return "\n".join(lines)
 
 
-def trial(folder, seed, runs, plan, *, gap=1.5, composition="", settle=300):
-    """The faults of `plan` come at least `gap` seconds apart, each amid its share of the submits."""
+def trial(folder, seed, runs, plan, *, on=Stage, gap=1.5, composition="", settle=300, minutes=math.inf):
+    """The faults of `plan` come at least `gap` seconds apart, each amid its share of the submits.
+
+    After `minutes`, nothing more is begun, and what was is judged.
+    """
     kinds = list(enumerate(random.Random(seed).choices(list(SHARES), list(SHARES.values()), k=runs)))
-    with Stage(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(16) as menders:
+    with on(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(32) as menders:
         workload, injector, quiet = Workload(stage), faults.Injector(stage, seed, menders), threading.Event()
 
         def approve():
@@ -49,6 +53,9 @@ def trial(folder, seed, runs, plan, *, gap=1.5, composition="", settle=300):
         try:
             workload.begin()
             for turn, fault in enumerate(plan):
+                if time.monotonic() - began > 60 * minutes:
+                    plan = plan[:turn]
+                    break
                 batch = kinds[turn :: len(plan)]
                 for place, (number, kind) in enumerate(batch):
                     submits.append(callers.submit(workload.submit, kind, number))
@@ -67,9 +74,9 @@ def trial(folder, seed, runs, plan, *, gap=1.5, composition="", settle=300):
         finally:
             quiet.set()
         approving.result()
-        figures = {"seconds": round(time.monotonic() - began), "runs submitted": runs, "faults": len(plan)}
+        figures = {"seconds": round(time.monotonic() - began), "runs submitted": len(submits), "faults": len(plan)}
         figures |= {f"  {name}": count for name, count in sorted(Counter(plan).items())}
-        stage.fleet.await_api()
+        stage.await_apis()
         judge = Judge(stage, workload)
         violations = judge.violations()
-        return Verdict(figures | judge.figures, violations)
+        return Verdict(figures | stage.figures() | judge.figures, violations)

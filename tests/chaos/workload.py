@@ -28,13 +28,13 @@ class Workload:
         self._stage = stage
         self.accepted = {}
         """The name of each run that an API has answered for, by its id."""
-        self._last_quick = None
+        self.needs, self._last_quick = {}, None
         stage.model.respond("chaos", self._reply)
 
     def begin(self):
         (code := self._stage.folder / "code").mkdir()
         shutil.copy(Path(__file__).with_name("pipeline.py"), code)
-        self._stage.fleet.await_api()
+        self._stage.await_apis()
         with Client(self._stage.fleet.url, TOKEN) as client:
             self._code = client.upload(code)
         self.accepted[self._code] = "upload"
@@ -63,6 +63,7 @@ class Workload:
             path, body = "/jobs", {"command": self._command(kind)} | self._options(kind)
         run = self._stage.call("POST", path, name, json=body | {"name": name.replace(" ", "-")})
         self.accepted[run["id"]] = name
+        self.needs[run["id"]] = body.get("after", [])
         if kind == "quick":
             self._last_quick = run["id"]
         if kind == "function":
@@ -83,10 +84,10 @@ class Workload:
         body = {
             "failing": "sleep 0.2; exit 7",
             "printing": "for n in 0 1 2 3; do seq $((n * 3000 + 1)) $((n * 3000 + 3000)); sleep 0.3; done",
-            "flaky": '[ "$SEAMS_ATTEMPT" = 2 ]',
+            "flaky": '[ "$SEAMS_ATTEMPT" -ge 2 ]',
             "overdue": "sleep 600",
             "cancelled": "sleep 600",
-            "limited": f"{self._mark('enter')}; sleep 0.1; {self._mark('leave')}",
+            "limited": f"{self._mark('enter $SEAMS_RUN_ID')}; sleep 0.1; {self._mark('leave $SEAMS_RUN_ID')}",
         }.get(kind, "echo $SEAMS_RUN_ID")
         return f"{self._mark('start $SEAMS_RUN_ID $SEAMS_ATTEMPT')}; {body}"
 

@@ -1,5 +1,6 @@
 """The `seams` command, forked from a process that has done the imports. That saves it a second or two."""
 
+import ctypes
 import json
 import multiprocessing
 import os
@@ -29,10 +30,22 @@ def fork_server():
     return context
 
 
+def _enter(machine, clock):
+    """The namespaces of the process `machine`, and a clock of `chaos/clock.c`."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    for kind in ("net", "uts", "mnt"):
+        with open(f"/proc/{machine}/ns/{kind}") as namespace:
+            if libc.setns(namespace.fileno(), 0):
+                raise OSError(ctypes.get_errno(), f"Cannot enter {namespace.name}")
+    assert not libc.follow_clock(clock.encode())
+
+
 def _become(arguments, environ, files, cwd):
     from seams.cli.main import main
 
     os.setsid()
+    if machine := environ.get("TEST_MACHINE"):
+        _enter(machine, environ["TEST_CLOCK"])
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environ)
