@@ -58,3 +58,8 @@ def test_runs_on_a_lost_volume_say_so_keep_their_timeout_and_go_on_once_released
     fleet.await_worker(lost.start())
     until(lambda: list((lost.home / "workspaces").glob(".released-data-*/old")))
     lost.stop()
+
+
+def test_a_diff_of_a_run_in_the_users_folder_says_whose_that_is(fleet, tmp_path):
+    job = fleet.job("true", cwd=str(tmp_path))
+    assert f"since that is yours: {tmp_path}" in fleet.http.get(f"/runs/{job['id']}/diff").json()["detail"]

@@ -17,6 +17,12 @@ def keeps_folder(run: RunRow) -> bool:
 
 
 def not_kept(run: RunRow) -> str:
+    cwd = run.spec.get("cwd") or ""
+    if place := run.spec.get("workspace") or (cwd.startswith("/") and cwd):
+        return (
+            f"{run.id} does not keep its folder, since that is yours: {place:.200}. "
+            "A run with repo or start_from has one of its own."
+        )
     return (
         f"{run.id} does not keep its folder. A turn in its session's own folder does, and so do a run with repo or "
         "start_from, and a step that a later one names."
