@@ -40,8 +40,9 @@ def up(workers: int, port: int, detach: bool) -> None:
         if settings.url:
             terminal.note("SEAMS_URL is set, so commands go there and not to this service.")
         with suppress(SeamsError), Client(url, patience=0) as client:
-            terminal.say(f"The console: {client.console_link()}")
-            terminal.say("That link signs in once. `seams console` prints another.")
+            if not _to_journal():
+                terminal.say(f"The console: {client.console_link()}")
+                terminal.say("That link signs in once. `seams console` prints another.")
             for worker in client.workers().items[:1]:
                 for plugin in _failed(worker.plugins):
                     terminal.note(f"The plugin {plugin.id} failed: {plugin.reason}")
@@ -61,6 +62,12 @@ def up(workers: int, port: int, detach: bool) -> None:
         os.chdir(home.create().path)
         Supervisor(home, workers).run(port, announce)
         terminal.note("Stopped. Jobs that were running go on, and the next `seams up` adopts them.")
+
+
+def _to_journal() -> bool:
+    """Others can read systemd's journal, so no link that signs in goes there."""
+    out = os.fstat(1)
+    return os.environ.get("JOURNAL_STREAM") == f"{out.st_dev}:{out.st_ino}"
 
 
 def _failed(plugins: Sequence[PluginFacts]) -> Iterator[PluginFacts]:
