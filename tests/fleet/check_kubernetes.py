@@ -83,9 +83,10 @@ def test_a_real_api_server_installs_and_upgrades_it_without_a_warning(standard, 
         assert (scheduler["spec"]["replicas"], len(budgets)) == (3, 2 + len(values.get("pools", ["default"])))
 
 
-def secret(name, **texts):
-    """As Podman 4.3 wants it, which does not decode what it mounts."""
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": texts}
+def secret(name, mounted=False, **texts):
+    """Podman 4.3 wants one form for variables and another for files, and neither is that of Kubernetes."""
+    encoded = {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()}
+    podman("secret", "create", name, "-", input=json.dumps({"data": texts} if mounted else encoded))
 
 
 def test_its_pods_run_a_job_over_tls_and_drain(tmp_path):
@@ -100,11 +101,6 @@ def test_its_pods_run_a_job_over_tls_and_drain(tmp_path):
     [api] = [each["spec"]["template"]["spec"] for each in objects if each["metadata"]["name"] == "fleet-api"]
     api["containers"][0]["ports"][0] |= {"hostPort": port, "hostIP": "127.0.0.1"}  # Podman has no Services
     servers = {"SEAMS_LEDGER_URL": f"postgresql://seams:{token}@ledger/seams", "SEAMS_BROKER_URL": "redis://broker"}
-    variables = [secret("servers", **servers, SEAMS_SPILL_URL="/spills"), secret("token", SEAMS_TOKEN=token)]
-    objects += [
-        secret("authority", **{"ca.crt": authority.file.read_text()}),
-        secret("certificate", **{"tls.crt": certificate.read_text(), "tls.key": key.read_text()}),
-    ]
     (file := tmp_path / "fleet.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
     client = {"SEAMS_URL": f"https://127.0.0.1:{port}", "SEAMS_TOKEN": token, "SEAMS_CA_FILE": str(authority.file)}
     seams = CommandLine(tmp_path, **client)
@@ -123,9 +119,10 @@ def test_its_pods_run_a_job_over_tls_and_drain(tmp_path):
         podman(*start, "--name=broker", image("servers"), "redis-server", "--protected-mode", "no")
         podman("volume", "create", "spills")
         run("chmod", "777", podman("volume", "inspect", "--format={{.Mountpoint}}", "spills").stdout.strip())
-        for each in variables:  # Podman 4.3 takes variables only from a secret in this form
-            data = {key: base64.b64encode(text.encode()).decode() for key, text in each["data"].items()}
-            podman("secret", "create", each["metadata"]["name"], "-", input=json.dumps(data))
+        secret("servers", **servers, SEAMS_SPILL_URL="/spills")
+        secret("token", SEAMS_TOKEN=token)
+        secret("authority", mounted=True, **{"ca.crt": authority.file.read_text()})
+        secret("certificate", mounted=True, **{"tls.crt": certificate.read_text(), "tls.key": key.read_text()})
         podman("kube", "play", "--network=chart", file, timeout=100)
         until(lambda: '"workers": 1' in seams("status", "--json", code=None).stdout, timeout=120)
         assert seams("run", "--workspace", "w", "--", "id", "-un").stdout == "seams\n"
@@ -138,7 +135,8 @@ def test_its_pods_run_a_job_over_tls_and_drain(tmp_path):
                 if get := probe.get("httpGet"):
                     url = f"{get['scheme']}://127.0.0.1:{get['port']}{get['path']}"
                     probe["exec"] = {"command": ["curl", "-fsS", "--cacert", "/etc/seams/ca/ca.crt", url]}
-                podman("exec", name, *probe["exec"]["command"])
+                command = ["exec", name, *probe["exec"]["command"]]
+                until(lambda command=command: not podman(*command, check=False).returncode)
         job = seams.id("run", "--detach", "--", "sleep", "8")
         until(lambda: seams.json("show", job)["state"] == "running")
         podman("stop", "--time=60", *podman("ps", "-q", "--filter=name=fleet-worker.*-seams").stdout.split())

@@ -16,13 +16,13 @@ SCRIPT = """
 set -eu
 for file in passwd subuid subgid; do mount --bind $TOP/$file /etc/$file; done
 mount --bind $TOP/opt /opt
+mount -t tmpfs shm /dev/shm
 mount --make-rshared /
 cd $TOP/home
 as="setpriv --reuid $UID_ --regid $UID_ --clear-groups"
 trap '$as /opt/seams/bin/seams down; kill $(cat run/libpod/tmp/pause.pid)' EXIT
 $as podman import --quiet $BASE localhost/base >/dev/null
 $as /opt/seams/bin/seams up --detach --port 0
-$as /opt/seams/bin/seams workers --json | grep -A8 '"box"'
 $as timeout 30 /opt/seams/bin/seams run --provider box --sandbox workspace-write --cwd $TOP/home/work -- touch made
 """
 

@@ -87,7 +87,7 @@ def parse(line):
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         command = command.get_command(click.Context(command), words.pop(0))
         assert command, line
-    command.make_parser(click.Context(command)).parse_args(words)
+    command.make_parser(click.Context(command, **command.context_settings)).parse_args(words)
 
 
 def test_the_commands_that_are_only_shown_have_real_flags():
