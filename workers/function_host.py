@@ -61,6 +61,10 @@ class FunctionHost:
         """The one that the process shares with this worker."""
         return self._top / "runs" / handle
 
+    def handles(self) -> list[str]:
+        """Those that have such a folder."""
+        return [folder.name for folder in self._top.glob("runs/*")]
+
     async def _tidy_up(self) -> None:
         async with self._locks[""]:
             if self._tidy:

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import psutil
 
 from seams.errors import SeamsError
-from seams.ledger import Fenced, artifacts, jobs, patiently, runs
+from seams.ledger import Fenced, Ledger, artifacts, jobs, patiently, runs
 from seams.ledger.jobs import Ending
 from seams.ledger.runs import RunRow
 from seams.records.durations import format_duration
@@ -33,6 +34,11 @@ log = logging.getLogger(__name__)
 def handle_of(run_id: str, attempt: int) -> str:
     """The key under which the keeper starts an attempt, at most once."""
     return f"{run_id}.{attempt}"
+
+
+def booted_since(ledger: Ledger, run: RunRow) -> bool:
+    """Whether this machine has started since the run was claimed. Its clock and the ledger's need not agree."""
+    return time.time() - psutil.boot_time() < ledger.now() - (run.claimed_at or 0)
 
 
 class JobActivity(Activity):
@@ -90,7 +96,7 @@ class JobActivity(Activity):
             return Ending(Result(error=f"{type(error).__name__}: {error}"), Reason.ERROR)
         if not self._process:
             # A spool is not synced to disk, so that it is missing proves nothing once the machine has restarted.
-            unsure = self.adopted and (not shell.facts.adoptable or (self.run.claimed_at or 0) < psutil.boot_time())
+            unsure = self.adopted and (not shell.facts.adoptable or booted_since(self.place.ledger, self.run))
             return self._ending(spec, Outcome(lost=True), Result()) if unsure else None
         fault_point("job-started")
         if self._cancelled:

@@ -8,6 +8,7 @@ from seams.ledger import artifacts, jobs, runs
 from seams.subprocess.definition import Process, ProcessError, Subprocess
 
 from .activity import Workplace
+from .function_host import FunctionHost
 from .jobs import handle_of
 from .lanes import Lane
 from .output import JobOutput
@@ -15,8 +16,8 @@ from .scratch import remove_scratch, scratch_handles
 
 
 class LeftoverSpools:
-    def __init__(self, place: Workplace, lane: Lane, cleared: Callable[[], None]) -> None:
-        self._place, self._lane, self._cleared = place, lane, cleared
+    def __init__(self, place: Workplace, lane: Lane, functions: FunctionHost, cleared: Callable[[], None]) -> None:
+        self._place, self._lane, self._functions, self._cleared = place, lane, functions, cleared
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def spools(self) -> list[str]:
@@ -27,7 +28,8 @@ class LeftoverSpools:
     async def begin(self) -> None:
         root = self._place.root
         if root.get(Subprocess):
-            for handle in {*await self.spools(), *filter(self._is_left, scratch_handles(root))} - self._tasks.keys():
+            folders = [*scratch_handles(root), *self._functions.handles()]
+            for handle in {*await self.spools(), *filter(self._is_left, folders)} - self._tasks.keys():
                 task = self._tasks[handle] = root.spawn(self._salvage(handle))
                 task.add_done_callback(lambda _, handle=handle: self._tasks.pop(handle))  # type: ignore[misc]
 
@@ -53,6 +55,7 @@ class LeftoverSpools:
                 return
             await process.discard()
             self._cleared()
+        self._functions.remove(self._functions.folder_of(handle))
         await remove_scratch(place.root, handle)
 
 

@@ -68,7 +68,7 @@ class Worker:
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
         self._routing = KnownRoutes(place.root)
         self._declined: dict[str, list[str]] = {}
-        self._leftovers = LeftoverSpools(place, self._lanes[LaneName.JOB], self._due.set)
+        self._leftovers = LeftoverSpools(place, self._lanes[LaneName.JOB], self._functions, self._due.set)
         self._masks: list[bytes] = []
         self._strays: set[tuple[str, int]] = set()
         self._rounds = 0

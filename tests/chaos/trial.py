@@ -45,9 +45,17 @@ def trial(folder, seed, runs, plan, *, on=Stage, gap=1.5, composition="", settle
     with on(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(32) as menders:
         workload, injector, quiet = Workload(stage), faults.Injector(stage, seed, menders), threading.Event()
 
+        refusals = []
+
+        def ask(request, *arguments):
+            try:
+                request(*arguments)
+            except (AssertionError, TimeoutError) as error:
+                refusals.append(str(error))
+
         def approve():
             while not quiet.wait(0.5):
-                workload.approve()
+                ask(workload.approve)
 
         began, approving, submits = time.monotonic(), menders.submit(approve), []
         try:
@@ -58,13 +66,14 @@ def trial(folder, seed, runs, plan, *, on=Stage, gap=1.5, composition="", settle
                     break
                 batch = kinds[turn :: len(plan)]
                 for place, (number, kind) in enumerate(batch):
-                    submits.append(callers.submit(workload.submit, kind, number))
+                    submits.append(callers.submit(ask, workload.submit, kind, number))
                     time.sleep(gap / len(batch))
                     if place == len(batch) // 2:
                         injector.inject(fault)
                 if len(submits) > MAX_OPEN:
                     submits[-MAX_OPEN].result()
-                    until(lambda: stage.open_runs() < MAX_OPEN, timeout=settle)
+                    with suppress(TimeoutError):
+                        until(lambda: stage.open_runs() < MAX_OPEN, timeout=settle)
             injector.await_mended()
             for submit in submits:
                 submit.result()
@@ -78,5 +87,5 @@ def trial(folder, seed, runs, plan, *, on=Stage, gap=1.5, composition="", settle
         figures |= {f"  {name}": count for name, count in sorted(Counter(plan).items())}
         stage.await_apis()
         judge = Judge(stage, workload)
-        violations = judge.violations()
+        violations = {"an API answers every request, and refuses none": refusals} | judge.violations()
         return Verdict(figures | stage.figures() | judge.figures, violations)
