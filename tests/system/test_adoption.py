@@ -1,10 +1,12 @@
 """Jobs outlive their worker: adoption, deadlines, lost jobs, draining and volumes, on SQLite."""
 
 import pytest
-from support.fleet import Fleet
+from support.fleet import TOKEN, Fleet
 from support.scenarios import BRIEF, LEAN, command_line, left_by, running, scenario
 from support.servers import Redis
 from support.waiting import until
+
+from seams import Client
 
 
 @pytest.fixture(scope="module")
@@ -174,3 +176,20 @@ def test_a_workspace_stays_with_the_workers_that_mount_its_volume(fleet, case):
     until(lambda: f"not '{case.name}'" in str(fleet.get(f"/runs/{job['id']}/why")))
     two = case.worker("two", "--volume", f"{case.name}={disk}")
     assert (fleet.finish(job)["worker"], fleet.output(job)) == (two.name, b"kept\n")
+
+
+@scenario
+def test_a_task_that_was_lost_leaves_no_folder_on_the_worker_that_returns(fleet, case):
+    worker = case.worker(**BRIEF)
+    (code := case.folder / "code").mkdir()
+    (code / "slow.py").write_text("import os\ndef run(command: str): os.system(command)\n")
+    with Client(fleet.url, TOKEN) as client:
+        function = {"code": client.upload(code), "module": "slow", "name": "run"}
+    arguments = {"command": f"{case.mark('began')}; {case.gate()}"}
+    task = fleet.job("slow.py:run", function=function | {"arguments": arguments}, labels=case.labels)
+    case.await_marks()
+    (folder,) = worker.home.glob("workers/*/functions/runs/run_*")
+    worker.pause()
+    assert ending(fleet.finish(task)) == ("failed", "lost", 1)
+    worker.resume()
+    until(lambda: not folder.exists())
