@@ -31,7 +31,8 @@ $as timeout 30 /opt/seams/bin/seams run --provider box --sandbox workspace-write
 def top():
     """With the image's installation of Seams, which any user can read."""
     base()
-    with tempfile.TemporaryDirectory(prefix="seams-rootless-", dir="/var/tmp") as folder:
+    # A short path: Podman cannot clear a container away if its folder for running ones has over 50 characters.
+    with tempfile.TemporaryDirectory(prefix="seams-", dir="/var/tmp") as folder:
         os.chmod(top := Path(folder), 0o755)
         container = podman("create", seams_image()).stdout.strip()
         podman("cp", f"{container}:/opt", top)
