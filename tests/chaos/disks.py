@@ -1,4 +1,4 @@
-"""The chaos run's second part: workers have disks of their own, and are destroyed together with them."""
+"""A part of the chaos run: workers have disks of their own, and are destroyed together with them."""
 
 import random
 import re

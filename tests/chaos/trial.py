@@ -44,7 +44,6 @@ def trial(folder, seed, runs, plan, *, on=Stage, gap=1.5, composition="", settle
     kinds = list(enumerate(random.Random(seed).choices(list(SHARES), list(SHARES.values()), k=runs)))
     with on(folder, composition) as stage, ThreadPoolExecutor(8) as callers, ThreadPoolExecutor(32) as menders:
         workload, injector, quiet = Workload(stage), faults.Injector(stage, seed, menders), threading.Event()
-
         refusals = []
 
         def ask(request, *arguments):
