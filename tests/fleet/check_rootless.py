@@ -14,7 +14,7 @@ from fleet.engine import CACHE, CONTAINERS_CONF, base, podman, run, seams_image
 UID = 61_234
 SCRIPT = """
 set -eu
-for file in passwd subuid subgid; do mount --bind $TOP/$file /etc/$file; done
+for file in passwd group subuid subgid; do mount --bind $TOP/$file /etc/$file; done
 mount --bind $TOP/opt /opt
 mount -t tmpfs shm /dev/shm
 mount --make-rshared /
@@ -40,6 +40,7 @@ def top():
         (python := top / "opt/seams/bin/python").unlink()
         python.symlink_to("/usr/bin/python3")  # the same as in the image, on Debian 12
         (top / "passwd").write_text(f"{Path('/etc/passwd').read_text()}rootless:x:{UID}:{UID}::{top}/home:/bin/sh\n")
+        (top / "group").write_text(f"{Path('/etc/group').read_text()}rootless:x:{UID}:\n")
         for name in ("subuid", "subgid"):
             (top / name).write_text("rootless:3000000:65536\n")
         (top / "containers.conf").write_text(CONTAINERS_CONF)

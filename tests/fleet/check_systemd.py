@@ -76,7 +76,8 @@ def test_a_worker_gets_its_flags_as_they_were_typed_and_adopts_its_jobs(machine)
     machine(f"seams service install && seams service install worker --name one --job-user ada --label {label}")
     machine.await_workers(2)
     assert (
-        survives_a_restart(machine, "systemctl restart seams-worker-one", flags=f"--label {label} --scratch") == "ada"
+        survives_a_restart(machine, "systemctl restart seams-worker-one", flags=f"--label {label} --workspace w")
+        == "ada"
     )
     machine("seams service uninstall worker --name one")
     machine.await_workers(1)
