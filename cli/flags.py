@@ -139,6 +139,9 @@ of_a_job = together(
     click.option("--shell", metavar="NAME", help="bash or pwsh. [default: bash]"),
     click.option("--provider", metavar="NAME", help="A shell provider, such as bash-sandbox."),
     click.option("--strict", is_flag=True, default=None, help="Stop a script at its first command that fails."),
+    click.option("--cpus", type=float, metavar="N", help="Processors to set aside for it: 0.5, 8."),
+    click.option("--memory", metavar="SIZE", help="Memory to set aside, past which it is ended: 512M, 8G."),
+    click.option("--gpus", type=int, metavar="N", help="GPUs that it has to itself."),
     click.option("--retries", type=int, help="Extra attempts."),
     click.option("--retry-on", multiple=True, metavar="CAUSE", callback=words, help="exit, timeout or lost."),
 )

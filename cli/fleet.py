@@ -28,6 +28,10 @@ def _serve(package: str, **options: Any) -> None:
     import_module(f"seams.{package}.main").serve(settings, **options)
 
 
+def _devices(ctx: click.Context, parameter: click.Parameter, value: str | None) -> list[str] | None:
+    return None if value is None else flags.words(ctx, parameter, [value])
+
+
 def _volume(ctx: click.Context, parameter: click.Parameter, value: str | None) -> tuple[str, Path] | None:
     for name, path in flags.pairs(ctx, parameter, [value] if value else []).items():
         if not (path and Path(path).expanduser().is_dir()):
@@ -65,6 +69,10 @@ def scheduler() -> None:
     show_default=True,
     help="Python workflows' processes at once.",
 )
+@click.option("--cpus", type=float, metavar="N", help="Processors that jobs may ask for. [default: detected]")
+@click.option("--memory", metavar="SIZE", help="Memory that jobs may ask for: 64G. [default: detected]")
+@click.option("--gpus", metavar="0,1", callback=_devices, help="Its devices, hidden from runs that ask for none.")
+@click.option("--reserved", is_flag=True, help="Take only runs that ask for one of its labels or GPUs.")
 @click.option("--job-user", metavar="NAME", help="Run commands as this user. The worker must be root.")
 @click.option("--drain-on-stop", is_flag=True, help="On SIGTERM, first let its runs finish, as a container must.")
 @flags.patches
@@ -84,11 +92,14 @@ def workers(ctx: click.Context, json: bool) -> None:
         labels = ",".join(f"{name}={value}" for name, value in each.labels.items())
         offers: list[ProviderFacts | AgentFacts] = [*each.providers, *each.agents]
         usable = ", ".join(offer.name for offer in offers if not offer.unavailable)
-        return [each.name, "draining" if each.draining else "active", each.host, *load, labels, usable]
+        state = "draining" if each.draining else "reserved" if each.reserved else "active"
+        size = [f"{each.cpus:g}", terminal.size(each.memory), len(each.gpus)] if each.cpus else [None] * 3
+        return [each.name, state, each.host, *load, labels, usable, *size]
 
     if ctx.invoked_subcommand is None:
         page = clients.client().workers()
-        terminal.listing(page, json, "NAME STATE HOST JOBS TURNS LABELS OFFERS", row, "No worker is alive.")
+        headings = "NAME STATE HOST JOBS TURNS LABELS OFFERS CPUS MEMORY GPUS"
+        terminal.listing(page, json, headings, row, "No worker is alive.")
 
 
 @workers.command(epilog=examples("seams workers drain gpu-1 --wait"))

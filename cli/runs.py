@@ -100,6 +100,8 @@ def show(run_id: str, json: bool) -> None:
         "started": run.started_at,
         "finished": run.finished_at,
         "took": _took(run),
+        "processor time": None if run.cpu_time is None else f"{run.cpu_time:,.2f}s",
+        "peak memory": run.peak_memory and terminal.size(run.peak_memory),
         "submitted by": run.submitted_by,
         "cancelled by": run.cancelled_by,
         "usage": spending(run.usage),

@@ -10,6 +10,8 @@ from seams.ledger import Ledger
 from seams.ledger.fleet import Claimant
 from seams.ledger.runs import Claim, Claimed, RunRow
 
+from .allotments import Allotments
+
 
 class Interrupt(Enum):
     CANCEL = auto()
@@ -25,6 +27,7 @@ class Workplace:
     root: Context
     ledger: Ledger
     claimant: Claimant
+    allotments: Allotments
 
 
 class Activity(ABC):

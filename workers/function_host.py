@@ -160,9 +160,8 @@ class FunctionHost:
             base = Path(os.path.realpath(python)).parent.parent
             needed = [folder, code, Path(sys.prefix), base, Path(seams.__file__).parent, environment or code]
             return replace(start, mounts=dict.fromkeys(needed, False) | {folder / exchange.RESULT: True})
-        forks = sys.platform == "linux" and not any(
-            name.startswith(_READ_AT_START) for name in start.env.keys() - FIXED_SEED.keys()
-        )
+        late = any(name.startswith(_READ_AT_START) for name in start.env.keys() - FIXED_SEED.keys())
+        forks = sys.platform == "linux" and not late and not start.memory  # a fork would be outside the job's cgroup
         if forks and (server := await self._servers.of(python)):
             os.mkfifo(folder / exchange.STATUS, 0o600)
             self.share(folder / exchange.STATUS)
@@ -173,14 +172,18 @@ class FunctionHost:
         """What the function returned or raised. None if its process did not get that far."""
         try:
             with (folder / exchange.RESULT).open("rb") as file:
-                left = json.loads(data := file.read(min(os.fstat(file.fileno()).st_size, MAX_VALUE_BYTES + 100)))
+                left = json.loads(data := file.read(min(os.fstat(file.fileno()).st_size, MAX_VALUE_BYTES + 200)))
+            used = Result(peak_memory=left["peak_memory"], cpu_time=left["cpu_time"])
             if "value" not in left:
-                return Result(error=self._masked(left["error"]), traceback=self._masked(left.get("traceback")))
+                used.error, used.traceback = self._masked(left["error"]), self._masked(left.get("traceback"))
+                return used
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
         if len(data) <= INLINE_VALUE_BYTES and b"\\ud" not in data:  # a lone surrogate could not be served
-            return Result(output=left["value"])
-        return Result(output_locator=await self.store(run, left["value"]))
+            used.output = left["value"]
+        else:
+            used.output_locator = await self.store(run, left["value"])
+        return used
 
     def _masked(self, text: object) -> str | None:
         masker = Masker(self._place.root[Secrets].masked())

@@ -14,6 +14,7 @@ from seams.ledger.jobs import Ending
 from seams.ledger.runs import RunRow
 from seams.records.durations import format_duration
 from seams.records.options import JobSpec, SandboxMode
+from seams.records.resources import format_memory
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result
 from seams.runtime.fault_points import fault_point
@@ -45,6 +46,7 @@ class JobActivity(Activity):
     def __init__(self, place: Workplace, run: RunRow, adopted: bool) -> None:
         super().__init__(place, run, adopted)
         self.handle = handle_of(run.id, run.attempt)
+        place.allotments.take(self.handle, Route.parse(run.route or "").capacity.resources)
         self._cancelled, self._leaving = bool(run.cancelled_by), False
         self._process: Process | None = None
         self._killing: asyncio.Task[bool] | None = None
@@ -63,7 +65,10 @@ class JobActivity(Activity):
     async def perform(self, backlog: Callable[[], Sequence[str]]) -> runs.Claimed | None:
         ledger, claimed, keep = self.place.ledger, None, True
         try:
-            if (ending := await self._attempt()) is not None:
+            ending = await self._attempt()
+            if ending or not self._process:
+                self.place.allotments.give_back(self.handle)
+            if ending is not None:
                 claimed = await self._finish(ending, backlog())
                 keep = ending.result.unsent
             elif not self._process:
@@ -126,6 +131,8 @@ class JobActivity(Activity):
             env = spec.env | await files.lay_out()
             env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
             start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
+            if (gpus := self.place.allotments.record(self.handle)) is not None:
+                start = replace(start, memory=spec.memory, gpus=gpus)
             await files.set_up(start)
             start = await self._command(shell, spec, start)
         except SeamsError:
@@ -165,6 +172,7 @@ class JobActivity(Activity):
         listed = await output.listed(result, growths) if run.memo.lists else None
         result.error, result.cut = result.error or unread, bool(unread or outcome.cut)
         result.provider, result.exit_code, result.signal = provider, outcome.exit_code, outcome.signal
+        result.peak_memory, result.cpu_time = outcome.peak_memory, outcome.cpu_time
         return replace(self._ending(spec, outcome, result), output=growths, listed=listed)
 
     @staticmethod
@@ -174,6 +182,9 @@ class JobActivity(Activity):
             failure, remark = Reason.LOST, "Its keeper or its machine went down, so the job's outcome is unknown."
         elif outcome.unconfirmed:
             failure, remark = Reason.LOST, "Its keeper ended it, having had no word from the worker for the grace."
+        elif outcome.out_of_memory:
+            peak, limit = format_memory(outcome.peak_memory or 0), format_memory(spec.memory or 0)
+            failure, remark = Reason.MEMORY, f"It needed more than its {limit} of memory, and was ended at {peak}."
         elif outcome.timed_out and spec.timeout:
             failure, remark = Reason.TIMEOUT, f"It ran past its timeout of {format_duration(spec.timeout)}."
         elif outcome.exit_code != 0:

@@ -11,7 +11,7 @@ from seams.errors import Unavailable
 from seams.ledger import Fenced, runs
 from seams.ledger.runs import RunRow
 from seams.records.notices import Channel, Notice
-from seams.records.routes import PLAIN_JOBS
+from seams.records.routes import PLAIN_JOBS, Route
 from seams.runtime import logs, tracing
 
 from .activity import Activity, Interrupt, Workplace
@@ -56,6 +56,11 @@ class Lane:
         self._claiming: set[asyncio.Task[None]] = set()
         self.closed = self._leaving = False
         self._backlog: set[str] = set()
+        self._sized: set[str] = set()
+        """The part of the backlog that asks for resources. Every worker hears of it, so its messages are not needed."""
+        self._admitting = asyncio.Lock()
+        self._news = 0
+        self._blocked_at = -1
         self._adopted: dict[str, int] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
@@ -73,7 +78,10 @@ class Lane:
 
         The consumer fetches no message while it is in here, so a full worker holds none back from a free one.
         """
-        if route in self.routes and self.has_room:
+        if route and Route.parse(route).capacity.resources:
+            self.note_backlog({route})
+            self.fill()
+        elif route in self.routes and self.has_room:
             await self._claim([route], relay=True)
         elif route:
             self._place.ledger.announce([Notice(Channel.ROUTE, route)])
@@ -82,11 +90,23 @@ class Lane:
             await self._changed.wait()
 
     def note_backlog(self, routes: set[str]) -> None:
-        self._backlog |= routes & self.routes
+        sized = {route for route in routes & self.routes if Route.parse(route).capacity.resources}
+        self._backlog |= (routes & self.routes) - sized
+        self._news += bool(sized)
+        self._sized |= sized
+
+    @property
+    def _moment(self) -> int:
+        """It grows whenever a run that was not admitted may have become admissible."""
+        return self._news + self._place.allotments.changes
+
+    @property
+    def _may_admit(self) -> bool:
+        return bool(self._sized) and self._blocked_at != self._moment
 
     def fill(self) -> None:
         """Claim without a message: when a slot has come free, and in case the broker is down."""
-        if self.has_room and not self._claiming and (routes := self._waiting()):
+        if self.has_room and not self._claiming and ((routes := self._waiting()) or self._may_admit):
             self._claim(routes, relay=False)
 
     def start(self, run: RunRow, adopted: bool = False) -> None:
@@ -117,20 +137,42 @@ class Lane:
         routes = list(self._backlog & self.routes)
         return random.sample(routes, min(len(routes), MAX_COMPARED))
 
+    def _next_in_slot(self) -> list[str]:
+        """Where a run that ends may claim the next, unless one that asks for resources could be ahead in line."""
+        routes = self._waiting()
+        return [] if self._may_admit else routes
+
+    async def _admit(self, routes: list[str], relay: bool) -> None:
+        """One at a time, or two claims would be promised the same resources."""
+        async with self._admitting:
+            self._sized &= self.routes
+            place, moment, sized = self._place, self._moment, set(self._sized)
+            free = place.allotments.free()
+            claimed = await place.ledger.awrite(runs.claim_within, place.claimant, [*routes, *sized], free, relay)
+            emptied = {route for route in sized if not claimed.backlog.pop(route)}
+            if moment == self._moment:
+                self._sized -= emptied
+            if claimed.blocked:
+                self._blocked_at = moment
+            self._take(claimed)
+
     def _claim(self, routes: list[str], relay: bool) -> asyncio.Task[None]:
         async def claim() -> None:
             try:
-                self._take(await self._place.ledger.awrite(runs.claim, self._place.claimant, routes, relay))
-            except Unavailable:
+                if self._may_admit:
+                    await self._admit(routes, relay)
+                elif routes:
+                    self._take(await self._place.ledger.awrite(runs.claim, self._place.claimant, routes, relay))
+            except Exception as error:
                 # If the claim went through after all, the next reconciliation finds the run and adopts it.
+                if not isinstance(error, Unavailable):
+                    log.exception("Claiming a run broke")
                 self._backlog.clear()
-            except Exception:
-                log.exception("Claiming a run broke")
-                self._backlog.clear()
+                self._sized.clear()
             finally:
                 self._claiming.remove(task)
                 self._changed.set()
-            if not relay:
+            if not relay or self._may_admit:
                 self.fill()
 
         task = asyncio.create_task(claim())
@@ -151,7 +193,7 @@ class Lane:
                 earlier.activity.interrupt(Interrupt.FENCED)
                 await asyncio.wait([earlier.task])
             with _observed(activity.run):
-                claimed = await activity.perform(self._waiting)
+                claimed = await activity.perform(self._next_in_slot)
         except Fenced:
             log.info("The run %s is no longer this worker's", run_id)
         except Exception:

@@ -18,6 +18,7 @@ from seams.records.options import RunOptions
 from seams.runtime import open_files
 from seams.runtime.host import Host
 from seams.runtime.job_user import JobUser, can_read, reserve
+from seams.runtime.machine import Machine
 from seams.runtime.settings import Settings
 from seams.sandbox.private import private_paths
 from seams.spill.definition import SpillStore
@@ -26,6 +27,7 @@ from seams.workspace.volume import Volume
 
 from . import placement
 from .activity import Workplace
+from .allotments import Allotments
 from .drain import drain_then_stop
 from .state import StateFolder, lock_state
 from .worker import Worker
@@ -48,6 +50,10 @@ def serve(
     job_user: str | None = None,
     drain_on_stop: bool = False,
     workflow_slots: int = 32,
+    cpus: float | None = None,
+    memory: str | int | None = None,
+    gpus: Sequence[str] | None = None,
+    reserved: bool = False,
 ) -> None:
     try:
         RunOptions(labels=dict(labels), volume=volume and volume[0])
@@ -58,6 +64,7 @@ def serve(
         raise InvalidInput(f"A worker has from 1 to {MAX_SLOTS:,} slots of each kind.")
     if volume and not volume[1].is_dir():
         raise InvalidInput(f"The volume's folder {volume[1]} does not exist. Mount it or make it first.")
+    machine = Machine.find(settings, cpus, memory, gpus, reserved)
     open_store(settings)
     composition = load(settings, patches)
     user = JobUser.adopt(job_user, settings.home.create()) if job_user else None
@@ -70,7 +77,9 @@ def serve(
     open_files.raise_limit(4 * sum(slots) + 256)
     with role.observed(settings, "worker", composition.keys), lock_state(settings.home.create(), name) as state:
         files = [path.expanduser().absolute() for path in patches]
-        host = Host(settings, state.name, state.path, labels, files, job_user=user)
+        host = Host(settings, state.name, state.path, labels, files, job_user=user, machine=machine)
+        if reserved and not (labels or machine.gpus):
+            log.warning("This worker is --reserved, but has neither a --label nor a GPU for a run to ask for.")
         for path in sorted(private_paths(host)) if user else ():
             if can_read(user, path):
                 log.warning("Commands can read %s, which is the service's own. Close it to %s.", path, job_user)
@@ -87,7 +96,8 @@ async def _work(
         async with boot(host, composition, {Ledger: ledger, Volume: volume}) as kernel:
             if store := kernel.root.get(SpillStore):
                 await check_shared_if_reachable(ledger, store)
-            place = Workplace(kernel.root, ledger, Claimant(new_id("wrk"), state.name, state.holder, volume.name))
+            claimant = Claimant(new_id("wrk"), state.name, state.holder, volume.name)
+            place = Workplace(kernel.root, ledger, claimant, Allotments(host.machine, state.path / "allotments"))
             role.settle()
             worker = Worker(place, publisher, lambda: placement.facts(kernel.root, composition, *slots))
             if drains:

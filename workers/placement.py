@@ -16,7 +16,7 @@ from seams.records.options import SandboxMode
 from seams.records.routes import ADRIFT, LaneName, Requirements, Route
 from seams.runtime.host import Host
 from seams.secrets.definition import Secrets
-from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells
+from seams.shell.definition import NoShell, Shell, ShellNeeds, Shells, World
 from seams.spill.definition import Spill, SpillStore
 from seams.tools.definition import Tools
 from seams.workspace.volume import Volume
@@ -37,7 +37,10 @@ def objections(root: Context, route: Route) -> list[str]:
     required, volume = route.requirements, route.affinity.volume
     if newer := unknown_among(required):
         return [needs_newer(newer)]
-    found = []
+    machine, needed = root[Host].machine, route.capacity.resources
+    found = [f"even when idle, it is short of {each}" for each in machine.resources.shortages(needed)]
+    if machine.reserved and not (required.labels or needed.gpus):
+        found.append("it is reserved for runs that ask for one of its labels or GPUs")
     try:
         _ = root[Spill]
         if volume not in (None, root[Volume].name, root.get(SpillStore) and ADRIFT):
@@ -46,7 +49,11 @@ def objections(root: Context, route: Route) -> list[str]:
         if required.agent and not (agent := root[Agents].get(required.agent)):
             found.append(f"it has no agent '{required.agent}', only: {', '.join(root[Agents].names()) or 'none'}")
         elif route.capacity.lane is not LaneName.TURN:
-            shell_for(root, required)
+            shell = shell_for(root, required).facts
+            if needed.memory and shell.world is not World.HOST:
+                found.append(f"it cannot watch the memory of a command that {shell.name} runs")
+            if needed.gpus and shell.world is World.HOST and required.sandbox not in (None, SandboxMode.FULL_ACCESS):
+                found.append("its sandbox hides all GPUs")
         elif required.agent and agent:
             _ = agent.ctx[Tools]
             found += filter(None, [rights.lacks_model(agent), *rights.broken_plugins(agent)])
@@ -62,6 +69,7 @@ def facts(
     root: Context, composition: Composition, job_slots: int = 0, turn_slots: int = 0, workflow_slots: int = 0
 ) -> WorkerFacts:
     shells, secrets, agents = root.get(Shells), root.get(Secrets), root.get(Agents) or Agents()
+    machine = root[Host].machine
     return WorkerFacts(
         version=version("seams-fleet"),
         host=socket.gethostname(),
@@ -72,6 +80,10 @@ def facts(
         job_slots=job_slots,
         turn_slots=turn_slots,
         workflow_slots=workflow_slots,
+        cpus=machine.cpus,
+        memory=machine.memory,
+        gpus=list(machine.gpus),
+        reserved=machine.reserved,
         providers=[
             ProviderFacts(**vars(shell.facts), unavailable=shell.unavailable)
             for shell in (shells.providers(root) if shells else [])

@@ -39,6 +39,8 @@ class TaskActivity(JobActivity):
             result.error = result.error or "Its process ended before the function had returned."
             return replace(ending, failure=Reason.EXIT)
         result.output, result.output_locator, result.traceback = left.output, left.output_locator, left.traceback
+        result.peak_memory = max(result.peak_memory or 0, left.peak_memory or 0)
+        result.cpu_time = max(result.cpu_time or 0, left.cpu_time or 0)
         if left.error:
             result.error = f"{left.error} {result.error}" if result.unsent else left.error
         result.exit_code = int(bool(left.error))  # its proxy cannot tell, if the fork server has died

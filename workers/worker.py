@@ -146,8 +146,9 @@ class Worker:
         lane = self._lanes[Route.parse(notice.key).capacity.lane]
         if self._routing.see([notice.key]):
             self._follow_routing()
-        if not lane.has_room:
+        if not lane.has_room or Route.parse(notice.key).capacity.resources:
             lane.note_backlog({notice.key})
+            lane.fill()
         if self._routing.declined() != self._declined:
             self._due.set()
 
@@ -178,6 +179,7 @@ class Worker:
         for lane in lanes:
             lane.closed = lane.closed or bool(draining)
         await self._match_runs()
+        await self._free_allotments()
         await self._share_masks()
         await clear_old_folders(self._place)
         queued = set(await ledger.aread(runs.queued_routes))
@@ -204,6 +206,17 @@ class Worker:
         if facts != self._facts:
             await self._ledger.awrite(fleet.set_facts, self._me.id, facts.model_dump(mode="json"))
             self._facts = facts
+
+    async def _free_allotments(self) -> None:
+        """Those of jobs that no slot follows, once the keeper is done with them."""
+        allotments, slots = self._place.allotments, self._lanes[LaneName.JOB].slots
+
+        def unfollowed() -> set[str]:
+            return {*allotments.handles} - {handle_of(id, slot.activity.run.attempt) for id, slot in slots.items()}
+
+        if (before := unfollowed()) and (subprocess := self._place.root.get(Subprocess)):
+            for handle in before.difference(await subprocess.handles()) & unfollowed():
+                allotments.give_back(handle)
 
     async def _share_masks(self) -> None:
         """So that a new secret is also masked in the jobs that run already."""

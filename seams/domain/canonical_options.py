@@ -13,7 +13,7 @@ _DURATIONS = frozenset({"timeout", "start_timeout", "in", "every", "jitter", "sl
 _UNORDERED = frozenset({"tags", "secrets", "limits", "after", "retry_on", "scopes", "on"})
 _NESTING = frozenset({"job", "turn", "workflow", "schedule", "webhook"})
 _DEFAULTS = {"priority": 0, "retries": 0, "shell": "bash", "strict": False, "mode": "queue", "format": "json"}
-_DEFAULTS |= {"overlap": "skip", "catch_up": "latest", "retry_on": ["exit", "lost", "timeout"]}
+_DEFAULTS |= {"gpus": 0, "overlap": "skip", "catch_up": "latest", "retry_on": ["exit", "lost", "timeout"]}
 
 
 def canonical(asked: Any) -> Any:
@@ -36,6 +36,13 @@ def _value(name: str, value: Any) -> Any:
 
         with suppress(InvalidInput):
             return parse_duration(value).total_seconds()
+    if name == "memory":
+        from seams.records.resources import parse_memory
+
+        with suppress(InvalidInput):
+            return parse_memory(value)
+    if name == "cpus" and isinstance(value, int):
+        return float(value)
     if name in _UNORDERED and isinstance(value, list | tuple | Set):
         return sorted(set(map(str, value)))
     if name == "cwd" and isinstance(value, str):

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from seams.records.base import Request
-from seams.records.options import SPEC_VERSION
+from seams.records.options import BEGINNING, SPEC_VERSION
 from seams.records.routes import Requirements
 
-ADDED = frozenset({"strict", "function", "images", "repo", "ref", "repo_secret", "setup", "start_from"})
+ADDED = BEGINNING | {"strict", "function", "images", "cpus", "memory", "gpus"}
 """Since the first release. A nested option goes by its path, and a new value of an old one as `path=value`."""
 
 MAX_NAMED = 5

@@ -3,7 +3,7 @@
 CALL = "call.json"
 """What to run."""
 RESULT = "result.json"
-"""Its `value`, or its `error` and `traceback`."""
+"""Its `value`, or its `error` and `traceback`; and its `peak_memory` and `cpu_time`."""
 HISTORY = "history.jsonl"
 """A workflow's recorded calls."""
 REQUESTS, REPLIES = "requests", "replies"

@@ -28,6 +28,7 @@ H = TypeVar("H", bound="Child[Any]")
 Duration = float | str | timedelta
 
 _INCIDENTAL = frozenset({"retries", "retry_on", "timeout", "start_timeout", "priority", "limits", "tags", "name"})
+_INCIDENTAL |= {"cpus", "memory", "gpus"}
 """A call whose options differ only in these is the same call."""
 
 

@@ -60,7 +60,7 @@ def _become(proxy: int, present: dict[bytes, bytes]) -> None:
 
 def _warm_up() -> None:
     """What most files import, and what pydantic builds on first use, would otherwise cost each fork its time."""
-    import seams.client.blocking  # noqa: F401
+    from seams import Client  # noqa: F401
     from seams.functions import process, values  # noqa: F401
     from seams.records.runs import Run
 

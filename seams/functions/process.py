@@ -4,6 +4,7 @@ import atexit
 import inspect
 import json
 import os
+import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -87,6 +88,13 @@ def _perform(folder: Path, call: Message, worker: _Worker | None) -> Any:
     return signature.result.dump(value)
 
 
+def _used() -> str:
+    """A fork is no child of the keeper's, so the kernel does not tell the keeper this."""
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    peak = max(each.ru_maxrss for each in usages) * (1024 if sys.platform == "linux" else 1)
+    return f'"peak_memory":{peak},"cpu_time":{sum(each.ru_utime + each.ru_stime for each in usages):.3f}'
+
+
 def main(folder: Path) -> NoReturn:
     sys.stdout.reconfigure(line_buffering=True, encoding="utf-8")  # type: ignore[union-attr]
     call, pid = json.loads((folder / exchange.CALL).read_bytes()), os.getpid()
@@ -103,7 +111,7 @@ def main(folder: Path) -> NoReturn:
         with suppress(Exception):
             print(failure["traceback"], end="", file=sys.stderr)
         result, code = json.dumps(failure), 1
-    (folder / exchange.RESULT).write_text(result)
+    (folder / exchange.RESULT).write_text(f"{{{_used()},{result[1:]}")
     atexit._run_exitfuncs()
     _leave(code)
 

@@ -5,6 +5,7 @@ An outcome is published only when nothing of the process is left, so that its fo
 
 import fcntl
 import os
+import resource
 import signal
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Collection
@@ -14,8 +15,9 @@ from math import inf
 from selectors import EVENT_READ, EVENT_WRITE, BaseSelector
 from time import monotonic
 
-from seams.keeper import family, spool
+from seams.keeper import cgroup, family, spool
 from seams.keeper.masking import Masker
+from seams.keeper.meter import Meter
 from seams.keeper.protocol import STREAMS, Message
 from seams.keeper.reports import Reports
 
@@ -44,6 +46,7 @@ class Command:
         self.grace = self.deadline = inf
         self.review_at = inf
         """When `review` is next due."""
+        self.meter = Meter()
         self._selector, self._changed = selector, changed
         self._mark = family.new_mark()
         self._outputs = [spool.Output(f"{self.path}.{stream}") for stream in STREAMS]
@@ -81,12 +84,17 @@ class Command:
         self._reports = Reports(request["relay"]) if request["relay"] else None
         self._denials = request["denials"]
         self._unsent = memoryview(a2b_base64(request["stdin"]))
+        if memory := request.get("memory"):
+            self.meter = Meter(memory, limits.get("cgroup") and f"{limits['cgroup']}/seams-{self._mark:x}")
         theirs: list[int] = []
         try:
             self.record()  # Before the spawn: a key without a record has certainly never begun.
+            if memory and self.meter.cgroup:
+                cgroup.create(self.meter.cgroup, memory)
             files, terminal = self._connect(request["terminal"], theirs), bool(request["terminal"])
             program = request["argv"], request["cwd"], request["env"]
-            self.pid = family.spawn(*program, files, self._mark, terminal, limits["open_files"], request.get("user"))
+            bounds = limits["open_files"], request.get("user"), self.meter.cgroup
+            self.pid = family.spawn(*program, files, self._mark, terminal, *bounds)
         except BaseException:
             self._disconnect()
             spool.remove(self.path)
@@ -105,7 +113,7 @@ class Command:
         """Take over from an earlier keeper. If that recorded no outcome, kill what is left and call it lost."""
         self._mark, self.outcome = record.get("mark", self._mark), record.get("outcome")
         self.lifetime, self.anonymous = record.get("lifetime", self.lifetime), record.get("anonymous", False)
-        self.masked = record.get("masked", False)
+        self.masked, self.meter.cgroup = record.get("masked", False), record.get("cgroup")
         for output in self._outputs:
             with suppress(FileNotFoundError):
                 output.size = os.stat(output.path).st_size
@@ -116,6 +124,7 @@ class Command:
 
     def record(self) -> None:
         fields = {"mark": self._mark, "lifetime": self.lifetime, "anonymous": self.anonymous, "outcome": self.outcome}
+        fields |= {"cgroup": self.meter.cgroup} if self.meter.cgroup else {}
         spool.write_record(self.path, {**fields, "relay": self._reports is not None, "masked": self.masked})
 
     def stop(self, cause: str) -> bool:
@@ -130,7 +139,13 @@ class Command:
             self._kill_at = self.review_at = monotonic() + (RELAY_SECONDS if self._reports else TERM_SECONDS)
         return True
 
-    def exited(self, status: int) -> None:
+    def measure(self, census: family.Census) -> None:
+        if self.meter.look(members := census.members(self._mark, self.pid)):
+            family.send(members, signal.SIGKILL)  # at once: in the seconds after a TERM, it could take all there is
+            self._cause, self._kill_at, self.review_at = "out_of_memory", monotonic(), 0
+
+    def exited(self, status: int, usage: resource.struct_rusage) -> None:
+        self.meter.add(usage)
         code = os.waitstatus_to_exitcode(status)
         self._status = {"exit_code": code} if code >= 0 else {"signal": -code}
         self._close_stdin()
@@ -220,12 +235,16 @@ class Command:
         self._close_stdin()
         for pipe in list(self._pipes):
             self._close_pipe(pipe)
+        if self.meter.cgroup:
+            cgroup.remove(self.meter.cgroup)
 
     def _finish(self) -> None:
         for pipe in list(self._pipes):
             self._pump(pipe)
+        if self.meter.killed():
+            self._cause = self._cause or "out_of_memory"
         self._disconnect()
-        outcome = dict(self._status or {"lost": True})
+        outcome = (self._status or {"lost": True}) | self.meter.reading()
         if self._reports:
             self._outputs[1].write(self._reports.rest())
             if self._reports.began:

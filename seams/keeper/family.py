@@ -19,6 +19,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 
+from seams.keeper import cgroup
+
 LINUX = sys.platform == "linux"
 RLIMIT_LOCKS = 10
 PR_SET_CHILD_SUBREAPER = 36
@@ -34,7 +36,7 @@ def adopt_orphans() -> None:
 
 def boot_id() -> str:
     if LINUX:
-        return _read("/proc/sys/kernel/random/boot_id").decode()
+        return read("/proc/sys/kernel/random/boot_id").decode()
     with os.popen("/usr/sbin/sysctl -n kern.bootsessionuuid") as answer:
         return answer.read()
 
@@ -60,6 +62,7 @@ def spawn(
     terminal: bool,
     open_files: int,
     user: list[int] | None = None,
+    own_cgroup: str | None = None,
 ) -> int:
     """In a session of its own, which `os.posix_spawn` cannot give it in a Python built for old systems, as conda's is.
 
@@ -71,6 +74,8 @@ def spawn(
 
     def prepare() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, theirs)
+        if own_cgroup:
+            cgroup.enter(own_cgroup)
         if terminal:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         if user:
@@ -105,7 +110,7 @@ def spawn(
         )
         try:
             resource.setrlimit(resource.RLIMIT_NOFILE, theirs)
-            process = start(preexec_fn=prepare if terminal or user else None)
+            process = start(preexec_fn=prepare if terminal or user or own_cgroup else None)
         except OSError as error:
             if error.errno != errno.EMFILE:
                 raise
@@ -124,24 +129,35 @@ def spawn(
 def may_have_orphans(leaders: Collection[int]) -> bool:
     """False if the keeper has no child but `leaders`, which spares a clean exit the scan of all processes."""
     try:
-        return any(int(pid) not in leaders for pid in _read(f"/proc/self/task/{os.getpid()}/children").split())
+        return any(int(pid) not in leaders for pid in read(f"/proc/self/task/{os.getpid()}/children").split())
     except OSError:
         return True
 
 
+class Census:
+    """Every live process at one moment."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, list[int]] = {}
+        self._groups: dict[int | None, list[int]] = {}
+        self._marked: dict[int | None, list[int]] = {}
+        for pid, parent, group, carried in _proc_table() if LINUX else _ps_table():
+            self._children.setdefault(parent, []).append(pid)
+            self._groups.setdefault(group, []).append(pid)
+            self._marked.setdefault(carried, []).append(pid)
+
+    def members(self, mark: int, leader: int | None) -> set[int]:
+        """The processes that carry `mark` or are in the leader's group, and their descendants."""
+        found, unvisited = set[int](), [*self._marked.get(mark, ()), *self._groups.get(leader, ())]
+        while unvisited:
+            if (pid := unvisited.pop()) not in found:
+                found.add(pid)
+                unvisited += self._children.get(pid, ())
+        return found
+
+
 def members(mark: int, leader: int | None) -> set[int]:
-    """The live processes that carry `mark` or are in the leader's group, and their descendants."""
-    children: dict[int, list[int]] = {}
-    unvisited = []
-    for pid, parent, group, carried in _proc_table() if LINUX else _ps_table():
-        children.setdefault(parent, []).append(pid)
-        if carried == mark or group == leader:
-            unvisited.append(pid)
-    found = set()
-    while unvisited:
-        found.add(pid := unvisited.pop())
-        unvisited += children.pop(pid, ())
-    return found
+    return Census().members(mark, leader)
 
 
 def send(pids: Collection[int], *signals: int) -> None:
@@ -166,7 +182,7 @@ def _find(program: str, env: dict[str, str]) -> str:
     return program
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.readall()
 
@@ -174,9 +190,9 @@ def _read(path: str) -> bytes:
 def _proc_table() -> Iterator[tuple[int, int, int, int | None]]:
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         with suppress(OSError):
-            state, parent, group, _ = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split(None, 3)
+            state, parent, group, _ = read(f"/proc/{pid}/stat").rpartition(b")")[2].split(None, 3)
             if state != b"Z":
-                carried = re.search(rb"Max file locks +(\d+)", _read(f"/proc/{pid}/limits"))
+                carried = re.search(rb"Max file locks +(\d+)", read(f"/proc/{pid}/limits"))
                 yield int(pid), int(parent), int(group), int(carried[1]) if carried else None
 
 

@@ -9,7 +9,7 @@ from math import inf
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 from time import monotonic
 
-from seams.keeper import spool
+from seams.keeper import family, spool
 from seams.keeper.command import Command
 from seams.keeper.connection import Connection
 from seams.keeper.protocol import SPOOL, VERSION, Message
@@ -41,6 +41,7 @@ class Keeper:
         self.leaders: dict[int, Command] = {}
         self.abandoned: set[Command] = set()
         """To be deleted as soon as they have ended."""
+        self._measure_at = inf
         self.selector.register(listener, EVENT_READ, lambda _: self._accept(listener))
         woken, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -60,7 +61,7 @@ class Keeper:
     def run(self) -> None:
         """Returns when no client is connected and nothing runs."""
         while True:
-            wake_at = min([self._attend(command) for command in list(self.running)], default=inf)
+            wake_at = min([self._measure(), *map(self._attend, list(self.running))])
             for connection in self.connections:
                 self._flush(connection)
             if not self.connections and not self.running:
@@ -72,6 +73,18 @@ class Keeper:
                 key.data(events)
         for command in list(self.commands.values()):
             self._abandon_if_unreachable(command)
+
+    def _measure(self) -> float:
+        """Look at what the commands use, all in one pass and for at most a twentieth of the time. Says when next."""
+        if (began := monotonic()) >= self._measure_at:
+            measured = [command for command in self.running if not command.stopping]
+            if any(command.meter.due <= began for command in measured):
+                census = family.Census()
+                for command in measured:
+                    command.measure(census)
+            self._measure_at = min([command.meter.due for command in measured], default=inf)
+            self._measure_at = max(self._measure_at, began + 20 * (monotonic() - began))
+        return self._measure_at
 
     def _attend(self, command: Command) -> float:
         """Do what is due for a running command, and say when it next needs attention."""
@@ -101,9 +114,9 @@ class Keeper:
     def _reap(self, woken: int) -> None:
         os.read(woken, 4096)
         with suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            while (child := os.wait4(-1, os.WNOHANG))[0]:
                 if command := self.leaders.pop(child[0], None):
-                    command.exited(child[1])
+                    command.exited(*child[1:])
 
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
@@ -183,6 +196,7 @@ class Keeper:
         assert command.pid
         self.commands[command.key] = self.leaders[command.pid] = command
         self.running[command] = connection
+        self._measure_at = min(self._measure_at, command.meter.due)
         return command
 
     def _watch(self, connection: Connection, command: Command) -> Message:

@@ -51,6 +51,12 @@ class WorkerFacts(Record):
     job_slots: int = 0
     turn_slots: int = 0
     workflow_slots: int = 0
+    cpus: float = 0
+    memory: int = 0
+    gpus: list[str] = []
+    """The devices, as CUDA_VISIBLE_DEVICES names them."""
+    reserved: bool = False
+    """It takes only runs that ask for a label or a GPU."""
     providers: list[ProviderFacts] = []
     agents: list[AgentFacts] = []
     plugins: list[PluginFacts] = []

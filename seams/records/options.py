@@ -13,6 +13,7 @@ from seams.records.files import SaveGlob
 from seams.records.functions import FunctionCall
 from seams.records.images import MAX_IMAGES, ImageSpec
 from seams.records.repositories import check_ref, check_repo
+from seams.records.resources import Cpus, Gpus, Memory, Resources
 from seams.records.webhooks import Webhook, receiver_of
 
 # Linux refuses a single argument or variable of 128 KiB or more.
@@ -169,6 +170,12 @@ class JobSpec(RunOptions):
     retry_on: list[Literal["exit", "timeout", "lost"]] = fresh(["exit", "timeout", "lost"], max_length=3)
     strict: bool = False
     """A script stops at its first command that fails, also within a pipeline."""
+    cpus: Cpus | None = None
+    """How many of its worker's processors are set aside for it."""
+    memory: Memory | None = None
+    """It is set aside, and the job is ended if it uses more."""
+    gpus: Gpus = 0
+    """How many it has to itself, in CUDA_VISIBLE_DEVICES."""
     function: FunctionCall | None = None
     """It makes the job a task: this Python function runs, and `command` only names it."""
 
@@ -192,6 +199,10 @@ class JobSpec(RunOptions):
         if self.setup and not self.prefilled:
             raise ValueError("setup: a job runs it only after repo or start_from. Put it in the command.")
         return self._check_beginning(self.placed)
+
+    @property
+    def resources(self) -> Resources:
+        return Resources.of(self.cpus, self.memory, self.gpus)
 
     def to_run(self) -> str | tuple[str, ...]:
         """The command as its shell gets it. Its lines keep their numbers."""

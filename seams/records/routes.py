@@ -9,6 +9,7 @@ from typing import Any
 
 from seams.errors import InvalidInput
 from seams.records.options import RunOptions, SandboxMode
+from seams.records.resources import Resources
 
 # A route's text is indexed, and PostgreSQL's index entries end at about 2,700 bytes.
 MAX_ROUTE_BYTES = 2000
@@ -20,6 +21,7 @@ ADRIFT = "(snapshot)"
 _PLAIN = frozenset({"agent", "shell", "provider", "network", "secrets"})
 _OPTION = "option:"
 _WORKFLOW_LANE = "lane=workflow"
+_RESOURCES = "option:resources"
 
 
 class LaneName(StrEnum):
@@ -57,9 +59,10 @@ class Requirements:
 
 @dataclass(frozen=True)
 class Capacity:
-    """What the run takes up while it runs: a slot in one of a worker's lanes."""
+    """What the run takes up while it runs: a slot in one of a worker's lanes, and perhaps resources."""
 
     lane: LaneName
+    resources: Resources = field(default_factory=Resources)
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,8 @@ class Route:
         if rest.get("sandbox") in list(SandboxMode):
             needs["sandbox"] = SandboxMode(rest.pop("sandbox"))
         labels = rest.pop("labels", {})
-        capacity = Capacity(LaneName.WORKFLOW if labels.pop(_OPTION + _WORKFLOW_LANE, None) else lane)
+        resources = Resources(*map(int, labels.pop(_RESOURCES, "").split()))
+        capacity = Capacity(LaneName.WORKFLOW if labels.pop(_OPTION + _WORKFLOW_LANE, None) else lane, resources)
         options = [name.removeprefix(_OPTION) for name in labels if name.startswith(_OPTION)]
         labels = {name: value for name, value in labels.items() if not name.startswith(_OPTION)}
         return Route(capacity, Requirements(labels=labels, options=options, unknown=rest, **needs), affinity)
@@ -105,6 +109,8 @@ class Route:
         fields = {name: getattr(required, name) for name in ("sandbox", *_PLAIN)}
         options = required.options + [_WORKFLOW_LANE] * (self.capacity.lane is LaneName.WORKFLOW)
         fields["labels"] = required.labels | {_OPTION + name: "known" for name in options}
+        if taken := self.capacity.resources:
+            fields["labels"][_RESOURCES] = f"{taken.millicpus} {taken.memory} {taken.gpus}"
         fields |= {"kind": self.capacity.lane.kind, "volume": self.affinity.volume}
         stated = {name: value for name, value in fields.items() if value or value is False}
         return json.dumps(stated | required.unknown, sort_keys=True, separators=(",", ":"))

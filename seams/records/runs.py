@@ -57,6 +57,7 @@ class Reason(StrEnum):
     EXIT = "exit"
     TIMEOUT = "timeout"
     LOST = "lost"
+    MEMORY = "memory"
     DENIED = "denied"
     MODEL = "model"
     OUTPUT = "output"
@@ -107,6 +108,10 @@ class Result(Record):
     provider: str | None = None
     exit_code: int | None = None
     signal: int | None = None
+    peak_memory: int | None = None
+    """In bytes, of a job on its worker's own machine."""
+    cpu_time: float | None = None
+    """Its seconds of processor time."""
     stdout: Output | None = None
     stderr: Output | None = None
     answer: str | None = None

@@ -10,6 +10,7 @@ from seams.records.base import FilePath, Line, Name, Record, Request
 from seams.records.durations import Duration
 from seams.records.ids import RunId, ScheduleId
 from seams.records.options import RunOptions, SecretName
+from seams.records.resources import Cpus, Gpus, Memory
 from seams.records.runs import State
 from seams.records.schedules import Recurrence
 from seams.records.webhooks import Webhook
@@ -43,6 +44,9 @@ class Defaults(RunOptions):
     retry_on: list[Literal["exit", "timeout", "lost"]] | None = None
     strict: bool | None = None
     """A script stops at its first command that fails, also within a pipeline."""
+    cpus: Cpus | None = None
+    memory: Memory | None = None
+    gpus: Gpus | None = None
     agent: Name | None = None
     attach: list[Line] = []
     output_schema: dict[str, Any] | None = None

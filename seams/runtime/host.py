@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seams.kernel import Service
 from seams.runtime.job_user import JobUser
+from seams.runtime.machine import Machine
 from seams.runtime.settings import Settings
 
 
@@ -24,6 +25,7 @@ class Host(Service, name="host"):
     """The API keys and tokens in its composition. A provider of secrets masks them."""
     job_user: JobUser | None = None
     """Whom commands on this host run as, if not the worker's own user."""
+    machine: Machine = field(default_factory=Machine)
 
     @property
     def shared_state(self) -> Path:

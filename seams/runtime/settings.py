@@ -82,6 +82,8 @@ class Settings(BaseModel):
     """A session's folder that is larger has no snapshots, and stays on its volume."""
     disk_floor: ByteSize = ByteSize(256 * 2**20)
     """Output is cut rather than leave less than this free."""
+    cgroup: Path | None = None
+    """One that is delegated to the worker, below which each job with `memory` gets its own."""
     retention: Annotated[Duration | Literal["forever"], BeforeValidator(_with_unit), _ANY_CASE] = timedelta(days=30)
     """For how long what has ended is kept."""
     webhook_hosts: str | None = None

@@ -103,6 +103,10 @@ class ShellSpec:
     """Asks that secrets be masked before the output is spooled. `Process.masked` says whether they are."""
     mounts: Mapping[Path, bool] = field(default_factory=dict)
     """Paths of this host that a confined command sees even where they are hidden, and whether it may write to each."""
+    memory: int | None = None
+    """Bytes, past which a command in this host's world is ended."""
+    gpus: tuple[str, ...] | None = None
+    """The only devices that it sees, whatever `env` says."""
 
 
 @dataclass(frozen=True)

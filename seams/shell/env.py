@@ -8,6 +8,7 @@ from pathlib import PurePath
 from seams import kernel
 from seams.kernel import Context, Service
 from seams.runtime.host import Host
+from seams.runtime.machine import DEVICES
 from seams.secrets.definition import Secrets
 from seams.shell.definition import ShellError, ShellSpec
 
@@ -25,7 +26,7 @@ ALLOWED = (
     "TZ",
     "TMPDIR",
     "SSL_CERT_*",
-    "CUDA_VISIBLE_DEVICES",
+    DEVICES,
 )
 
 _EDITORS = ("GIT_EDITOR", "VISUAL", "EDITOR")
@@ -51,6 +52,7 @@ class ShellEnv(Service, name="shell-env"):
         self._worker, self._secrets, self._set = host.name, secrets, config.set
         self._environ = host.settings.environ
         self._account = host.job_user.variables if host.job_user else {}
+        self._hides_gpus = host.machine.hides_gpus
         self.inherited = {"PATH": os.defpath} | self.matching(*ALLOWED, *config.allow)
         """The allowed variables of the worker. They describe this host, so they do not travel to another world."""
 
@@ -80,6 +82,8 @@ class ShellEnv(Service, name="shell-env"):
         env = {"TERM": "dumb", **given, **UNATTENDED, **editors}
         if editors:
             env["GIT_EDITOR"] = next(iter(editors.values()))
+        if spec.gpus is not None or self._hides_gpus:
+            env[DEVICES] = ",".join(spec.gpus or ())
         for name in spec.secrets:
             if (value := self._secrets.get(name)) is None:
                 raise ShellError(

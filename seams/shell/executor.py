@@ -63,8 +63,8 @@ class Executor(Shell):
             raise ShellError("The command is an empty argv. Name a program.")
         masks = self.env.masks() if spec.masked else None
         prepared = replace(self.prepare(spec), timeout=spec.timeout, key=spec.key, lifetime=spec.lifetime, masks=masks)
-        if self._user:
-            prepared = replace(prepared, user=self._user)
+        if self._user or spec.memory:
+            prepared = replace(prepared, user=self._user or prepared.user, memory=spec.memory)
         return _Held(await self._subprocess.start(prepared), self._held)
 
     async def attach(self, handle: str) -> Process | None:

@@ -46,6 +46,11 @@ class Outcome:
     """Output passed the cap or the floor of free disk. The stream keeps its head and tail, and says so between."""
     denied: bool = False
     """It failed, and its output shows that the sandbox refused it something."""
+    out_of_memory: bool = False
+    """It was ended for passing its spec's `memory`."""
+    peak_memory: int | None = field(default=None, compare=False)
+    cpu_time: float | None = field(default=None, compare=False)
+    """In bytes and in seconds, with its descendants. None where the provider cannot tell."""
 
 
 class Process(ABC):
@@ -101,6 +106,8 @@ class ProcessSpec:
     """Values to hide in its output, if the provider can. It must write them nowhere. With None, it hides nothing."""
     user: JobUser | None = None
     """Whom it runs as, if not the worker's user. A provider that cannot do that must refuse it."""
+    memory: int | None = None
+    """Bytes. If it and its descendants use more, they are killed."""
 
 
 class Subprocess(Service, ABC, name="subprocess"):

@@ -68,6 +68,8 @@ function factsOf(run) {
     Folder: run.folder_note,
     "Exit code": run.exit_code,
     Signal: run.signal,
+    "Peak memory": run.peak_memory && bytes(run.peak_memory),
+    "Processor time": run.cpu_time > 0 && `${run.cpu_time.toFixed(2)}s`,
     Attempt: run.attempt > 1 && run.attempt,
     Priority: run.priority || null,
     Tokens: run.usage?.input_tokens > 0 && tokens(run.usage),

@@ -1,7 +1,16 @@
 """Runs of any kind: their rows, their lifecycle, claims, takeover and wake-ups. A handler says what differs by kind."""
 
 from seams.ledger.runs.actions import cancel, current, is_stopping, retry
-from seams.ledger.runs.claims import MAX_CRASHES, Claimed, bind_workspace, claim, hand_back, requeue, seize
+from seams.ledger.runs.claims import (
+    MAX_CRASHES,
+    Claimed,
+    bind_workspace,
+    claim,
+    claim_within,
+    hand_back,
+    requeue,
+    seize,
+)
 from seams.ledger.runs.creation import check_options, draft, fetch_source, launch, options_to_repeat, route_of, title_of
 from seams.ledger.runs.explanations import time_left, why
 from seams.ledger.runs.handler import Handler, not_repeatable
@@ -70,6 +79,7 @@ __all__ = [
     "check_options",
     "children_to_cancel",
     "claim",
+    "claim_within",
     "count_open_owned",
     "current",
     "draft",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from seams.domain.admission import admitted
 from seams.domain.backoff import backoff
 from seams.domain.compatibility import unknown_in
 from seams.domain.metrics import START_TIME
@@ -13,6 +14,7 @@ from seams.ledger.fleet import Claimant
 from seams.ledger.runs import lifecycle, queries
 from seams.ledger.runs.row import RunRow
 from seams.records.notices import Channel
+from seams.records.resources import Resources
 from seams.records.routes import ADRIFT, Route
 from seams.records.runs import Reason, Result, State
 from seams.records.waits import Wait, WaitKind
@@ -26,6 +28,8 @@ class Claimed:
     run: RunRow | None = None
     backlog: dict[str, bool] = field(default_factory=dict)
     """For each route that was looked at, whether runs are still queued on it."""
+    blocked: bool = False
+    """None of the runs that ask for resources was admitted."""
 
 
 def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, after: RunRow | None = None) -> Claimed:
@@ -52,6 +56,18 @@ def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, 
             break
     if relay and claimed.backlog[route]:
         tx.tell(Channel.ROUTE, route)
+    return claimed
+
+
+def claim_within(tx: Tx, worker: Claimant, routes: Sequence[str], free: Resources, relay: bool) -> Claimed:
+    """A claim among routes of which some ask for resources. A message that it has used up was for the first."""
+    ranks = {each: rank for each in routes if (rank := queries.rank_of_best(tx, each))}
+    fitting = list(admitted(sorted(ranks, key=ranks.__getitem__), free))
+    claimed = claim(tx, worker, fitting[:1]) if fitting else Claimed()
+    claimed.backlog = {each: each in ranks for each in routes} | claimed.backlog
+    claimed.blocked = not any(Route.parse(each).capacity.resources for each in fitting)
+    if relay and claimed.backlog[routes[0]]:
+        tx.tell(Channel.ROUTE, routes[0])
     return claimed
 
 

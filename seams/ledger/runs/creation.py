@@ -14,7 +14,7 @@ from seams.ledger.runs.row import RunRow
 from seams.records.files import check_globs
 from seams.records.ids import RunId
 from seams.records.notices import Channel
-from seams.records.options import RunOptions
+from seams.records.options import JobSpec, RunOptions
 from seams.records.routes import Affinity, Capacity, LaneName, Requirements, Route
 from seams.records.runs import Kind, Reason, State
 from seams.records.waits import Wait, WaitKind
@@ -40,7 +40,8 @@ def route_of(lane: LaneName, spec: RunOptions, **required: Any) -> str:
     requirements = Requirements.of(spec, options=added_in(spec), **required)
     if spec.repo_secret and spec.clones:
         requirements = replace(requirements, secrets=sorted({*requirements.secrets, spec.repo_secret}))
-    return Route(Capacity(lane), requirements, Affinity(spec.volume)).checked().text
+    capacity = Capacity(lane, spec.resources) if isinstance(spec, JobSpec) else Capacity(lane)
+    return Route(capacity, requirements, Affinity(spec.volume)).checked().text
 
 
 def fetch_source(tx: Tx, given: str) -> str:

@@ -1,6 +1,7 @@
 """Why a run is in the state that it is in."""
 
 from datetime import timedelta
+from typing import Any
 
 from seams.domain.compatibility import unknown_among
 from seams.ledger import fleet, snapshots, waits
@@ -10,8 +11,12 @@ from seams.ledger.runs.lifecycle import HANDLERS
 from seams.ledger.runs.row import RunRow
 from seams.ledger.runs.views import show
 from seams.records.durations import format_duration
+from seams.records.resources import Resources
 from seams.records.routes import Route
 from seams.records.runs import Reason, Run, State, Verdict, Why
+
+MAX_NAMED = 10
+"""Workers, in a summary."""
 
 
 def why(tx: Tx, given: str) -> Why:
@@ -30,6 +35,8 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
     match run.state:
         case State.WAITING:
             return _waiting(tx, row, run, verdicts)
+        case State.QUEUED if _needs(row.route):
+            return _short_of_resources(tx, row, verdicts)
         case State.QUEUED:
             return f"It is queued for a free slot on {', '.join(each.worker for each in verdicts if each.capable)}."
         case State.RUNNING if run.cancelled_by:
@@ -56,6 +63,8 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return _stranded(row, volume, bool(verdicts), follows=bool(folder and not folder.unkept))
         case Reason.NO_WORKER if not verdicts:
             return "No worker is running. It starts when one joins: `seams up`, or `seams worker`."
+        case Reason.NO_WORKER if too_large := _too_large(tx, row):
+            return too_large
         case Reason.NO_WORKER:
             return "No live worker can run it. It starts by itself when one that can joins."
         case Reason.LIMIT:
@@ -70,6 +79,36 @@ def _waiting(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It sleeps for another {time_left(tx, row)}."
         case _:
             return f"It waits for {keys or 'the steps before it'} to end."
+
+
+def _needs(route: str | None) -> Resources:
+    return Route.parse(route or "").capacity.resources
+
+
+def _total(facts: dict[str, Any]) -> Resources:
+    return Resources.of(facts.get("cpus"), facts.get("memory"), len(facts.get("gpus", ())))
+
+
+def _short_of_resources(tx: Tx, row: RunRow, verdicts: list[Verdict]) -> str:
+    said, capable = [], {each.worker for each in verdicts if each.capable}
+    for worker in [each for each in fleet.live_rows(tx) if each.name in capable][:MAX_NAMED]:
+        free = _total(worker.facts).less(map(_needs, queries.running_routes(tx, worker.id)))
+        if short := free.shortages(_needs(row.route)):
+            said.append(f"{worker.name} is short of free {' and '.join(short)}.")
+        else:
+            said.append(f"{worker.name} has no free slot, or keeps its room for a run that is ahead in line.")
+    return " ".join(["It is queued.", *said])
+
+
+def _too_large(tx: Tx, row: RunRow) -> str | None:
+    short = {worker.name: _total(worker.facts).shortages(_needs(row.route)) for worker in fleet.live_rows(tx)}
+    if not short or not all(short.values()):
+        return None
+    closest = min(short, key=lambda name: len(short[name]))
+    return (
+        f"No live worker could ever fit it: even when idle, {closest} is short of {' and '.join(short[closest])}. "
+        "It starts by itself when a larger one joins."
+    )
 
 
 def _stranded(row: RunRow, volume: str, any_worker: bool, *, follows: bool) -> str:

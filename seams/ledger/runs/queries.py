@@ -175,6 +175,11 @@ def queued_routes(tx: Tx) -> list[str]:
     return [row.route for row in tx(_QUEUED_ROUTES)]
 
 
+def running_routes(tx: Tx, worker_id: str) -> Sequence[str]:
+    """One for each of its runs."""
+    return tx(select(runs.c.route).where(in_state(State.RUNNING), runs.c.worker_id == worker_id)).scalars().all()
+
+
 def held(tx: Tx, holder: str) -> Sequence[Row[*tuple[Any, ...]]]:
     return tx(_HELD, {"holder": holder})
 

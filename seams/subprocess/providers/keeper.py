@@ -145,6 +145,8 @@ class KeeperClient(Subprocess):
             "relay": spec.relay,
             "masks": None if spec.masks is None else _encoded(spec.masks),
         }
+        if spec.memory:
+            request["memory"] = spec.memory
         if spec.user:
             # An older keeper would pass over the field, and it refuses an operation that it does not know.
             request |= {"op": "start-as", "user": [spec.user.uid, spec.user.gid, *spec.user.groups]}
@@ -280,6 +282,7 @@ def apply(ctx: Context, config: object) -> None:
         "cap": int(host.settings.output_cap),
         "floor": int(host.settings.disk_floor),
         "open_files": inherited_limit(),
+        "cgroup": host.machine.cgroup and str(host.machine.cgroup),
     }
     client = KeeperClient(host.state.absolute() / "keeper", limits)
     ctx.effect(client.close)
