@@ -81,9 +81,10 @@ class JobActivity(Activity):
         return claimed
 
     async def _finish(self, ending: Ending, routes: Sequence[str]) -> runs.Claimed | None:
-        ledger = self.place.ledger
-        writer = ledger if self.run.family or self.run.options.limits else ledger.group_commit
-        return await patiently(lambda: writer.awrite(jobs.finish_job, self.claim, ending, self.place.claimant, routes))
+        ledger, finish = self.place.ledger, (self.claim, ending, self.place.claimant, routes)
+        if self.run.family or self.run.limit_names:
+            return await patiently(lambda: ledger.awrite(jobs.finish_job, *finish))
+        return await patiently(lambda: ledger.group_commit.abatch("finish_job", jobs.finish_jobs, finish))
 
     async def _attempt(self) -> Ending | None:
         """None if the job is left to the keeper, or never began."""

@@ -83,7 +83,7 @@ class Compiled:
         self._forms: dict[tuple[str, ...], _Form] = {}
 
     def run(self, connection: Connection, values: Values | list[dict[str, Any]] | None = None) -> Rows:
-        """Given a list, it runs once for each item."""
+        """Given a list, it runs once for each item, and gives the rows of all."""
         several = values if isinstance(values, list) else [values or {}]
         dialect = connection.dialect.name
         if not (form := self._forms.get(key := (dialect, *several[0]))):
@@ -94,12 +94,12 @@ class Compiled:
                 pipeline = _pipeline(connection)
                 for each in several:
                     pipeline.add(form.text, form.arguments(each))
-                return Rows(map(form.row, pipeline.send()) if form.returns and not self._unread else ())
+                return Rows(map(form.row, pipeline.send(len(several))) if form.returns and not self._unread else ())
             driver: Any = connection.connection.driver_connection
-            if len(several) > 1:
+            if len(several) > 1 and not form.returns:
                 driver.executemany(form.text, map(form.arguments, several))
                 return Rows()
-            return Rows(map(form.row, driver.execute(form.text, form.arguments(several[0])).fetchall()))
+            return Rows(form.row(row) for each in several for row in driver.execute(form.text, form.arguments(each)))
         except connection.dialect.loaded_dbapi.Error as error:
             raise _translated(connection, form.text, error) from error
 

@@ -1,15 +1,17 @@
 """Group commit: writes that arrive while a commit is under way share the next one. None waits for company."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from seams.errors import Unavailable
 from seams.ledger.db.transaction import Tx
 
 P = ParamSpec("P")
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 MAX_TOGETHER = 32
@@ -22,8 +24,13 @@ class _Spoiled(Exception):
 @dataclass(frozen=True)
 class _Write:
     name: str
-    run: Callable[[Tx], Any]
+    batch: Callable[[Tx, Sequence[Any]], list[Any]]
+    item: Any
     done: asyncio.Future[Any]
+
+
+def _each(tx: Tx, writes: Sequence[Callable[[Tx], T]]) -> list[T]:
+    return [write(tx) for write in writes]
 
 
 class GroupCommit:
@@ -35,30 +42,43 @@ class GroupCommit:
         self._committing: asyncio.Task[None] | None = None
 
     async def awrite(self, transition: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        context, done = copy_context(), asyncio.get_running_loop().create_future()
-        self._waiting.append(_Write(transition.__name__, lambda tx: context.run(transition, tx, *args, **kwargs), done))
+        context = copy_context()
+
+        def write(tx: Tx) -> T:
+            return context.run(transition, tx, *args, **kwargs)
+
+        return await self.abatch(transition.__name__, _each, write)
+
+    async def abatch(self, name: str, batch: Callable[[Tx, Sequence[Item]], list[T]], item: Item) -> T:
+        """For a transition that takes the items of a whole group, and so can share statements too."""
+        self._waiting.append(write := _Write(name, batch, item, asyncio.get_running_loop().create_future()))
         self._committing = self._committing or asyncio.create_task(self._commit_all())
         try:
-            result: T = await done
+            result: T = await write.done
         except _Spoiled:
-            result = await self._awrite(transition, *args, **kwargs)
+            [result] = await self._write([write])
         return result
 
     async def _commit_all(self) -> None:
         try:
             while self._waiting:
-                writes, self._waiting = self._waiting[:MAX_TOGETHER], self._waiting[MAX_TOGETHER:]
+                alike = takewhile(lambda each: each.batch is self._waiting[0].batch, self._waiting[:MAX_TOGETHER])
+                writes = list(alike)
+                del self._waiting[: len(writes)]
                 await self._commit(writes)
         finally:
             self._committing = None
 
-    async def _commit(self, writes: list[_Write]) -> None:
+    async def _write(self, writes: list[_Write]) -> Any:
         def together(tx: Tx) -> list[Any]:
-            return [write.run(tx) for write in writes]
+            return writes[0].batch(tx, [write.item for write in writes])
 
         together.__name__ = writes[0].name  # which names the fault points
+        return await self._awrite(together)
+
+    async def _commit(self, writes: list[_Write]) -> None:
         try:
-            results = await self._awrite(together)
+            results = await self._write(writes)
         except Unavailable as error:
             # Those behind it have waited for the same outage.
             failed, self._waiting = writes + self._waiting, []

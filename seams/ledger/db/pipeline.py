@@ -28,11 +28,14 @@ class Pipeline:
     def add(self, text: str, arguments: Sequence[Any]) -> None:
         self.unsent.append((text, self._adapter.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))))
 
-    def send(self) -> list[tuple[Any, ...]]:
-        """The rows of the last statement. The first that fails raises, and those after it are not run."""
+    def send(self, last: int = 1) -> list[tuple[Any, ...]]:
+        """The rows of the last statements, which are alike. One that fails raises, and none after it runs."""
         statements, self.unsent = self.unsent, []
-        self._adapter.set_pgresult(last := self._exchange([self._call(*each) for each in statements]))
-        return self._adapter.load_rows(0, last.ntuples, tuple)
+        rows: list[tuple[Any, ...]] = []
+        for at, result in enumerate(self._exchange([self._call(*each) for each in statements])[-last:]):
+            self._adapter.set_pgresult(result, set_loaders=not at)
+            rows += self._adapter.load_rows(0, result.ntuples, tuple)
+        return rows
 
     def _call(self, text: str, arguments: Sequence[Any]) -> Callable[[], None]:
         if not arguments or self._connection.pooled:
@@ -42,14 +45,16 @@ class Pipeline:
             self._names[text] = name
         return partial(self._libpq.send_query_prepared, self._names[text], arguments)
 
-    def _exchange(self, calls: Sequence[Callable[[], None]]) -> PGresult:
+    def _exchange(self, calls: Sequence[Callable[[], None]]) -> list[PGresult]:
         refusal: Error | None = None
+        results = []
         try:
             self._libpq.enter_pipeline_mode()
             for call in calls:
                 call()
             self._libpq.pipeline_sync()
             for result in self._results():
+                results.append(result)
                 if result.status == pq.ExecStatus.FATAL_ERROR:
                     refusal = refusal or error_from_result(result)
             self._libpq.exit_pipeline_mode()
@@ -61,7 +66,7 @@ class Pipeline:
             self._connection.close()  # psycopg has dropped every prepared statement, as it does in a migration
         if refusal:
             raise refusal
-        return result
+        return results
 
     def _results(self) -> Iterator[PGresult]:
         libpq, poll = self._libpq, select.poll()

@@ -69,14 +69,28 @@ def finish_job(
     tx: Tx, held: Claim, ending: Ending, worker: fleet.Claimant | None = None, routes: Sequence[str] = ()
 ) -> runs.Claimed | None:
     """Given routes, the worker claims its next run in the same commit."""
-    run = runs.fence(tx, held)
+    _record(tx, run := runs.fence(tx, held), ending)
+    return runs.claim(tx, worker, routes, after=run) if worker and routes else None
+
+
+def finish_jobs(
+    tx: Tx, finished: Sequence[tuple[Claim, Ending, fleet.Claimant, Sequence[str]]]
+) -> list[runs.Claimed | None]:
+    """The same for several of one worker's that have neither a family nor limits, in two round trips for all."""
+    claims, endings, workers, routes = zip(*finished, strict=True)
+    ended = runs.fence_all(tx, claims)
+    for run, ending in zip(ended, endings, strict=True):
+        _record(tx, run, ending)
+    return runs.claim_after(tx, workers[0], list(zip(ended, routes, strict=True)))
+
+
+def _record(tx: Tx, run: RunRow, ending: Ending) -> None:
     for growth in ending.output:
         artifacts.grow_spill(tx, growth)
     if ending.listed is not None:
         runs.note(tx, run, listed=ending.listed)
     snapshots.record(tx, run.id, ending.seen)
     _conclude(tx, run, ending)
-    return runs.claim(tx, worker, routes, after=run) if worker and routes else None
 
 
 def _conclude(tx: Tx, run: RunRow, ending: Ending) -> None:

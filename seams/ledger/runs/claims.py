@@ -1,5 +1,6 @@
 """A worker takes the best queued run of a route."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,7 +33,35 @@ class Claimed:
     """None of the runs that ask for resources was admitted."""
 
 
-def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, after: RunRow | None = None) -> Claimed:
+class Line:
+    """The first queued runs of a route, which the claims that share a transaction lock together."""
+
+    def __init__(self, route: str, claims: int) -> None:
+        self.route, self._count = route, claims + 1
+        self._locked: deque[Sequence[Any]] = deque()
+        self._more = True
+
+    def __bool__(self) -> bool:
+        return bool(self._locked) or self._more
+
+    def first(self, tx: Tx, worker: Claimant) -> RunRow | None:
+        if len(self._locked) < 2 and self._more:
+            self._locked = deque(queries.lock_best(tx, self.route, worker.id, self._count))
+            self._more, self._count = len(self._locked) == self._count, 2
+        return RunRow.of(self._locked[0]) if self._locked else None
+
+    def advance(self) -> None:
+        self._locked.popleft()
+
+
+def claim(
+    tx: Tx,
+    worker: Claimant,
+    routes: Sequence[str],
+    relay: bool = False,
+    after: RunRow | None = None,
+    shared: Line | None = None,
+) -> Claimed:
     """With `relay`, the claim has used up a message, and replaces it if more runs are queued.
 
     `after` has ended in this transaction, and locked its limits. To lock others now would be out of order, so a run
@@ -43,20 +72,25 @@ def claim(tx: Tx, worker: Claimant, routes: Sequence[str], relay: bool = False, 
         ranks = {each: rank for each in routes if (rank := queries.rank_of_best(tx, each))}
         claimed.backlog = {each: each in ranks for each in routes}
         route = min(ranks, key=ranks.__getitem__, default=route)
+    line = Line(route, 1) if shared is None else shared
     for _ in range(MAX_PASSED_OVER):
-        best = queries.lock_best(tx, route, worker.id, 2)
-        claimed.backlog[route] = len(best) == 2
-        if not best:
+        if not (best := line.first(tx, worker)) or (after and not set(best.limit_names) <= set(after.limit_names)):
             break
-        if after and not set(best[0].limit_names) <= set(after.limit_names):
-            claimed.backlog[route] = True
+        line.advance()
+        if _take(tx, worker, best):
+            claimed.run = best
             break
-        if _take(tx, worker, best[0]):
-            claimed.run = best[0]
-            break
+    claimed.backlog[route] = bool(line)
     if relay and claimed.backlog[route]:
         tx.tell(Channel.ROUTE, route)
     return claimed
+
+
+def claim_after(tx: Tx, worker: Claimant, ended: Sequence[tuple[RunRow, Sequence[str]]]) -> list[Claimed | None]:
+    """The next run for the slot of each of these, from its routes."""
+    routes = {route for _, among in ended for route in among}
+    shared = Line(min(routes), sum(bool(among) for _, among in ended)) if len(routes) == 1 else None
+    return [claim(tx, worker, among, after=run, shared=shared) if among else None for run, among in ended]
 
 
 def claim_within(tx: Tx, worker: Claimant, routes: Sequence[str], free: Resources, relay: bool) -> Claimed:

@@ -1,5 +1,6 @@
 """The steps that every kind of run takes. Each expects the run to be locked, and asks its handler for the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +37,16 @@ class Claim:
 
 
 def fence(tx: Tx, claim: Claim) -> RunRow:
-    run = queries.lock(tx, claim.run_id, family=claim.family)
+    return _held(queries.lock(tx, claim.run_id, family=claim.family), claim)
+
+
+def fence_all(tx: Tx, claims: Sequence[Claim]) -> list[RunRow]:
+    """Of runs that have no family."""
+    locked = queries.lock_all(tx, [claim.run_id for claim in claims])
+    return [_held(locked.pop(claim.run_id, None), claim) for claim in claims]
+
+
+def _held(run: RunRow | None, claim: Claim) -> RunRow:
     if run is None or run.state is not State.RUNNING or run.epoch != claim.epoch:
         raise Fenced(f"The run {claim.run_id} is no longer this worker's.")
     return run

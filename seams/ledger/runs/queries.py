@@ -142,6 +142,11 @@ def lock(tx: Tx, id: str, *, family: bool = True) -> RunRow | None:
     return RunRow.of(row) if row else None
 
 
+def lock_all(tx: Tx, ids: Sequence[str]) -> dict[str, RunRow]:
+    """Runs that have no family, in one round trip."""
+    return {row.id: RunRow.of(row) for row in tx(_LOCK, [{"run": id} for id in ids])}
+
+
 def ending_of(tx: Tx, id: str) -> Row[*tuple[Any, ...]] | None:
     """Its `kind`, `finished_at` and `cancelled_by`, without its large columns."""
     if id not in tx.endings:
@@ -160,9 +165,9 @@ def mark_awaited(tx: Tx, id: str) -> State | None:
     return State(state) if state else None
 
 
-def lock_best(tx: Tx, route: str, worker_id: str, count: int) -> list[RunRow]:
-    """The first queued runs of a route. None for a worker that drains, or that has been given up."""
-    return [RunRow.of(row) for row in tx(_BEST, {"route": route, "worker": worker_id, "count": count})]
+def lock_best(tx: Tx, route: str, worker_id: str, count: int) -> Sequence[Sequence[Any]]:
+    """The rows of the first queued runs of a route. None for a worker that drains, or that has been given up."""
+    return tx(_BEST, {"route": route, "worker": worker_id, "count": count})
 
 
 def rank_of_best(tx: Tx, route: str) -> tuple[int, float] | None:
