@@ -29,8 +29,12 @@ async def clear_old_folders(place: Workplace) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for name, keep in (await ledger.aread(fleet.old_folders_on, volume.name)).items():
                 aside = f".released-{name}-{time.time():.0f}" if keep else f"{_REMOVED}{uuid4().hex}"
-                with suppress(FileNotFoundError):
-                    (volume.path / name).rename(volume.path / aside)
+                if await ledger.aread(fleet.volume_of, name) == volume.name:
+                    # A worker of the first release knows nothing of old folders, and has gone on in this one.
+                    log.warning("The old folder of the workspace %s is in use again, and stays.", name)
+                else:
+                    with suppress(FileNotFoundError):
+                        (volume.path / name).rename(volume.path / aside)
                 await ledger.awrite(fleet.forget_old_folder, volume.name, name)
     except OSError as error:
         log.warning("Cannot clear away the folder of a workspace that was removed or released: %s", error)

@@ -117,12 +117,13 @@ def _take(tx: Tx, worker: Claimant, run: RunRow) -> bool:
         lifecycle.enqueue(tx, run)
         return False
     if workspace := run.options.workspace:
-        binds = handler.binds_workspace_when_claimed(workspace) and not snapshots.is_own(workspace)
+        stale = workspace in fleet.old_folders_on(tx, worker.volume)
+        binds = handler.binds_workspace_when_claimed(workspace) and not (stale or snapshots.is_own(workspace))
         volume = fleet.bind(tx, workspace, worker.volume) if binds else fleet.volume_of(tx, workspace)
         if volume not in (None, worker.volume, ADRIFT):
             lifecycle.enqueue(tx, run)
             return False
-        if workspace in fleet.old_folders_on(tx, worker.volume):
+        if stale:
             tx.tell(Channel.WORKER, worker.id)
             lifecycle.hold(tx, run, Reason.RETRY, Wait(WaitKind.TIMER, deadline=tx.now + 1))
             return False
