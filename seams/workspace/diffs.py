@@ -13,9 +13,10 @@ from subprocess import PIPE
 from tempfile import TemporaryDirectory
 
 from seams.errors import TooLarge
+from seams.spill.packs import hash_of
 from seams.workspace.git import Git, outcome
 from seams.workspace.git_folders import is_gits
-from seams.workspace.manifest import Item
+from seams.workspace.manifest import MAX_SECRETS, WITHHELD, Item
 from seams.workspace.snapshots import Snapshots
 
 MAX_CHANGED_BYTES = 2**29
@@ -61,6 +62,10 @@ async def _commit(files: Snapshots, side: str, items: Sequence[Item]) -> AsyncIt
     for item in items:
         if item.target:
             yield _entry(item, len(target := os.fsencode(item.target))) + target
+        elif item.secrets == WITHHELD:  # stars alone would be the same on both sides, and hide that it has changed
+            version = hash_of("".join(item.blobs).encode())[:12]
+            note = f"Version {version} of this file is not shown: it has secrets in over {MAX_SECRETS} places.\n"
+            yield _entry(item, len(note)) + note.encode()
         elif item.secrets:
             yield _entry(item, sum([len(data) async for data in files.read(item, masked=True)]))
             async for data in files.read(item, masked=True):

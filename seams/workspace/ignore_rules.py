@@ -6,7 +6,7 @@ Git is never run, since it would obey the folder's own configuration. Its index 
 import posixpath
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import translate
@@ -17,6 +17,8 @@ from seams.files.globs import Rule, is_ignored, rules
 
 GIT, GITIGNORE, SEAMSIGNORE = ".git", ".gitignore", ".seamsignore"
 MAX_RULES_BYTES = 2**20
+MAX_TRACKED = 2**28
+"""The `weight` of the paths that git tracks in one folder. A small index can spell out very many long ones."""
 
 Source = tuple[int, bytes]
 """How deep a file of rules lies, and its content."""
@@ -41,14 +43,25 @@ def _compiled(sources: tuple[Source, ...]) -> tuple[Callable[[str], object], lis
     return re.compile("|".join(translate(rule.glob.last) for rule in all)).match, all
 
 
-def tracked_in(index: bytes, hash_size: int) -> set[str]:
-    """The paths in a git index, and the folders above them. Of a damaged one, those that can be read."""
+def weight(paths: Collection[str]) -> int:
+    """About the bytes of memory that they take."""
+    return sum(map(len, paths)) + 100 * len(paths)
+
+
+def tracked_in(indexes: Iterable[bytes], hash_size: int, limit: int) -> set[str]:
+    """The paths in the parts of a git index, and the folders above them. It stops once their `weight` is past `limit`.
+
+    Of a damaged index, those that can be read.
+    """
     found = set[str]()
-    with suppress(struct.error, ValueError, IndexError):
-        for path in _paths(index, hash_size):
-            while path and path not in found:
-                found.add(path)
-                path = posixpath.dirname(path)
+    for index in indexes:
+        with suppress(struct.error, ValueError, IndexError):
+            for path in _paths(index, hash_size):
+                while path and path not in found:
+                    found.add(path)
+                    if (limit := limit - weight([path])) < 0:
+                        return found
+                    path = posixpath.dirname(path)
     return found
 
 

@@ -48,12 +48,16 @@ class Layout:
         with self._explained():
             for item, number in parts:
                 self._path = item.path
-                if item.type == "folder":
+                if item.type != "folder":
+                    self._write(item, number, blobs)
+                elif self._unseen:
                     self._enter(item.path)
                     self._modes.append(item)
                     self.directories.setdefault(item.path, Directory())
                 else:
-                    self._write(item, number, blobs)
+                    parent, _, name = item.path.rpartition("/")
+                    with suppress(FileExistsError):
+                        os.mkdir(name, item.mode | 0o700, dir_fd=self._enter(parent))
 
     def _write(self, item: Item, number: int, blobs: Mapping[str, bytes]) -> None:
         parent, _, name = item.path.rpartition("/")
@@ -94,7 +98,7 @@ class Layout:
                 fd = self._enter(posixpath.dirname(self._path))
                 os.replace(draft, posixpath.basename(self._path), src_dir_fd=fd, dst_dir_fd=fd)
                 del self._drafts[self._path]
-            for item in reversed(self._modes) if self._unseen else ():
+            for item in reversed(self._modes):
                 os.fchmod(self._enter(item.path), item.mode)
             if self._synced:
                 sync_file_system(self._enter(""))

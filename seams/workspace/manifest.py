@@ -16,6 +16,9 @@ from seams.spill.packs import Packs, hash_of
 PAGE = 128
 _PAGES_AT_ONCE = 200
 MAX_NAMED = 50
+MAX_SECRETS = 100
+"""Places in one file. Past that, all of it is `WITHHELD`."""
+WITHHELD = ((0, 2**62),)
 
 
 class Item(NamedTuple):

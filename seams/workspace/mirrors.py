@@ -30,6 +30,15 @@ _HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$REPO_USER" "$REPO_PA
 _LOCKS = WeakValueDictionary[Path, asyncio.Lock]()
 
 
+def local_paths(repo: str) -> list[Path]:
+    """Where git may find it on this machine. To git, `?`, `#` and `%00` in a file URL are part of the path."""
+    if not repo.startswith(("/", "file://")):
+        return []
+    path = repo if repo[0] == "/" else unquote(repo[7:].replace("%00", "%2500"), errors="surrogateescape")
+    tried = (path.rstrip("/") + ending for ending in ("/.git", "", ".git/.git", ".git", ".bundle"))
+    return [Path(each) for each in tried if os.path.exists(each)]
+
+
 class Mirrors:
     def __init__(self, state: Path, env: Mapping[str, str]) -> None:
         """`state` is the worker's own folder, and `env` is what any of its commands gets."""
@@ -59,8 +68,7 @@ class Mirrors:
 
     def _refuse_own(self, repo: str) -> None:
         """No remote would be asked about a run that named a mirror itself."""
-        path = unquote(urlsplit(repo).path) if repo.startswith("file://") else repo
-        if path.startswith("/") and Path(path).resolve().is_relative_to(self._private):
+        if any(path.resolve().is_relative_to(self._private) for path in local_paths(repo)):
             raise InvalidInput(f"repo: {repo} is in a worker's own folder. Name the remote.")
 
     @asynccontextmanager

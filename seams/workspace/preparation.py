@@ -9,7 +9,6 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit
 
 from seams.errors import SeamsError, TooLarge, Unavailable
 from seams.keeper.masking import Masker
@@ -28,7 +27,7 @@ from seams.spill.definition import SpillStore
 from seams.workspace.folders import Folder, remove_tree
 from seams.workspace.git import Git, GitError
 from seams.workspace.git_folders import Crossing
-from seams.workspace.mirrors import Mirrors
+from seams.workspace.mirrors import Mirrors, local_paths
 from seams.workspace.snapshots import Snapshots, to_its_end
 from seams.workspace.transfer import PATIENCE
 
@@ -87,8 +86,7 @@ class Preparation:
         name, secrets = self._spec.repo_secret, self._root[Secrets]
         if (secret := secrets.get(name) if name else None) is None and name:
             raise SeamsError(f"The worker {self._run.worker} holds no secret {name}. Add it with `seams secret`.")
-        user, here = self._root[Host].job_user, unquote(urlsplit(repo).path) if repo.startswith("file:") else repo
-        if user and here.startswith("/") and not can_read(user, Path(here)):
+        if (user := self._root[Host].job_user) and not all(can_read(user, path) for path in local_paths(repo)):
             raise Unprepared(f"Cloning {repo} failed: the job user {user.name} cannot read it.")
         mirrors = Mirrors(self._root[Host].state, self._environment())
         try:

@@ -20,13 +20,20 @@ from seams.records.files import OWN_FOLDER
 from seams.runtime.atomic_files import DRAFT
 from seams.spill.packs import CHUNK, hash_of
 from seams.workspace.folders import Folder
-from seams.workspace.ignore_rules import GIT, GITIGNORE, MAX_RULES_BYTES, SEAMSIGNORE, Rules, tracked_in
-from seams.workspace.manifest import MAX_NAMED, Item, LeftOut
+from seams.workspace.ignore_rules import (
+    GIT,
+    GITIGNORE,
+    MAX_RULES_BYTES,
+    MAX_TRACKED,
+    SEAMSIGNORE,
+    Rules,
+    tracked_in,
+    weight,
+)
+from seams.workspace.manifest import MAX_NAMED, MAX_SECRETS, WITHHELD, Item, LeftOut
 
 MAX_ITEMS = 200_000
 MAX_DEPTH = 200
-MAX_SECRETS = 100
-"""Places in one file. Past that, all from the first to the last counts as one."""
 _MAX_GIT_INDEX = 2**27
 _READINGS = 3
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -88,7 +95,7 @@ class Scan:
         self._unread: dict[str, list[int]] = {}
         self._left_out: list[str] = []
         self._repositories: dict[str, set[str]] = {}
-        self._count = self._bytes = 0
+        self._count = self._bytes = self._tracked_weight = 0
 
     @property
     def left_out(self) -> LeftOut:
@@ -98,6 +105,8 @@ class Scan:
         self._cap, self._ignoring = cap, ignoring
         with self._folder.opened() as top:
             self._visit(top, "", _Scope(), 0)
+        for path in self._tracked.keys() - self._repositories.keys():
+            del self._tracked[path]
         for path in self._before.keys() - self.directories.keys():
             self._forget(path, self._before[path].files)
             if path in self._items and self._items[path].type == "folder":
@@ -205,8 +214,12 @@ class Scan:
             return False
         if top not in self._repositories:
             self._repositories[top] = set()
-            with suppress(SeamsError, OSError):
+            with suppress(SeamsError, OSError, ValueError):  # a `.git` that is a file may hold anything, even a NUL
                 self._repositories[top] = self._read_index(top)
+            self._tracked_weight += weight(self._repositories[top])
+            if self._tracked_weight > MAX_TRACKED:
+                self._tracked.clear()
+                raise TooLarge(f"the paths that git tracks in it take more than {MAX_TRACKED >> 20} MiB")
         return (path[len(top) + 1 :] if top else path) in self._repositories[top]
 
     def _read_index(self, top: str) -> set[str]:
@@ -220,7 +233,7 @@ class Scan:
             if top not in self._tracked or self._tracked[top][0] != stamp:
                 size = 32 if re.search(rb"(?i)objectformat\s*=\s*sha256", _content("config", fd, 2**20)) else 20
                 parts = ["index", *(name for name in os.listdir(fd) if name.startswith("sharedindex."))]
-                paths = set[str]().union(*(tracked_in(_content(name, fd, _MAX_GIT_INDEX), size) for name in parts))
+                paths = tracked_in((_content(name, fd, _MAX_GIT_INDEX) for name in parts), size, MAX_TRACKED)
                 self._tracked[top] = settled(stamp, self._now), paths
         return self._tracked[top][1]
 
@@ -277,10 +290,11 @@ class Scan:
                 places |= _places_of(self._secrets, tail + data, size - len(tail))
                 tail = data[-max(map(len, self._secrets)) :]
             size += len(data)
-            if len(places) > MAX_SECRETS:
-                places = {(min(places)[0], max(end for _, end in places))}
+            places = _bounded(places)
+            if len(data) < CHUNK:  # if it was cut short and grows again, only its last blob may still be short
+                break
         if old and old.blobs == tuple(blobs):  # the worker that read it before may have known other secrets
-            places |= {(start, end) for start, end in old.secrets}
+            places = _bounded(places | {(start, end) for start, end in old.secrets})
         mode = status.st_mode & 0o777
         return Item(path, "file", mode, status.st_mtime_ns, size, tuple(blobs), None, tuple(sorted(places)))
 
@@ -317,6 +331,10 @@ def _content(name: str, parent: int, limit: int) -> bytes:
             with open(os.open(name, _OPEN, dir_fd=parent), "rb") as file:
                 return file.read(min(limit, status.st_size)) or b""
     return b""
+
+
+def _bounded(places: set[tuple[int, int]]) -> set[tuple[int, int]]:
+    return set(WITHHELD) if len(places) > MAX_SECRETS or places.issuperset(WITHHELD) else places
 
 
 def _places_of(secrets: Sequence[bytes], data: bytes, offset: int) -> set[tuple[int, int]]:

@@ -11,7 +11,9 @@ from seams.errors import Expired, SeamsError, TooLarge
 from seams.ledger import Ledger, Origin, artifacts, retention, sessions, snapshots
 from seams.records.options import SessionSpec
 from seams.spill.providers.folder import FolderStore
+from seams.workspace.diffs import diff
 from seams.workspace.folders import Folder
+from seams.workspace.mirrors import Mirrors
 from seams.workspace.scan import Scan
 from seams.workspace.snapshots import Snapshots
 
@@ -194,3 +196,42 @@ async def test_changes_that_keep_a_settled_file_s_size_and_time_are_seen(files, 
     sh(work, "mv a c; mv b a; mv c b; echo 4 > g; touch -d 2020-01-01 g; chmod 700 a")
     changes = await files.compare(first, await files.take(Folder(work), "run_a"))
     assert [each.path for each in changes] == ["a", "a/f", "b/f", "g"]
+
+
+async def test_a_diff_shows_that_a_file_with_very_many_secrets_has_changed(files, work):
+    ids = []
+    for version in (b"1", b"2"):
+        (work / "lock").write_bytes(b"hunter22\n" * 60 + version + b"hunter22\n" * 60)
+        ids.append(await files.take(Folder(work), "run_a", secrets=[b"hunter22"]))
+    patch = b"".join([data async for data in diff(files, *ids)])
+    assert b"+++ b/lock" in patch
+    assert b"is not shown" in patch
+    assert b"hunter22" not in patch
+
+
+async def test_a_git_file_that_holds_no_path_tracks_nothing(files, work):
+    sh(work, "printf 'gitdir: a\\0b' > .git; echo junk > .gitignore; touch junk")
+    assert list((await files.left_out(await files.take(Folder(work), "run_a"))).paths) == ["junk"]
+
+
+async def test_the_paths_that_git_tracks_have_one_limit_for_all_repositories(files, work, monkeypatch):
+    monkeypatch.setattr("seams.workspace.scan.MAX_TRACKED", 1500)
+    sh(work, "git init -q a; cd a; echo junk > .gitignore; touch junk {0..9}; git add .")
+    await files.take(Folder(work), "run_a")
+    sh(work, "cp -r a b")
+    with pytest.raises(TooLarge, match="paths that git tracks"):
+        await files.take(Folder(work), "run_a")
+
+
+async def test_an_empty_folder_is_fetched_with_its_mode_and_over_a_link(files, work, tmp_path):
+    sh(work, "mkdir -m 700 private linked ../target; ln -s /nowhere ../target/linked")
+    id = await files.take_some(Folder(work), "run_a", ["linked", "private"])
+    await files.restore(id, Folder(tmp_path / "target"), synced=False)
+    assert tree(tmp_path / "target") == {"linked": "/nowhere", "private": (0o40700, False)}
+
+
+@pytest.mark.parametrize("repo", ["file://{}/a#/../home/w/m", "file://{}/%68ome/w/m", "{}/b", "{}/c/"])
+async def test_a_mirror_is_refused_by_each_name_that_git_finds_it_by(tmp_path, repo):
+    sh(tmp_path, "mkdir -p home/w/m 'a#' c; ln -s home/w/m b.git; ln -s ../home/w/m c/.git")
+    with pytest.raises(SeamsError, match="a worker's own folder"):
+        await Mirrors(tmp_path / "home/w", os.environ).clone(repo.format(tmp_path), None, None, tmp_path / "clone")
