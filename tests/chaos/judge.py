@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import accumulate, pairwise
 
@@ -12,6 +13,11 @@ from support.waiting import until
 from chaos.faults import SHORT_GRACE
 from chaos.stage import SLOTS
 from chaos.workload import CONCURRENCY, ENDINGS, EVERY, PRINTED
+
+
+def _fetched(fetch, runs):
+    with ThreadPoolExecutor(8) as pool:
+        yield from zip(runs, pool.map(fetch, runs), strict=True)
 
 
 class Judge:
@@ -100,18 +106,19 @@ class Judge:
                 yield f"{run['id']} ({run['name']}) started as the attempts {starts[run['id']]}"
 
     def _output(self):
-        for run in (each for each in self._of("job") if not self._excused(each)):
-            if (kind := self._kind(run)) == "printing":
-                self.figures["outputs compared"] += 1
-                if (output := self._fleet.output(run)) != PRINTED:
-                    yield f"{run['id']} has {len(output)} other bytes"
-            elif kind in ("quick", "chain") and (run["stdout"] or {}).get("preview") != f"{run['id']}\n":
+        jobs = [each for each in self._of("job") if not self._excused(each)]
+        for run, output in _fetched(self._fleet.output, [each for each in jobs if self._kind(each) == "printing"]):
+            self.figures["outputs compared"] += 1
+            if output != PRINTED:
+                yield f"{run['id']} has {len(output)} other bytes"
+        for run in jobs:
+            if self._kind(run) in ("quick", "chain") and (run["stdout"] or {}).get("preview") != f"{run['id']}\n":
                 yield f"{run['id']} printed {run['stdout']}"
 
     def calls(self):
         children = Counter(run["parent_id"] for run in self._runs.values())
-        for turn in self._of("turn"):
-            id, kind, events = turn["id"], self._kind(turn), self._fleet.events(turn)
+        for turn, events in _fetched(self._fleet.events, self._of("turn")):
+            id, kind = turn["id"], self._kind(turn)
             answers = [event["data"] for event in events if event["type"] == "assistant-message"]
             calls = [block["id"] for answer in answers for block in answer["blocks"] if block["type"] == "tool-call"]
             results = [event["data"] for event in events if event["type"] == "tool-result"]
