@@ -71,6 +71,9 @@ def load(path: Path, name: str) -> Located:
         if isinstance(error, ImportError) and (block := environments.block_of(file)):
             return Located(file, module, name, described=_described_apart(file, name, block))
         remedy = "Install what it imports, or name that in a PEP 723 block.\n" * isinstance(error, ModuleNotFoundError)
+        if isinstance(error, ImportError) and "relative import" in str(error):
+            remedy = "For a relative import, each folder of its package needs an __init__.py.\n"
+        error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)  # from the user's frames on
         said = failures.described(error, str(root))["traceback"].rstrip()
         raise InvalidInput(f"Cannot import {path}. {remedy}{said}") from None
 

@@ -42,6 +42,8 @@ class Condition:
         _check_cost(self._tree)
         self.paths = list(_paths(self._tree))
         """What it reads, as far as that is spelled out: `["steps", "triage", "output"]`."""
+        self.compared = list(_compared(self._tree))
+        """Each of those that it compares with a fixed value, and that value."""
         for path in self.paths:
             if not path or path[0] not in roots:
                 name = path[0] if path else "@"
@@ -93,6 +95,17 @@ def _paths(node: Node) -> Iterator[list[str]]:
     elif node["type"] != "expref":
         for child in node["children"][: 1 if node["type"] in _CHAINS else None]:
             yield from _paths(child)
+
+
+def _compared(node: Node) -> Iterator[tuple[list[str], Any]]:
+    children = [each for each in node["children"] if isinstance(each, dict)]
+    if node["type"] == "comparator":
+        for side, other in (children, children[::-1]):
+            if other["type"] == "literal":
+                yield _fields(side)[0], other["value"]
+    elif node["type"] not in _CHAINS:
+        for child in children:
+            yield from _compared(child)
 
 
 def _as_compared(value: Any, other: Any) -> Any:

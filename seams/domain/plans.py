@@ -85,6 +85,10 @@ class Plan:
                     raise InvalidInput(unknown("step", path[0], self.steps) if path else "write steps.NAME.output.")
                 if root == "steps" and path[1:] and path[1] not in FIELDS:
                     raise InvalidInput(f"a step has {', '.join(FIELDS)}, and no {path[1]!r:.60}.")
+            endings = [state.value for state in State if state.final]
+            for path, value in self.when[name].compared:
+                if path[:1] == ["steps"] and path[2:] == ["state"] and value not in endings:
+                    raise InvalidInput(f"a step ends as one of {', '.join(endings)}, and never as {value!r:.60}.")
         return list(dict.fromkeys(path[1] for path in self.when[name].paths if path[0] == "steps"))
 
     def _read_templates(self) -> None:

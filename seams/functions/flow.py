@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
@@ -15,7 +15,7 @@ from seams.functions.decorators import WorkflowFunction, as_task, as_workflow
 from seams.functions.modules import address_of
 from seams.functions.replay import Message, Replay, checked
 from seams.functions.results import locator_of_result, result_in
-from seams.functions.values import StepResult, encoded, name_of, signature_of
+from seams.functions.values import StepResult, awaited, encoded, name_of, signature_of
 from seams.records.durations import parse_duration
 from seams.records.python_workflows import MAX_AWAITED
 from seams.records.runs import Run, State
@@ -119,6 +119,9 @@ class Flow:
         function: Message | None = None,
         load: Callable[[Any], Any] | None = None,
     ) -> Child[Any]:
+        if local := [name for name in ("upload", "images") if options.get(name)]:
+            remedy = "Send them with the client's `upload`, give its id as an input, and name that in `fetch`."
+            raise InvalidInput(f"{local[0]}: a workflow runs on a worker, away from your files. {remedy}")
         body = _plain(options)
         what = {name: body[name] for name in sorted(body.keys() - _INCIDENTAL)}
         if function:
@@ -201,14 +204,18 @@ class Flow:
             raise TimeoutError(f"No signal {name!r} came within {timeout}.")
         return outcome["value"]
 
-    def step(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    @overload
+    def step(self, function: Callable[P, Coroutine[Any, Any, R]], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    @overload
+    def step(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    def step(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Run a function here, at least once, and record what it returns or raises."""
         replay, name, result, cause = self._replay, name_of(function), StepResult(function), None
         call, record = replay.begin("step", f"step({name})", [name, args, kwargs])
         if not (outcome := record.get("outcome") or replay.recall(call)):
             replay.in_step = True
             try:
-                outcome = result.dump(function(*args, **kwargs))
+                outcome = result.dump(awaited(function(*args, **kwargs)))
             except Exception as error:
                 outcome, cause = {"raised": failures.recorded(error)}, error
             finally:
@@ -221,5 +228,4 @@ class Flow:
         replay.afresh |= not outcome.get("kept")
         if "raised" in checked(outcome):
             raise failures.rebuilt(outcome["raised"]) from cause
-        value: R = result.load(replay.value(outcome), outcome.get("class"))
-        return value
+        return result.load(replay.value(outcome), outcome.get("class"))

@@ -1,11 +1,11 @@
 """The process of a task or a workflow. Its one argument is the folder that it shares with its worker."""
 
 import atexit
-import inspect
 import json
 import os
 import resource
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,7 +14,7 @@ from seams.functions import exchange, failures, modules
 from seams.functions.decorators import Declared
 from seams.functions.flow import Flow
 from seams.functions.replay import Message, Replay
-from seams.functions.values import encoded, signature_of
+from seams.functions.values import awaited, encoded, signature_of
 
 
 def _flush() -> None:
@@ -66,7 +66,7 @@ class _Worker:
     def abort(self, error: str) -> NoReturn:
         self.unmute()
         print(error, file=sys.stderr)
-        (self._folder / exchange.RESULT).write_text(json.dumps({"error": error}))
+        _report(self._folder, json.dumps({"error": error, "traceback": ""}))
         _leave(1)
 
 
@@ -75,11 +75,9 @@ def _perform(folder: Path, call: Message, worker: _Worker | None) -> Any:
     function = found.function if isinstance(found, Declared) else found
     if not worker:
         bound = (signature := signature_of(function)).load(call["arguments"])
-        if inspect.iscoroutine(value := function(*bound.args, **bound.kwargs)):
-            import asyncio
-
-            value = asyncio.run(value)
-        return signature.result.dump(value)
+        plain = signature.result.dump(awaited(function(*bound.args, **bound.kwargs)))
+        threading._shutdown()  # type: ignore[attr-defined]  # as Python does at its end, which `_leave` skips
+        return plain
     with (folder / exchange.HISTORY).open("rb") as history:
         replay = Replay(worker, map(json.loads, history), call["root"], retried=call["retried"])
         bound = (signature := signature_of(function, 1)).load_inputs(call["arguments"])
@@ -93,6 +91,11 @@ def _used() -> str:
     usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     peak = max(each.ru_maxrss for each in usages) * (1024 if sys.platform == "linux" else 1)
     return f'"peak_memory":{peak},"cpu_time":{sum(each.ru_utime + each.ru_stime for each in usages):.3f}'
+
+
+def _report(folder: Path, result: str) -> None:
+    """`result` is a JSON object. The worker takes a process that has left none for lost."""
+    (folder / exchange.RESULT).write_text(f"{{{_used()},{result[1:]}")
 
 
 def main(folder: Path) -> NoReturn:
@@ -111,7 +114,7 @@ def main(folder: Path) -> NoReturn:
         with suppress(Exception):
             print(failure["traceback"], end="", file=sys.stderr)
         result, code = json.dumps(failure), 1
-    (folder / exchange.RESULT).write_text(f"{{{_used()},{result[1:]}")
+    _report(folder, result)
     atexit._run_exitfuncs()
     _leave(code)
 

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
@@ -14,6 +15,9 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from seams.errors import InvalidInput, explain
 from seams.records.functions import MAX_VALUE_BYTES
 
+_REPLACED = re.compile(r"null|\*{10}")
+"""What pydantic writes, without a word, in place of NaN and of a secret."""
+
 
 def encoded(value: Any, what: str) -> str:
     try:
@@ -23,6 +27,20 @@ def encoded(value: Any, what: str) -> str:
     if len(text) > MAX_VALUE_BYTES:
         raise InvalidInput(f"{what} may have {MAX_VALUE_BYTES >> 20} MiB as JSON. Put it in a file, and `save` that.")
     return text
+
+
+def awaited(value: Any) -> Any:
+    """The result of a function that may be `async`."""
+    if not inspect.iscoroutine(value):
+        return value
+    import asyncio  # it is slow to import
+
+    return asyncio.run(value)
+
+
+def _refuse_secret(value: Any) -> None:
+    if hasattr(value, "get_secret_value"):
+        raise ValueError("a secret would arrive as asterisks. Name it in `secrets`, and read it from os.environ.")
 
 
 @lru_cache(maxsize=1024)
@@ -45,20 +63,37 @@ class Value:
         self._what = what
         try:
             self.adapter = adapter_of(hint)
-        except PydanticUserError:
+        except PydanticUserError as error:
             remedy = "Use plain types, dataclasses or pydantic models."
+            if error.code == "typed-dict-version":
+                remedy = "Before Python 3.12, import TypedDict from typing_extensions."
             raise InvalidInput(f"{what}: JSON cannot carry the type {hint!r:.200}. {remedy}") from None
+        self._may_have_aliases = hint not in PLAIN and "serialization_alias" in str(self.adapter.core_schema)
 
     def dump(self, value: Any) -> Any:
         try:
             checked = self.adapter.validate_python(value)
-            plain = self.adapter.dump_python(checked, mode="json", by_alias=True, round_trip=True)
+            plain = self._plain(checked)
+            if _REPLACED.search(encoded(plain, self._what)):
+                whole = self.adapter.dump_python(checked, round_trip=True)
+                json.dumps(whole, allow_nan=False, skipkeys=True, default=_refuse_secret)
+        except InvalidInput:
+            raise
         except ValidationError as error:
             raise InvalidInput(f"{self._what}: {explain(error)}") from None
         except ValueError as error:
             raise InvalidInput(f"{self._what} is not JSON: {error}") from None
-        encoded(plain, self._what)
         return plain
+
+    def _plain(self, checked: Any) -> Any:
+        """Fields go by their aliases, unless a model writes one that it does not read."""
+        aliased = self.adapter.dump_python(checked, mode="json", by_alias=True, round_trip=True)
+        if not self._may_have_aliases:
+            return aliased
+        with suppress(InvalidInput):
+            if self.load(aliased) == checked:
+                return aliased
+        return self.adapter.dump_python(checked, mode="json", by_alias=False, round_trip=True)
 
     def dump_text(self, text: str) -> Any:
         """Text that does not fit is read as JSON, since a command line has only text."""
@@ -71,7 +106,7 @@ class Value:
 
     def load(self, plain: Any) -> Any:
         try:
-            return self.adapter.validate_json(json.dumps(plain))
+            return self.adapter.validate_json(json.dumps(plain), by_name=True)
         except ValidationError as error:
             raise InvalidInput(f"{self._what}: {explain(error)}") from None
 

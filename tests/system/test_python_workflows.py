@@ -361,3 +361,31 @@ def test_forks_keep_their_own_output_and_outlive_their_server(fleet, client, wri
     (tmp_path / "go").touch()
     assert held.result(60) == "done"
     assert client.call(function(file, "say"), 0).result(60) != server
+
+
+@postgres_only
+def test_a_suspended_workflow_counts_as_waiting_and_fails_at_once_if_it_diverges(fleet, client, write):
+    file = write("""
+        @workflow
+        def main(flow: Flow) -> None:
+            flow.step(str, time.time())
+            flow.receive("go")
+    """)
+    run = client.workflow(function(file, "main"))
+    suspended(fleet, run, "signal")
+    counts = client.status().runs
+    assert (counts["running"], counts["waiting"] > 0) == (len(client.runs(state="running").items), True)
+    client.signal(run.id, "go", None)
+    with pytest.raises(RunFailed, match=r"failed \(exit\).* another way .* recorded call is step"):
+        run.result()
+
+
+@postgres_only
+def test_a_task_ends_once_its_threads_have(fleet, client, write):
+    file = write("""
+        import threading
+        def main() -> None:
+            threading.Thread(target=lambda: (threading.main_thread().join(), mark("late"))).start()
+    """)
+    client.call(function(file, "main")).result()
+    assert write.marks() == ["late"]

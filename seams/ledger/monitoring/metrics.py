@@ -42,7 +42,7 @@ def _queues(tx: Tx) -> Iterator[Metric]:
 
 def _waiting(tx: Tx) -> Metric:
     family = GaugeMetricFamily("seams_runs_waiting", "Runs that wait, and hold no slot.", labels=["kind", "reason"])
-    query = select(runs_table.c.kind, runs_table.c.reason, func.count()).where(runs.in_state(State.WAITING))
+    query = select(runs_table.c.kind, runs_table.c.reason, func.count()).where(runs.shown_as(State.WAITING))
     for kind, reason, count in tx(query.group_by(runs_table.c.kind, runs_table.c.reason)):
         family.add_metric([kind, reason or ""], count)
     return family

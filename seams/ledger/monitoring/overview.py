@@ -36,7 +36,7 @@ def _points(tx: Tx, step: int) -> list[Point]:
 
 def stats(tx: Tx, seconds: float) -> Stats:
     step = ceil(min(seconds, samples.KEPT) / POINTS / samples.SAMPLE_EVERY) * samples.SAMPLE_EVERY
-    reasons = select(runs_table.c.reason).where(in_state(State.WAITING)).limit(CAP).subquery()
+    reasons = select(runs_table.c.reason).where(runs.shown_as(State.WAITING)).limit(CAP).subquery()
     counted = tx(select(reasons.c.reason, func.count()).group_by(reasons.c.reason))
     waiting = Counter({reason or Reason.DEPENDENCY: count for reason, count in counted})
     routes = set(runs.queued_routes(tx))
@@ -46,5 +46,5 @@ def stats(tx: Tx, seconds: float) -> Stats:
         for each in (served, routes - served)
     )
     waiting += Counter({Reason.NO_WORKER: stranded})
-    running = _count(tx, in_state(State.RUNNING))
+    running = _count(tx, runs.shown_as(State.RUNNING))
     return Stats(step=step, points=_points(tx, step), running=running, queued=queued, waiting=waiting, cap=CAP)

@@ -44,7 +44,7 @@ def open_counts(tx: Tx) -> dict[str, int]:
 
     def count(state: State) -> Select[str, Any, int]:
         route = runs_table.c.route if state is State.QUEUED else null()
-        query = select(literal(state.value), route, func.count()).select_from(runs_table).where(runs.in_state(state))
+        query = select(literal(state.value), route, func.count()).select_from(runs_table).where(runs.shown_as(state))
         return query.group_by(route) if state is State.QUEUED else query
 
     counts: dict[str, int] = dict.fromkeys((State.WAITING, State.QUEUED, State.RUNNING), 0)

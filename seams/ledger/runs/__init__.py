@@ -54,6 +54,7 @@ from seams.ledger.runs.queries import (
     queued_routes,
     relabel,
     resolve,
+    shown_as,
 )
 from seams.ledger.runs.row import CommonOptions, Memo, RunRow
 from seams.ledger.runs.takeover import adopt, leave, take_over
@@ -131,6 +132,7 @@ __all__ = [
     "seize",
     "settle",
     "show",
+    "shown_as",
     "start_source",
     "stop",
     "take_over",

@@ -37,6 +37,13 @@ def in_state(state: State) -> ColumnElement[bool]:
     return runs.c.state == literal_column(f"'{state}'")
 
 
+def shown_as(state: State) -> ColumnElement[bool]:
+    """A Python workflow that is suspended is stored as running, with a reason, and counts as waiting."""
+    if state is State.WAITING:
+        return in_state(state) | (in_state(State.RUNNING) & runs.c.reason.is_not(None))
+    return in_state(state) & runs.c.reason.is_(None) if state is State.RUNNING else in_state(state)
+
+
 _THAT = runs.c.id == bindparam("run")
 _INSERT = Compiled(insert(runs))
 _UPDATE = Compiled(update(runs).where(_THAT))
