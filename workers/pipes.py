@@ -5,8 +5,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from seams.errors import TooLarge
 from seams.functions import exchange
 from seams.records.functions import MAX_VALUE_BYTES
+
+MAX_UNREAD = 2 * MAX_VALUE_BYTES
+"""A process sends one call and waits for its outcome, so this is also the limit of a call."""
 
 
 class Pipes:
@@ -15,7 +19,8 @@ class Pipes:
     def __init__(self, folder: Path) -> None:
         self._loop = asyncio.get_running_loop()
         self._requests, self._replies = (self._made(folder / name) for name in (exchange.REQUESTS, exchange.REPLIES))
-        self._reader = asyncio.StreamReader(2 * MAX_VALUE_BYTES)
+        self._reader = asyncio.StreamReader(MAX_UNREAD)
+        self._unread = 0
         self._unsent = memoryview(b"")
         self._loop.add_reader(self._requests, self._read)
 
@@ -26,10 +31,17 @@ class Pipes:
 
     def _read(self) -> None:
         with suppress(BlockingIOError):
-            self._reader.feed_data(os.read(self._requests, 1 << 16))
+            self._unread += len(data := os.read(self._requests, 1 << 16))
+            if self._unread <= MAX_UNREAD:
+                self._reader.feed_data(data)
+            else:
+                self._loop.remove_reader(self._requests)
+                self._reader.set_exception(TooLarge(f"A workflow's call may have {MAX_UNREAD >> 20} MiB."))
 
     async def receive(self) -> bytes:
-        return await self._reader.readline()
+        line = await self._reader.readline()
+        self._unread -= len(line)
+        return line
 
     def send(self, line: bytes) -> None:
         self._unsent = memoryview(line)

@@ -99,8 +99,10 @@ def _build(folder: Path, wanted: Environment) -> None:
     alike = packages.parent.name == "python{}.{}".format(*sys.version_info)
     ours = _needed_by_seams()
     if needed := [*wanted.dependencies, *(() if alike else ours.values())]:
-        only = ["--only-binary=:all:"] * wanted.wheels_only
-        _uv("pip", "install", "--compile-bytecode", f"--python={python_in(folder)}", *only, "--", *needed)
+        how, bare = "--only-binary=:all:" if wanted.wheels_only else "--compile-bytecode", python_in(folder).resolve()
+        _uv("pip", "install", how, f"--python={python_in(folder)}", "--", *needed)
+        if wanted.wheels_only:  # uv compiles with the environment's Python, which runs the wheels' .pth files
+            subprocess.run([bare, "-I", "-S", "-m", "compileall", "-qq", packages])
     (lent := folder / "lent").mkdir()
     for name in ("seams", *(ours if alike else ())):
         spec = find_spec(name)

@@ -53,6 +53,8 @@ def start(tx: Tx, run: RunRow, call: Call, request: children.Request | None) -> 
         outcome = {"id": children.start_child(tx, run, call, request) if request else children.open_gate(tx, run, call)}
         if call.verb == "ask":
             outcome["session_id"] = runs.get(tx, outcome["id"]).session_id
+    if "key" in call.body or outcome.get("kept"):  # another workflow's child would expire with that, or its session
+        runs.pin(tx, run.id, {"after": outcome["id"], "session_id": outcome.get("session_id")})
     queries.add_call(tx, run.id, call, outcome, child_id=outcome["id"])
     return outcome
 

@@ -1,5 +1,6 @@
 """The runs that a Python workflow starts."""
 
+import re
 from typing import Any
 
 from seams.errors import Forbidden, InvalidInput
@@ -20,6 +21,8 @@ from seams.records.workflows import MAX_SHOWN
 
 MAX_PROMPT = 10_000
 MAX_DEPTH = 50
+
+_WHOLE_ID = re.compile(r"run_[a-z2-7]{16}(/.*)?")
 
 Request = JobSpec | ScheduledTurn | PythonWorkflow | ScheduledWorkflow
 
@@ -49,12 +52,21 @@ def request_of(parent: PythonWorkflow, call: Call) -> Request:
     return spec
 
 
+def _runs_named(spec: RunOptions) -> list[str]:
+    return [*spec.after, *spec.fetch, *getattr(spec, "attach", ()), *filter(None, [spec.start_from])]
+
+
 def _confine(spec: RunOptions, parent: PythonWorkflow) -> None:
-    if spec.placed and (spec.workspace, spec.workspace or spec.cwd) != (
-        parent.workspace,
-        parent.workspace or parent.cwd,
-    ):
+    asked, own = ((each.workspace, each.workspace or each.cwd) for each in (spec, parent))
+    if (spec.placed and asked != own) or spec.volume not in (None, parent.volume):
         raise Forbidden("The calls of a workflow in a sandbox can name no folder but the workflow's own.")
+    if lacking := [name for name in spec.secrets if name not in parent.secrets]:
+        raise Forbidden(f"A workflow in a sandbox passes on only its own secrets. Add {lacking[0]} to its `secrets`.")
+    if spec.repo or spec.webhook:
+        option = "repo" if spec.repo else "webhook"
+        raise Forbidden(f"A workflow in a sandbox cannot use {option}, which the service reaches from outside that.")
+    if short := [given for given in _runs_named(spec) if not _WHOLE_ID.fullmatch(given)]:  # a prefix can be guessed
+        raise Forbidden(f"A workflow in a sandbox names a run by its handle or its whole id, not as {short[0]!r}.")
     spec.sandbox = (spec.sandbox or SandboxMode.FULL_ACCESS).within(parent.sandbox)
     if not parent.network:
         spec.network = False
@@ -69,7 +81,10 @@ def start_child(tx: Tx, parent: RunRow, call: Call, request: Request) -> str:
     """With the option `key`, it may be the run that another workflow has started."""
     key = str(call.body["key"]) if "key" in call.body else None
     origin = Origin(parent.submitted_by or "", key, call.key.partition(".")[0])
-    return once(tx, origin, "run", lambda id: _create(tx, id, parent, request))
+    id = once(tx, origin, "run", lambda id: _create(tx, id, parent, request))
+    if isinstance(request, ScheduledWorkflow) or _runs_named(request):  # the workflow's own options do not name these
+        runs.pin(tx, id, runs.get(tx, id).spec)
+    return id
 
 
 def _create(tx: Tx, id: str, parent: RunRow, request: Request) -> str:
