@@ -86,6 +86,7 @@ async def _serve(
             # Streams and long polls never end by themselves, and their clients resume where they broke off.
             timeout_graceful_shutdown=1,
         )
+        app.state.own_trust = tls.pinned_to(cert) if cert else None
         server = _Server(config)
         listening_task = asyncio.create_task(supervised("The listener", listener.run))
         serving = asyncio.create_task(server.serve([listening]))

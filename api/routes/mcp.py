@@ -20,4 +20,4 @@ class Endpoint:
             serving = await asyncio.to_thread(import_module, "seams.mcp.server")
         except ModuleNotFoundError:
             raise NotFound("This service has no MCP server. Install the extra `mcp` beside its API.") from None
-        await serving.answer_http(token, scope, receive, send)
+        await serving.answer_http(token, getattr(scope["app"].state, "own_trust", None), scope, receive, send)

@@ -1,7 +1,9 @@
 """Seams as an MCP server, over stdio or streamable HTTP. It keeps no state, so any API process answers any request."""
 
 import json
+from functools import cache
 from importlib.metadata import version
+from ssl import SSLContext
 from typing import Any
 
 from mcp import types
@@ -52,19 +54,23 @@ async def serve_stdio() -> None:
         await server.run(reader, writer, server.create_initialization_options())
 
 
-class _Unproxied(AsyncTransport):
-    def __init__(self, proxy: object) -> None:
-        super().__init__(None)
+@cache
+def _own_client(trust: SSLContext | None) -> type[AsyncClient]:
+    class Unproxied(AsyncTransport):
+        def __init__(self, *_: object) -> None:
+            super().__init__(None, trust)
+
+    class OwnClient(AsyncClient):
+        _transport = Unproxied
+
+    return OwnClient
 
 
-class _OwnClient(AsyncClient):
-    _transport = _Unproxied
-
-
-async def answer_http(token: str, scope: Any, receive: Any, send: Any) -> None:
-    """Answer one ASGI request, by way of the API at the address on which it came in."""
+async def answer_http(token: str, trust: SSLContext | None, scope: Any, receive: Any, send: Any) -> None:
+    """Answer one ASGI request, by way of the API at the address on which it came in. With `trust`, that speaks TLS."""
     host, port = scope["server"]
-    async with _OwnClient(f"http://{f'[{host}]' if ':' in host else host}:{port}", token, patience=0) as client:
+    url = f"{'https' if trust else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+    async with _own_client(trust)(url, token, patience=0) as client:
         manager = StreamableHTTPSessionManager(
             _server(client), stateless=True, json_response=True, json_cancel_on_disconnect=True
         )

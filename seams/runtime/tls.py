@@ -51,3 +51,10 @@ def check_pair(certificate: Path, key: Path) -> None:
             mismatch = error.reason == "KEY_VALUES_MISMATCH"
             cause = "the key is another certificate's" if mismatch else "both must be PEM, with no passphrase"
         raise InvalidInput(f"Cannot serve TLS with {certificate} and {key}: {cause}.") from None
+
+
+def pinned_to(certificate: Path) -> ssl.SSLContext:
+    """For a server's calls to itself, at an address that its certificate need not name."""
+    context = ssl.create_default_context(cafile=certificate)
+    context.check_hostname, context.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context

@@ -27,7 +27,7 @@ def rewrite(desk, table, *where, **values):
 @pytest.mark.parametrize(
     ("newer", "named"),
     [
-        ({"cpus": 4}, "cpus"),
+        ({"disk": 4}, "disk"),
         ({"version": 2}, "version=2"),
         ({"version": "2.0"}, "version=2.0"),
         ({"timeout": {"soft": 1, "hard": 2}}, "timeout"),

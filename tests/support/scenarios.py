@@ -24,6 +24,9 @@ from support.waiting import until
 LEAN = "".join(f"- {{id: {id}, disabled: true}}\n" for id in ("pwsh-local", "bubblewrap", "bash-sandbox"))
 """Rows that spare each start of a worker its probes."""
 
+CONSUMERS = 4
+"""Of one worker: one for each lane, and one for schedules."""
+
 BRIEF = {"SEAMS_LEASE": "2s", "SEAMS_GRACE": "3s"}
 """For schedulers, and for the workers that are to be given up. The others keep a lease that no load can break."""
 

@@ -20,7 +20,7 @@ from support.fleet import TOKEN, Fleet
 from support.model import ScriptedModel
 from support.proxy import CommitProxy
 from support.replies import call
-from support.scenarios import BRIEF, left_by, own_fleet, running, scenario
+from support.scenarios import BRIEF, CONSUMERS, left_by, own_fleet, running, scenario
 from support.servers import Postgres, program
 from support.waiting import until
 
@@ -115,14 +115,14 @@ def test_a_job_that_prints_through_three_kills_and_a_redis_restart_comes_back_by
 def test_a_worker_reads_a_new_route_though_redis_refused_its_messages_and_then_its_reads(_, case):
     with own_fleet(case) as fleet, redis.Redis.from_url(fleet.broker.url) as client:
         worker = case.worker()
-        until(lambda: client.info("clients")["blocked_clients"] == 3)
+        until(lambda: client.info("clients")["blocked_clients"] == CONSUMERS)
         client.execute_command("ACL", "SETUSER", "default", "-lpush")
         assert fleet.finish(case.ask("Hello"))["answer"] == "Hello"
         client.execute_command("ACL", "SETUSER", "default", "-@write")  # as a demoted primary does
         until(lambda: fleet.logs().count("has lost the broker") >= 3)
         assert fleet.finish(case.job("true"))["state"] == "succeeded"
         until(lambda: client.info("commandstats").get("cmdstat_rpop", {}).get("rejected_calls", 0) > 6)
-        assert fleet.logs().count("has lost the broker") == 3, "the consumers start again and again"
+        assert fleet.logs().count("has lost the broker") == CONSUMERS, "the consumers start again and again"
         worker.log.write_text("")  # Celery logs the refusal with a traceback
         client.execute_command("ACL", "SETUSER", "default", "+@write")
         assert served_queues(fleet)
@@ -269,13 +269,13 @@ def test_sigterm_in_mid_claim_hands_the_job_back_unstarted(_, case):
     with own_fleet(case, start=False, SEAMS_LEASE="60s") as fleet, redis.Redis.from_url(fleet.broker.url) as client:
         fleet.api()
         worker = case.worker()
-        until(lambda: client.info("clients")["blocked_clients"] == 3)
+        until(lambda: client.info("clients")["blocked_clients"] == CONSUMERS)
         worker.pause()
         job = fleet.job(case.mark("job"))
         with closing(sqlite3.connect(fleet.folder / "ledger.db", timeout=30)) as writer:
             writer.execute("BEGIN IMMEDIATE")
             worker.resume()
-            until(lambda: client.info("clients")["blocked_clients"] == 2)
+            until(lambda: client.info("clients")["blocked_clients"] == CONSUMERS - 1)
             worker.signal(signal.SIGTERM)
             until(lambda: not client.pubsub_channels("seams:worker:*"))
         worker.stop()

@@ -18,7 +18,7 @@ from support.fleet import TOKEN, Fleet
 from support.model import ScriptedModel
 from support.proxy import SilentProxy
 from support.replies import call
-from support.scenarios import BRIEF, LEAN, command_line, own_fleet, scenario
+from support.scenarios import BRIEF, CONSUMERS, LEAN, command_line, own_fleet, scenario
 from support.servers import Redis, free_port, program
 from support.waiting import until
 
@@ -51,7 +51,7 @@ def test_every_role_goes_on_after_a_nat_has_forgotten_its_connections(shared, ca
         case.worker()
         job = case.job(f"{case.mark('job')}; {case.gate()}; echo over")
         case.await_marks()
-        until(lambda: client.info("clients")["blocked_clients"] == 3)
+        until(lambda: client.info("clients")["blocked_clients"] == CONSUMERS)
         earlier = {each["id"] for each in client.client_list()}
         ledger.forget()
         broker.forget()
@@ -67,7 +67,7 @@ def test_every_role_goes_on_after_a_nat_has_forgotten_its_connections(shared, ca
             new = [each for each in client.client_list() if each["id"] not in earlier]
             return sum(each["cmd"] == "brpop" for each in new), sum(each["sub"] != "0" for each in new)
 
-        until(lambda: consumers_and_listeners() == (3, 3))
+        until(lambda: consumers_and_listeners() == (CONSUMERS, 3))
 
 
 @scenario
@@ -138,8 +138,8 @@ def celery_message(arguments, keywords):
 def test_notices_and_messages_that_cannot_be_read_are_passed_over_and_logged_once(_, case):
     with own_fleet(case, SEAMS_LEASE="60s") as fleet, redis.Redis.from_url(fleet.broker.url) as client:
         worker = case.worker()
-        until(lambda: client.info("clients")["blocked_clients"] == 3)
-        channels = until(lambda: len(found := client.pubsub_channels()) == 6 and found)
+        until(lambda: client.info("clients")["blocked_clients"] == CONSUMERS)
+        channels = until(lambda: len(found := client.pubsub_channels()) == 7 and found)
         listeners = {each["id"] for each in client.client_list() if each["sub"] != "0" or each["cmd"] == "brpop"}
         odd = [b"\xff", b"{", b"7", b"[7]", b'[["key"]]', b'[[{}, ""]]', b'[["no route or time", ""]]']
         odd += [json.dumps([[json.dumps({"kind": "new-kind"}), "", "one more field"]])]
@@ -179,7 +179,7 @@ def test_a_redis_in_cluster_mode_is_named_by_doctor_and_once_by_each_consumer(_,
         doctor = command_line(fleet, case, **settings | {"SEAMS_BROKER_URL": cluster.url})("doctor", code=1)
         assert [line for line in doctor.stdout.splitlines() if line.startswith("FAIL broker") and "cluster" in line]
         assert fleet.finish(case.job("true"))["state"] == "succeeded"
-        assert worker.log.read_text().count("cluster mode") == 3 > len(worker.log.read_text().splitlines()) - 3
+        assert worker.log.read_text().count("cluster mode") == CONSUMERS > len(worker.log.read_text().splitlines()) - 3
 
 
 @scenario(each=["new", "used"])

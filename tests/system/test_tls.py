@@ -1,8 +1,10 @@
 """A fleet in which every connection is TLS, under a private authority."""
 
+import ssl
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
+import httpx
 import pytest
 import redis
 from seams.workers.consumers import _app
@@ -93,6 +95,17 @@ async def test_a_role_says_what_is_wrong_with_each_servers_certificate(site, wro
     assert fault in connection.trouble(settings.broker)
     with _app(settings.broker) as app, app.connection_for_read() as celery, pytest.raises(Exception, match="verify"):
         celery.connect()
+
+
+def test_the_mcp_server_reaches_its_own_api(site):
+    job = site.seams.id("run", "-d", "true")
+    asked = {"name": "get_run", "arguments": {"run_id": job}}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": asked}
+    headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "application/json, text/event-stream"}
+    trust = ssl.create_default_context(cafile=site.environ["SEAMS_CA_FILE"])
+    url = f"https://127.0.0.1:{site.fleet.port}/mcp"
+    result = httpx.post(url, json=call, headers=headers, verify=trust, trust_env=False, timeout=60).json()["result"]
+    assert not result.get("isError") and job in result["content"][0]["text"], result
 
 
 def test_celerys_spelling_of_a_tls_option_works_too(site):

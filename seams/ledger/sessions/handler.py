@@ -105,9 +105,9 @@ class TurnHandler(Handler[TurnSpec]):
         children.tell_owner(tx, run, child)
 
     def retried(self, tx: Tx, id: str, old: RunRow, by: str) -> str:
-        stored, fields = runs.options_to_repeat(tx, old, by)
         if not old.session_id:
             raise runs.not_repeatable(old)
+        stored, fields = runs.options_to_repeat(tx, old, by)
         session, turn = queries.lock(tx, old.session_id), TurnSpec.restore(stored | {"mode": Mode.QUEUE})
         return messages.deliver(tx, id, session, turn, "user", **fields)
 
