@@ -16,7 +16,7 @@ from typing import Any
 import seams
 from seams.domain.previews import locator_of, new_spill_id
 from seams.errors import SeamsError
-from seams.functions import environments, exchange, fork_server
+from seams.functions import environments, exchange, failures, fork_server
 from seams.functions.environments import Environment
 from seams.keeper.masking import Masker
 from seams.ledger import artifacts, patiently
@@ -175,7 +175,8 @@ class FunctionHost:
                 left = json.loads(data := file.read(min(os.fstat(file.fileno()).st_size, MAX_VALUE_BYTES + 200)))
             used = Result(peak_memory=left["peak_memory"], cpu_time=left["cpu_time"])
             if "value" not in left:
-                used.error, used.traceback = self._masked(left["error"]), self._masked(left.get("traceback"))
+                used.error = self._masked(left["error"], slice(failures.MAX_ERROR))
+                used.traceback = self._masked(left.get("traceback"), slice(-failures.MAX_TRACEBACK, None))
                 return used
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
@@ -185,9 +186,9 @@ class FunctionHost:
             used.output_locator = await self.store(run, left["value"])
         return used
 
-    def _masked(self, text: object) -> str | None:
+    def _masked(self, text: object, kept: slice) -> str | None:
         masker = Masker(self._place.root[Secrets].masked())
-        return masker.feed(storable(str(text)).encode(), last=True).decode(errors="replace") if text else None
+        return masker.feed(storable(str(text)).encode(), last=True).decode(errors="replace")[kept] if text else None
 
     async def store(self, run: RunRow, value: Any) -> str:
         """Returns its locator. It lasts as long as the run. A store that fails is waited for."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from seams.agent.definition import Agent
@@ -14,6 +15,12 @@ from seams.shell.definition import NoShell, ShellNeeds, Shells
 
 
 def matches(name: str, patterns: list[str]) -> bool:
+    return _matches(name, tuple(patterns))
+
+
+@lru_cache(maxsize=4096)
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    """Each step asks this of every tool."""
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 

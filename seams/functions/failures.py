@@ -10,6 +10,8 @@ from typing import Any
 
 MAX_ERROR = 2000
 MAX_TRACEBACK = 16_000
+MARGIN = 128 * 1024
+"""The worker makes the last cut, once it has masked secrets, none of which is longer than this."""
 
 _OURS = os.path.dirname(__file__) + os.sep
 
@@ -53,8 +55,8 @@ def described(error: BaseException, root: str) -> dict[str, str]:
     while link:
         link.stack[:] = [each for each in link.stack if not each.filename.startswith((_OURS, "<frozen "))]
         link = link.__cause__ or link.__context__
-    said = f"{type(error).__name__}: {error}".removesuffix(": ").partition("\nTraceback (")[0][:MAX_ERROR]
+    said = f"{type(error).__name__}: {error}".removesuffix(": ").partition("\nTraceback (")[0][: MAX_ERROR + MARGIN]
     if isinstance(error, ModuleNotFoundError):
         said += ". This import is missing on the worker. Name its package in a PEP 723 block, or install it there."
     text = "".join(report.format()).replace(root + os.sep, "")
-    return {"error": said, "traceback": text[-MAX_TRACEBACK:]}
+    return {"error": said, "traceback": text[-MAX_TRACEBACK - MARGIN :]}

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import timedelta
+from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated, Any, ClassVar
 
@@ -282,9 +283,17 @@ def replayable(call: CallBlock) -> tuple[str, dict[str, Any] | None]:
 
     Providers refuse a whole history for one malformed call in it, even one that their own model made.
     """
+    short = len(call.name) + len(call.arguments) <= 2000
+    return (_remembered if short else _replayable)(call.name, call.arguments)
+
+
+def _replayable(name: str, text: str) -> tuple[str, dict[str, Any] | None]:
     try:
-        arguments = parse_json(call.arguments)
+        arguments = parse_json(text)
     except ValueError:
         arguments = None
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
-    return name, arguments if isinstance(arguments, dict) else None
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed", arguments if isinstance(arguments, dict) else None
+
+
+_remembered = lru_cache(maxsize=4096)(_replayable)
+"""Every request holds all of its session's calls again."""

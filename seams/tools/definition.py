@@ -101,8 +101,10 @@ class Turn(ABC):
         """Each wanted tool in its scope that suits it, in the form that it is offered."""
         offered = {}
         for name, tool in self.ctx[Tools].visible(self.ctx).items():
+            if not wanted(name):
+                continue
             with suppress(SeamsError):  # it needs a service or a shell that this agent does not have
-                if wanted(name) and (fitted := tool.fit(self) if tool.fit else tool):
+                if fitted := tool.fit(self) if tool.fit else tool:
                     offered[name] = fitted
         return offered
 

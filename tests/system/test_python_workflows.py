@@ -228,7 +228,12 @@ def test_a_task_has_all_that_a_job_has(fleet, client, write, tmp_path):
             printed = flow.run("seq 100000").result()
             flow.sleep(1.2)
             return text + printed[-7:]
+
+        @task(secrets=["KEY"])
+        def wordy() -> None:
+            raise ValueError("x" * 1980 + os.environ["KEY"] + "y" * 50)
     """)
+    assert client.call(function(file, "wordy")).wait(60).error.endswith("x***yyyyy")
     failing, dying, lacking = (client.call(function(file, name)) for name in ("failing", "dying", "lacking"))
     large = client.workflow(function(file, "large"), {"text": "é" * 100_000})
     stubborn = client.call(function(file, "stubborn"), str(pids := tmp_path / "pids"))
