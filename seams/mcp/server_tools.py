@@ -69,6 +69,10 @@ class RunJob(_Work):
     command: str
     env: dict[str, str] | None = None
     retries: int | None = None
+    cpus: float | None = None
+    memory: str | None = None
+    """Such as 512M or 8G. The job is ended if it uses more."""
+    gpus: int | None = None
     after: list[str] | None = None
     """Ids of runs that must succeed first."""
     wait: Wait = 10
