@@ -62,9 +62,11 @@ def _from_proc(pids: Collection[int]) -> tuple[int, float]:
 
 def _fair_share(pid: int) -> int:
     """Exact, but the kernel walks every page for it."""
-    for name, prefix in (("smaps_rollup", b"Pss_"), ("status", b"Rss")):  # the first is closed for a setuid program
+    # The first is closed for a setuid program, and lacks these lines before Linux 5.3.
+    for name, prefix in (("smaps_rollup", b"Pss_"), ("status", b"Rss")):
         with suppress(OSError):
-            return _resident(f"/proc/{pid}/{name}", prefix)
+            if memory := _resident(f"/proc/{pid}/{name}", prefix):
+                return memory
     return 0
 
 

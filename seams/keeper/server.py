@@ -12,6 +12,7 @@ from time import monotonic
 from seams.keeper import family, spool
 from seams.keeper.command import Command
 from seams.keeper.connection import Connection
+from seams.keeper.meter import LONGEST_PAUSE, SHORTEST_PAUSE
 from seams.keeper.protocol import SPOOL, VERSION, Message
 
 LONGEST_SLEEP = 3600
@@ -79,11 +80,17 @@ class Keeper:
         if (began := monotonic()) >= self._measure_at:
             measured = [command for command in self.running if not command.stopping]
             if any(command.meter.due <= began for command in measured):
-                census = family.Census()
-                for command in measured:
-                    command.measure(census)
+                try:
+                    census = family.Census()
+                    for command in measured:
+                        command.measure(census)
+                except OSError:  # no file or process is to be had for it, which must not cost every job its keeper
+                    self._measure_at = monotonic() + SHORTEST_PAUSE
+                    return self._measure_at
             self._measure_at = min([command.meter.due for command in measured], default=inf)
-            self._measure_at = max(self._measure_at, began + 20 * (monotonic() - began))
+            # A look also takes long on a machine that is short of memory, which is when the next one matters.
+            now = monotonic()
+            self._measure_at = max(self._measure_at, now + min(19 * (now - began), LONGEST_PAUSE))
         return self._measure_at
 
     def _attend(self, command: Command) -> float:

@@ -89,7 +89,7 @@ def detected_memory(proc: Path = Path("/proc/self")) -> int:
 def _detected_gpus(settings: Settings) -> list[str]:
     listed = os.environ.get(DEVICES, settings.environ.get(DEVICES))  # it may be set, and empty
     if listed is None and (program := shutil.which("nvidia-smi")):
-        with suppress(subprocess.SubprocessError):
+        with suppress(subprocess.SubprocessError, OSError):
             query = [program, "--query-gpu=index", "--format=csv,noheader"]
             listed = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout
     devices = (listed or "").replace(",", " ").split()
