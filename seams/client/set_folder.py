@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ _LISTS = ("schedules", "limits")
 
 async def apply(api: Connection, folder: Path, name: str | None, prune: bool, dry_run: bool) -> AppliedSet:
     declared = _Declarations(api)
-    name = name or re.sub(r"[^\w.-]+", "-", folder.resolve().name, flags=re.A).strip(".-")[:100]
+    name = name or _name_after(folder)
     python = await api.blocking(partial(declared.read, folder))
     if not (declared.places or python or prune):
         raise InvalidInput(f"{folder} declares no workflow, schedule or limit. To remove the whole set, prune it.")
@@ -40,6 +41,15 @@ async def apply(api: Connection, folder: Path, name: str | None, prune: bool, dr
     except InvalidInput as error:
         raise InvalidInput(declared.located(str(error))) from None
     return AppliedSet.model_validate(answer | {"warnings": [declared.located(each) for each in answer["warnings"]]})
+
+
+def _name_after(folder: Path) -> str:
+    """What a set's name cannot hold still tells two folders apart, or each would prune what the other has made."""
+    whole = folder.resolve().name
+    name = re.sub(r"[^\w.-]+", "-", whole, flags=re.A).strip(".-")
+    if whole.isascii() and 0 < len(name) <= 100:
+        return name
+    return f"{name[:91] or 'set'}-{sha256(os.fsencode(whole)).hexdigest()[:8]}"
 
 
 class _Declarations:
@@ -123,11 +133,16 @@ def _files(folder: Path) -> list[Path]:
         raise InvalidInput(f"Cannot read the folder {error.filename}: {error.strerror}.")
 
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        if "pyvenv.cfg" in names:
+    seen: set[str] = set()
+    # What was passed over in silence would be pruned, so a link to a folder counts as one to a file does.
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if "pyvenv.cfg" in names and not seen:
+            raise InvalidInput(f"{folder} is a virtual environment. Keep the set in a folder of its own.")
+        if "pyvenv.cfg" in names or (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
-        folders[:] = [each for each in folders if each[0] not in "._" and each != "node_modules"]
+        seen.add(real)
+        folders[:] = sorted(each for each in folders if each[0] not in "._" and each != "node_modules")
         found += [Path(parent, each) for each in names if re.fullmatch(r"[^._].*\.(py|(?i:ya?ml))", each)]
         if len(found) > MAX_FILES:
             raise InvalidInput(f"{folder} has more than {MAX_FILES:,} YAML and Python files. Name a folder within it.")
