@@ -122,7 +122,7 @@ class FunctionHost:
             if not environments.is_built(folder):
                 said = building.result().stderr.decode(errors="replace").strip()[-2000:]
                 raise SeamsError(f"The dependencies in its PEP 723 block could not be installed. {said}")
-        os.utime(folder)
+        os.utime(folder, follow_symlinks=False)
         return folder
 
     async def command(

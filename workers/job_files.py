@@ -43,7 +43,8 @@ class JobFiles:
         if run.memo.results and shell.facts.world is not World.REMOTE:
             # A command that can see beyond its folder finds that as it left it, or empty, as `git clone .` needs.
             sees_all = shell.facts.world is World.HOST and spec.sandbox in (None, SandboxMode.FULL_ACCESS)
-            self._results = ResultsFile(run, scratch if sees_all else self.folders.root, synced=False)
+            user = place.root[Host].job_user
+            self._results = ResultsFile(run, scratch if sees_all else self.folders.root, user, synced=False)
             self._scratch = scratch
 
     async def enter(self) -> bool:

@@ -9,6 +9,7 @@ from seams.kernel import Context
 from seams.ledger import Fenced, Ledger, runs, sessions
 from seams.ledger.runs import Claim, RunRow
 from seams.records.options import TurnSpec
+from seams.runtime.host import Host
 from seams.spill.definition import Owner, Spill
 from seams.workspace.results_file import ResultsFile
 from seams.workspace.transfer import Transfer, check_reach
@@ -18,7 +19,7 @@ from seams.workspace.volume import Volume
 class TurnFiles:
     def __init__(self, root: Context, run: RunRow, spec: TurnSpec) -> None:
         self._root, self._run, self._spec = root, run, spec
-        self.results = ResultsFile(run, root[Volume].folders(spec).root)
+        self.results = ResultsFile(run, root[Volume].folders(spec).root, root[Host].job_user)
         self._save_failed = False
 
     async def lay_out(self, turn: AgentTurn) -> list[str]:

@@ -221,9 +221,14 @@ def remove_tree(top: Path) -> None:
         return
     # Go's module cache, for one, makes its folders read-only.
     with suppress(OSError):
-        top.chmod(0o700)
+        _unlock(top)
         for parent, folders, _ in os.walk(top):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
+            for name in folders:
+                _unlock(Path(parent, name))
     shutil.rmtree(top, ignore_errors=True)
+
+
+def _unlock(folder: Path) -> None:
+    """None is locked to root, who would otherwise follow a link that a job puts in its place just then."""
+    if not folder.is_symlink() and folder.exists() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        folder.chmod(0o700)

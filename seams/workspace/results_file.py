@@ -3,13 +3,14 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from seams.errors import SeamsError
 from seams.ledger import Ledger, workflows
 from seams.ledger.runs import RunRow
 from seams.records.files import OWN_FOLDER
+from seams.runtime.job_user import JobUser, acting_as
 from seams.spill.definition import SpillWriter
 from seams.workspace.folders import Folder
 
@@ -19,15 +20,19 @@ _AT_ONCE = 200
 class ResultsFile:
     """It lies in a folder of its own below `top`, which neither git nor `save` takes."""
 
-    def __init__(self, run: RunRow, top: Path, *, synced: bool = True) -> None:
+    def __init__(self, run: RunRow, top: Path, user: JobUser | None, *, synced: bool = True) -> None:
+        # The run may name any folder as its own, so the worker has only its job user's rights there.
+        self._user = user if top == Path(run.spec.get("cwd") or "") else None
         self._steps, self._name = run.memo.results, f"{run.id}.jsonl"
         self._folder = Folder(top, OWN_FOLDER, synced=synced)
         self.env = {"SEAMS_RESULTS": str(self._folder.path / self._name)} if self._steps else {}
 
     async def write(self, ledger: Ledger, copy: SpillWriter | None = None) -> None:
-        with self._folder.writing(".gitignore") as write:
-            write(b"*\n")
-        with self._folder.writing(self._name) as write:
+        with ExitStack() as files:
+            with acting_as(self._user):
+                with self._folder.writing(".gitignore") as write:
+                    write(b"*\n")
+                write = files.enter_context(self._folder.writing(self._name))
             async for lines in self._lines(ledger):
                 await asyncio.to_thread(write, lines)
                 if copy:
@@ -42,7 +47,7 @@ class ResultsFile:
 
     def remove(self) -> None:
         if self._steps:
-            with suppress(SeamsError, OSError):
+            with suppress(SeamsError, OSError), acting_as(self._user):
                 self._folder.remove(self._name)
                 if [each.name for each in self._folder.path.iterdir()] == [".gitignore"]:
                     self._folder.remove(".gitignore")

@@ -16,12 +16,13 @@ from seams.ledger.runs import Claim, RunRow
 from seams.ledger.snapshots import EMPTY
 from seams.records.files import OWN_FOLDER
 from seams.runtime.host import Host
+from seams.runtime.job_user import acting_as
 from seams.shell.definition import Shell, World
 from seams.spill.capture import Capture
 from seams.spill.deadline import unless_stopped
 from seams.spill.definition import SpillStore
 from seams.tools.definition import Folders
-from seams.workspace.folders import Folder, Names
+from seams.workspace.folders import Folder, Listing, Names
 from seams.workspace.kept_files import entry_for, extents_of, snapshot_of
 from seams.workspace.manifest import Item
 from seams.workspace.snapshots import Snapshots
@@ -106,8 +107,7 @@ class Transfer:
 
     async def save(self) -> str | None:
         """Returns a remark for the run's owner, if there is one to make."""
-        choice, run = _Choice(self._run.options.save), self._run
-        found = await asyncio.to_thread(self._folder.listing, choice.wants, choice.may_hold_some)
+        found, run = await asyncio.to_thread(self._chosen), self._run
         if (size := sum(entry.bytes for entry in found.entries)) > self._cap:
             raise TooLarge(f"They have {size:,} bytes, and SEAMS_OUTPUT_CAP is {self._cap.human_readable()}.")
         self._moved_at = time.monotonic()
@@ -122,6 +122,11 @@ class Transfer:
         entries = list(map(entry_for, items))
         await self._ledger.insist(artifacts.keep_files, Claim.of(run), spill, entries, snapshot, extents)
         return found.remark or (None if found.entries else "No file matched `save`.")
+
+    def _chosen(self) -> Listing:
+        choice = _Choice(self._run.options.save)
+        with acting_as(self._user):  # a listing goes by path, and the job may have made its `cwd` a link
+            return self._folder.listing(choice.wants, choice.may_hold_some)
 
     async def _copy_for_first_release(self, spill: SpillRow, items: Sequence[Item]) -> None:
         async def record(growth: Growth) -> None:

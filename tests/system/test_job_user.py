@@ -1,10 +1,12 @@
 """`seams worker --job-user`. Functions need a Python that the user can reach, and `bin/check-fleet compose` has one."""
 
+import asyncio
 import os
 import pwd
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.command_line import ForkedCommandLine
@@ -12,7 +14,9 @@ from support.fleet import Fleet
 from support.model import ScriptedModel, call
 from support.repositories import repository
 
-from seams.runtime.job_user import FOLDERS
+from seams.errors import InvalidInput
+from seams.runtime.job_user import FOLDERS, JobUser
+from seams.workspace.results_file import ResultsFile
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 USER = pwd.getpwnam("daemon")
@@ -51,6 +55,25 @@ def test_a_job_reads_neither_the_home_nor_the_environment_of_its_worker(fleet):
     assert inside["exit_code"] == 126 and "cannot enter" in inside["stderr"]["preview"]
     saving = fleet.finish(fleet.job("true", cwd=str(home), save=[".env"]))
     assert saving["state"] == "failed" and "need a workspace" in saving["error"]
+
+
+def test_a_link_in_the_place_of_its_cwd_shows_a_job_no_closed_folder(fleet):
+    (closed := fleet.role.home / "listed").mkdir()
+    (closed / "private-name").write_text("x")
+    run = fleet.finish(fleet.job(f"cd .. && rmdir sub && ln -s {closed} sub", cwd="sub", save=["*"]))
+    assert run["state"] == "failed" and "Permission denied" in run["error"] and "private-name" not in str(run)
+
+
+def test_results_are_written_to_a_named_folder_only_with_the_users_rights(fleet):
+    (named := fleet.folder / "named").mkdir()
+    run = SimpleNamespace(id="run_1", spec={"cwd": f"{named}/"}, memo=SimpleNamespace(results=[]))
+    results = ResultsFile(run, named, JobUser(USER.pw_name, USER.pw_uid, USER.pw_gid, (), "/", FOLDERS))
+    with pytest.raises(InvalidInput, match="Permission denied"):
+        asyncio.run(results.write(None))
+    assert not list(named.iterdir())
+    os.chown(named, USER.pw_uid, -1)
+    asyncio.run(results.write(None))
+    assert (named / ".seams-results/run_1.jsonl").owner() == USER.pw_name
 
 
 def test_what_is_fetched_or_cloned_is_the_users(fleet, tmp_path):
