@@ -1,5 +1,6 @@
 """The roles, one process each, and the workers that are alive."""
 
+import re
 import time
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from seams.client.local import DEFAULT_PORT
 from seams.errors import Conflict
 from seams.records.fleet import AgentFacts, ProviderFacts, Worker
+from seams.records.resources import MAX_CPUS, parse_memory
 from seams.records.runs import Kind
 from seams.runtime.settings import Settings
 
@@ -19,7 +21,7 @@ from .terminal import examples
 if TYPE_CHECKING:
     from seams.client import Client
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _serve(package: str, **options: Any) -> None:
@@ -29,7 +31,18 @@ def _serve(package: str, **options: Any) -> None:
 
 
 def _devices(ctx: click.Context, parameter: click.Parameter, value: str | None) -> list[str] | None:
-    return None if value is None else flags.words(ctx, parameter, [value])
+    if value is None:
+        return None
+    devices = flags.words(ctx, parameter, [value])
+    if odd := [each for each in devices if not re.fullmatch(r"[0-9]+|(GPU|MIG)-\S+", each)]:
+        raise click.BadParameter(f"{odd[0]!r} is no device. List each by its index or its UUID, as in 0,1.")
+    if len(set(devices)) < len(devices):
+        raise click.BadParameter("name each device once, as in 0,1.")
+    return devices
+
+
+def _memory(ctx: click.Context, parameter: click.Parameter, value: str | None) -> int | None:
+    return None if value is None else parse_memory(value)
 
 
 def _volume(ctx: click.Context, parameter: click.Parameter, value: str | None) -> tuple[str, Path] | None:
@@ -69,8 +82,15 @@ def scheduler() -> None:
     show_default=True,
     help="Python workflows' processes at once.",
 )
-@click.option("--cpus", type=float, metavar="N", help="Processors that jobs may ask for. [default: detected]")
-@click.option("--memory", metavar="SIZE", help="Memory that jobs may ask for: 64G. [default: detected]")
+@click.option(
+    "--cpus",
+    type=click.FloatRange(0.001, MAX_CPUS),
+    metavar="N",
+    help="Processors that jobs may ask for. [default: detected]",
+)
+@click.option(
+    "--memory", metavar="SIZE", callback=_memory, help="Memory that jobs may ask for: 64G. [default: detected]"
+)
 @click.option("--gpus", metavar="0,1", callback=_devices, help="Its devices, hidden from runs that ask for none.")
 @click.option("--reserved", is_flag=True, help="Take only runs that ask for one of its labels or GPUs.")
 @click.option("--job-user", metavar="NAME", help="Run commands as this user. The worker must be root.")

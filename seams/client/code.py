@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -65,8 +66,11 @@ def load(path: Path, name: str) -> Located:
     sys.path += [str(each) for each in source.roots_of(root)[1:] if str(each) not in sys.path]
     try:
         return Located(file, module, name, modules.load(root, module, name))
-    except InvalidInput:
-        raise
+    except InvalidInput as error:
+        lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(file)]
+        if not lines:
+            raise
+        raise InvalidInput(f"{path}:{lines[-1]}: {error}") from None
     except (Exception, SystemExit) as error:
         if isinstance(error, ImportError) and (block := environments.block_of(file)):
             return Located(file, module, name, described=_described_apart(file, name, block))
