@@ -1,5 +1,6 @@
 """The requests that run Python functions."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from seams.client import code, local, requests
 from seams.client.connection import Connection, segment
 from seams.client.uploads import uploaded
 from seams.errors import InvalidInput
-from seams.functions.decorators import as_task, as_workflow
+from seams.functions.decorators import Task, as_task, as_workflow
 from seams.functions.values import Value, signature_of
 from seams.records.options import JobSpec
 from seams.records.python_workflows import PythonWorkflow
@@ -69,9 +70,22 @@ async def start_workflow(
     return run, signature_of(as_workflow(found.function).function, 1).result.load if found.function else None
 
 
+def _check_tasks(api: Connection, file: Path | None, workflow: Callable[..., Any]) -> None:
+    """Those that its file defines or imports by name. A kept workflow may first call them when nobody watches."""
+    for name, task in inspect.unwrap(workflow).__globals__.items():
+        if isinstance(task, Task):
+            options = {key: value for key, value in task.declared.items() if key not in ("key", "clean_env", "upload")}
+            try:
+                requests.body(JobSpec, api.placed(requests.given(options) | {"command": [name]}, {}))
+            except InvalidInput as error:
+                raise InvalidInput(f"{file}: the task {name}: {error}") from None
+
+
 async def for_keeping(api: Connection, given: Any) -> tuple[str, dict[str, Any]]:
     """Its name and its request, with its code sent."""
     found, body = await _workflow(api, given)
+    if found.function:
+        _check_tasks(api, found.file, as_workflow(found.function).function)
     return body.get("name") or found.name, body | {"function": await code.call_of(api, found, {})}
 
 
