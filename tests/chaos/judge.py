@@ -20,6 +20,14 @@ def _fetched(fetch, runs):
         yield from zip(runs, pool.map(fetch, runs), strict=True)
 
 
+def _findings(check):
+    """A check that breaks fails the run, and does not take the others' findings with it."""
+    try:
+        return list(check())
+    except Exception as error:
+        return [f"its check broke: {error!r:.1000}"]
+
+
 class Judge:
     def __init__(self, stage, workload):
         self._stage, self._fleet, self._workload = stage, stage.fleet, workload
@@ -49,7 +57,7 @@ class Judge:
             "no process, file or slot leaks": self._leaks,
             "no role logs a traceback": self._logs,
         }
-        return {promise: list(check()) for promise, check in promises.items()}
+        return {promise: _findings(check) for promise, check in promises.items()}
 
     def _of(self, kind):
         return [run for run in self._runs.values() if run["kind"] == kind]
@@ -117,7 +125,8 @@ class Judge:
 
     def calls(self):
         children = Counter(run["parent_id"] for run in self._runs.values())
-        for turn, events in _fetched(self._fleet.events, self._of("turn")):
+        turns = [each for each in self._of("turn") if each["session_id"]]  # a step that never opened has none
+        for turn, events in _fetched(self._fleet.events, turns):
             id, kind = turn["id"], self._kind(turn)
             answers = [event["data"] for event in events if event["type"] == "assistant-message"]
             calls = [block["id"] for answer in answers for block in answer["blocks"] if block["type"] == "tool-call"]
