@@ -1,5 +1,6 @@
 """Flags that several commands take. Each flag's value arrives under the name that the API gives it."""
 
+import math
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -49,6 +50,12 @@ def _variables(ctx: click.Context, parameter: click.Parameter, values: Sequence[
 def words(ctx: click.Context, parameter: click.Parameter, values: Sequence[str]) -> list[str]:
     """A flag that may be repeated, or hold a list with commas."""
     return [word.strip() for value in values for word in value.split(",") if word.strip()]
+
+
+def _finite(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a number.")
+    return value
 
 
 def _schema(ctx: click.Context, parameter: click.Parameter, value: str | None) -> Any:
@@ -139,7 +146,7 @@ of_a_job = together(
     click.option("--shell", metavar="NAME", help="bash or pwsh. [default: bash]"),
     click.option("--provider", metavar="NAME", help="A shell provider, such as bash-sandbox."),
     click.option("--strict", is_flag=True, default=None, help="Stop a script at its first command that fails."),
-    click.option("--cpus", type=float, metavar="N", help="Processors to set aside for it: 0.5, 8."),
+    click.option("--cpus", type=float, metavar="N", callback=_finite, help="Processors to set aside for it: 0.5, 8."),
     click.option("--memory", metavar="SIZE", help="Memory to set aside, past which it is ended: 512M, 8G."),
     click.option("--gpus", type=int, metavar="N", help="GPUs that it has to itself."),
     click.option("--retries", type=int, help="Extra attempts."),

@@ -41,6 +41,12 @@ def _devices(ctx: click.Context, parameter: click.Parameter, value: str | None) 
     return devices
 
 
+def _cpus(ctx: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0.001 <= value <= MAX_CPUS:
+        raise click.BadParameter(f"it must be between 0.001 and {MAX_CPUS:,}.")
+    return value
+
+
 def _memory(ctx: click.Context, parameter: click.Parameter, value: str | None) -> int | None:
     return None if value is None else parse_memory(value)
 
@@ -83,10 +89,7 @@ def scheduler() -> None:
     help="Python workflows' processes at once.",
 )
 @click.option(
-    "--cpus",
-    type=click.FloatRange(0.001, MAX_CPUS),
-    metavar="N",
-    help="Processors that jobs may ask for. [default: detected]",
+    "--cpus", type=float, metavar="N", callback=_cpus, help="Processors that jobs may ask for. [default: detected]"
 )
 @click.option(
     "--memory", metavar="SIZE", callback=_memory, help="Memory that jobs may ask for: 64G. [default: detected]"

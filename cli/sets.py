@@ -1,26 +1,15 @@
 """Operating the service from a repository."""
 
-import re
-
 import click
-
-from seams.errors import NAME_PATTERN
 
 from . import clients, flags, terminal
 from .terminal import examples
 
 
-def _name(ctx: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    """An empty one, as from a variable that is not set, would prune the folder's set instead."""
-    if value is not None and not (re.fullmatch(NAME_PATTERN, value) and len(value) <= 100):
-        raise click.BadParameter(f"{value!r} cannot name a set. Use up to 100 letters, digits, '_', '.' and '-'.")
-    return value
-
-
 @click.command(epilog=examples("seams apply ops --dry-run", "seams apply ops --prune"))
 @click.option("--dry-run", is_flag=True, help="Check it and print what would change, and change nothing.")
 @click.option("--prune", is_flag=True, help="Remove what an earlier apply of this set made, and the folder has lost.")
-@click.option("--set", "name", metavar="NAME", callback=_name, help="The set's name. [default: the folder's]")
+@click.option("--set", "name", metavar="NAME", help="The set's name. [default: the folder's]")
 @flags.json
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False))
 def apply(folder: str, dry_run: bool, prune: bool, name: str | None, json: bool) -> None:

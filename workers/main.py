@@ -51,7 +51,7 @@ def serve(
     drain_on_stop: bool = False,
     workflow_slots: int = 32,
     cpus: float | None = None,
-    memory: str | int | None = None,
+    memory: int | None = None,
     gpus: Sequence[str] | None = None,
     reserved: bool = False,
 ) -> None:

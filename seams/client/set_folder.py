@@ -13,7 +13,7 @@ from typing import Any
 from seams.client import functions, requests
 from seams.client.connection import Connection, segment
 from seams.client.workflow_file import WorkflowFile, tidied
-from seams.errors import InvalidInput
+from seams.errors import NAME_PATTERN, InvalidInput
 from seams.records.limits import LimitSpec
 from seams.records.schedules import ScheduleSpec
 from seams.records.sets import AppliedSet
@@ -27,7 +27,10 @@ _LISTS = ("schedules", "limits")
 
 async def apply(api: Connection, folder: Path, name: str | None, prune: bool, dry_run: bool) -> AppliedSet:
     declared = _Declarations(api)
-    name = name or _name_after(folder)
+    if name is None:  # an empty one, as from a variable that is not set, must not prune the folder's set
+        name = _name_after(folder)
+    elif not (re.fullmatch(NAME_PATTERN, name) and len(name) <= 100):
+        raise InvalidInput(f"{name!r} cannot name a set. Use up to 100 letters, digits, '_', '.' and '-'.")
     python = await api.blocking(partial(declared.read, folder))
     if not (declared.places or python or prune):
         raise InvalidInput(f"{folder} declares no workflow, schedule or limit. To remove the whole set, prune it.")

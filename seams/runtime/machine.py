@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from seams.errors import InvalidInput
-from seams.records.resources import MAX_CPUS, MAX_GPUS, Resources, parse_memory
+from seams.records.resources import Resources
 from seams.runtime.settings import Settings
 
 DEVICES = "CUDA_VISIBLE_DEVICES"
@@ -34,20 +34,11 @@ class Machine:
 
     @classmethod
     def find(
-        cls,
-        settings: Settings,
-        cpus: float | None,
-        memory: str | int | None,
-        gpus: Sequence[str] | None,
-        reserved: bool,
+        cls, settings: Settings, cpus: float | None, memory: int | None, gpus: Sequence[str] | None, reserved: bool
     ) -> "Machine":
-        if cpus is not None and not 0.001 <= cpus <= MAX_CPUS:
-            raise InvalidInput(f"--cpus must be between 0.001 and {MAX_CPUS:,}.")
-        if gpus and not len(set(gpus)) == len(gpus) <= MAX_GPUS:
-            raise InvalidInput(f"--gpus names up to {MAX_GPUS} devices, each once, as in 0,1.")
         return cls(
             cpus or detected_cpus(),
-            detected_memory() if memory is None else parse_memory(memory),
+            memory or detected_memory(),
             tuple(_detected_gpus(settings) if gpus is None else gpus),
             gpus is not None,
             reserved,

@@ -13,7 +13,7 @@ from seams.errors import InvalidInput
 
 @pytest.mark.parametrize("name", ["", "team/ops"])
 def test_a_set_needs_a_proper_name(tmp_path, name):
-    done = ForkedCommandLine(tmp_path)("apply", str(tmp_path), "--prune", "--set", name, code=2)
+    done = ForkedCommandLine(tmp_path)("apply", str(tmp_path), "--prune", "--set", name, code=1)
     assert "cannot name a set" in done.stderr
 
 

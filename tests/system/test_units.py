@@ -39,6 +39,7 @@ def test_systemd_accepts_each_unit_and_only_those_with_jobs_leave_processes_behi
         (["install", "worker", "--label", "a=b\nUser=root"], "control character"),
         (["install", "worker", "--memory", "8X"], "not an amount of memory"),
         (["install", "worker", "--cpus", "0"], "--cpus"),
+        (["install", "worker", "--cpus", "nan"], "--cpus"),
         (["install", "worker", "--gpus", "0-3"], "'0-3' is no device"),
         (["install", "worker", "--gpus", "0,0"], "each device once"),
         (["install", "worker", "--job-user", "no-such-user"], "There is no user"),
