@@ -18,7 +18,7 @@ from seams.ledger import artifacts
 from seams.records.notices import Channel
 from seams.runtime import open_files, tls
 from seams.runtime.settings import Settings
-from seams.runtime.supervision import supervised
+from seams.runtime.supervision import end_all, supervised
 from seams.spill.providers.ledger import LedgerSpill
 from seams.spill.read_ahead import ReadAhead
 from seams.spill.stores import check_shared_if_reachable, open_store
@@ -103,6 +103,6 @@ async def _serve(
         finally:
             logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)
             server.should_exit = True
-            listening_task.cancel()
-            await asyncio.wait([serving, listening_task])
+            await end_all(listening_task)
+            await asyncio.wait([serving])
         serving.result()

@@ -10,7 +10,7 @@ from seams.broker.listener import Listener
 from seams.broker.publisher import channel_name
 from seams.records.notices import Channel
 from seams.runtime.settings import Settings
-from seams.runtime.supervision import supervised
+from seams.runtime.supervision import end_all, supervised
 
 from .clock import Clock
 from .heartbeat import Heartbeat
@@ -50,6 +50,5 @@ async def _schedule(settings: Settings) -> None:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(supervised(*duty)) for duty in duties.items()]
             await stopping.wait()
-            for task in tasks:
-                task.cancel()
+            await end_all(*tasks)
         await heartbeat.leave()

@@ -19,7 +19,7 @@ from seams.records.notices import CALLERS, Channel, Notice
 from seams.records.routes import LaneName, Route, queue_of
 from seams.records.runs import State
 from seams.runtime.host import Host
-from seams.runtime.supervision import supervised
+from seams.runtime.supervision import end_all, supervised
 from seams.secrets.definition import Secrets
 from seams.subprocess.definition import ProcessError, Subprocess
 
@@ -96,9 +96,7 @@ class Worker:
                 consumer.start()
             await stopping.wait()
             self._leftovers.stop()
-            for task in background:
-                task.cancel()
-            await asyncio.wait(background)
+            await end_all(*background)
         try:
             async with asyncio.timeout(LEAVE_WITHIN):
                 await asyncio.gather(*(lane.leave() for lane in self._lanes.values()))

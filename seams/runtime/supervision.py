@@ -23,6 +23,16 @@ async def shielded(task: asyncio.Future[T]) -> T:
     return task.result()
 
 
+async def end_all(*tasks: asyncio.Task[object]) -> None:
+    """Cancel them until they have ended.
+
+    Once is not enough: a library's timeout or clean-up can put an error of its own in the place of the cancellation,
+    and a duty that rides out such errors then goes on.
+    """
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=1)
+
+
 class Restarts:
     """The pauses before a duty is started again. They grow for as long as it keeps breaking."""
 
