@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from seams.errors import InvalidInput
-from seams.runtime.atomic_files import sync_file_system
+from seams.runtime.atomic_files import sync_file_system_at
 
 SCRIPT_FILE = "script.toml"
 """In the upload of a function's code: the block of its file, which then holds for all of its calls."""
@@ -110,8 +110,7 @@ def _build(folder: Path, wanted: Environment) -> None:
         path = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         (lent / path.name).symlink_to(path)
     (packages / "seams.pth").write_text(f"{lent}\n")
-    sync_file_system(handle := os.open(folder, os.O_RDONLY))
-    os.close(handle)
+    sync_file_system_at(folder)
     (folder / "built").touch()
 
 

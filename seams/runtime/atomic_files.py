@@ -68,3 +68,11 @@ def sync_file_system(fd: int) -> None:
 
     if ctypes.CDLL(None, use_errno=True).syncfs(fd):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def sync_file_system_at(path: Path) -> None:
+    opened = os.open(path, os.O_RDONLY)
+    try:
+        sync_file_system(opened)
+    finally:
+        os.close(opened)

@@ -19,7 +19,7 @@ from weakref import WeakValueDictionary
 
 from seams.errors import InvalidInput, SeamsError
 from seams.records.repositories import check_ref, check_repo
-from seams.runtime.atomic_files import sync_file_system
+from seams.runtime.atomic_files import sync_file_system_at
 from seams.workspace.folders import remove_tree
 from seams.workspace.git import Git, GitError
 
@@ -104,7 +104,7 @@ class Mirrors:
         else:
             await asyncio.to_thread(remove_tree, draft := mirror.with_suffix(".new"))
             await remote("clone", "--quiet", "--bare", "--no-local", "--template=", "--", repo, draft, cwd=self._top)
-            await asyncio.to_thread(_sync, draft)  # or a power cut could leave a mirror that fails every fetch
+            await asyncio.to_thread(sync_file_system_at, draft)  # or a power cut could leave a broken mirror
             draft.rename(mirror)
         os.utime(mirror)
 
@@ -145,11 +145,3 @@ class Mirrors:
                         await asyncio.to_thread(remove_tree, path.rename(path.with_suffix(".old")))
                     else:
                         path.unlink()
-
-
-def _sync(folder: Path) -> None:
-    opened = os.open(folder, os.O_RDONLY)
-    try:
-        sync_file_system(opened)
-    finally:
-        os.close(opened)
