@@ -11,7 +11,7 @@ import click
 from seams.client.local import DEFAULT_PORT
 from seams.errors import Conflict
 from seams.records.fleet import AgentFacts, ProviderFacts, Worker
-from seams.records.resources import MAX_CPUS, parse_memory
+from seams.records.resources import MAX_CPUS, MAX_GPUS, parse_memory
 from seams.records.runs import Kind
 from seams.runtime.settings import Settings
 
@@ -36,6 +36,8 @@ def _devices(ctx: click.Context, parameter: click.Parameter, value: str | None) 
     devices = flags.words(ctx, parameter, [value])
     if odd := [each for each in devices if not re.fullmatch(r"[0-9]+|(GPU|MIG)-\S+", each)]:
         raise click.BadParameter(f"{odd[0]!r} is no device. List each by its index or its UUID, as in 0,1.")
+    if len(devices) > MAX_GPUS:
+        raise click.BadParameter(f"a worker has up to {MAX_GPUS} devices.")
     if len(set(devices)) < len(devices):
         raise click.BadParameter("name each device once, as in 0,1.")
     return devices

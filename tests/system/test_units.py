@@ -41,6 +41,7 @@ def test_systemd_accepts_each_unit_and_only_those_with_jobs_leave_processes_behi
         (["install", "worker", "--cpus", "0"], "--cpus"),
         (["install", "worker", "--cpus", "nan"], "--cpus"),
         (["install", "worker", "--gpus", "0-3"], "'0-3' is no device"),
+        (["install", "worker", "--gpus", ",".join(map(str, range(257)))], "up to 256"),
         (["install", "worker", "--gpus", "0,0"], "each device once"),
         (["install", "worker", "--job-user", "no-such-user"], "There is no user"),
         (["install", "api", "--tls-cert", "absent.crt", "--tls-key", __file__], "absent.crt"),
