@@ -1,31 +1,25 @@
 """Taking the calls of one answer to their results, whether they are fresh or found half done in the log."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from itertools import takewhile
 
+from seams.agent.approvals import Held, request_approval, require_allowed
 from seams.agent.images import store_images
 from seams.agent.journal import Journal
 from seams.agent.rights import matches
 from seams.agent.turn import AgentTurn
 from seams.domain.history import OpenCall, calls_in
-from seams.ledger import Ledger, approvals
 from seams.records.base import storable
 from seams.records.events import (
-    ApprovalDecided,
-    ApprovalRequested,
     Fact,
     ModelAnswered,
     ToolFinished,
     ToolParked,
     ToolStarted,
 )
-from seams.records.ids import ApprovalId, new_id
-from seams.records.parking import Parking
-from seams.records.runs import Reason
-from seams.records.sessions import Approval
-from seams.records.waits import Wait, WaitKind
+from seams.records.ids import new_id
+from seams.records.waits import WaitKind
 from seams.runtime.fault_points import fault_point
 from seams.runtime.supervision import shielded
 from seams.tools import executor
@@ -42,22 +36,6 @@ UNKNOWN = (
 )
 CUT = "Your answer broke off at the length limit, so none of its calls was run. Send less at once."
 REFUSED = "Not run: your answer was refused by the model's provider, or was stopped for a reason that is not known."
-
-
-@dataclass
-class Held:
-    """The calls of a batch that cannot go on yet."""
-
-    parks: dict[str, Park] = field(default_factory=dict)
-    facts: list[Fact] = field(default_factory=list)
-    approvals: list[Approval] = field(default_factory=list)
-
-    def parking(self) -> Parking:
-        reasons = [park.reason for park in self.parks.values()]
-        if None in reasons:
-            return Parking(facts=self.facts, approvals=self.approvals)
-        until = [wait for park in self.parks.values() for wait in park.waits]
-        return Parking(Reason.APPROVAL if Reason.APPROVAL in reasons else reasons[0], until, self.facts, self.approvals)
 
 
 class Calls:
@@ -113,9 +91,9 @@ class Calls:
         decided: list[Fact] = []
         try:
             if history.check_asked:
-                await self._await_decision(history.check_asked, history.check_decided, decided)
+                await require_allowed(self._turn, history.check_asked, history.check_decided, decided)
             elif self._turn.spec.check and (prompt := asks_if_unconfined(call)):
-                raise self._ask(Ask(call, prompt), held)
+                raise request_approval(self._turn, Ask(call, prompt), held)
         except Park as park:
             held.parks[call.id] = park
         finally:
@@ -144,7 +122,7 @@ class Calls:
                 raise ToolError(UNKNOWN)  # it began in a sandbox, and this worker has none to repeat it in
             return call
         if open.asked:
-            await self._await_decision(open.asked, open.decided, facts)
+            await require_allowed(self._turn, open.asked, open.decided, facts)
             return replace(call, arguments=open.asked.arguments)
         failed, times = self._journal.history.failures
         if failed == (block.name, block.arguments) and times >= REFUSE_AFTER:
@@ -159,44 +137,8 @@ class Calls:
             case Deny():
                 raise ToolError(f"Denied: {ruling.reason}")
             case Ask():
-                raise self._ask(ruling, held)
+                raise request_approval(self._turn, ruling, held)
         return ruling.call
-
-    def _ask(self, ask: Ask, held: Held) -> Park:
-        turn, call, prompt = self._turn, ask.call, storable(ask.prompt)
-        now, id = datetime.fromtimestamp(turn.ctx[Ledger].now(), UTC), ApprovalId(new_id("apr"))
-        approval = Approval(
-            id=id,
-            run_id=turn.run_id,
-            session_id=turn.session_id,
-            prompt=prompt,
-            tool=call.name,
-            arguments=call.arguments,
-            state="pending",
-            created_at=now,
-            expires_at=now + turn.preset.config.approval_timeout,
-        )
-        held.approvals.append(approval)
-        held.facts.append(
-            ApprovalRequested(approval_id=id, call_id=call.id, tool=call.name, arguments=call.arguments, prompt=prompt)
-        )
-        return _waiting_for(approval)
-
-    async def _await_decision(
-        self, asked: ApprovalRequested, decided: ApprovalDecided | None, facts: list[Fact]
-    ) -> None:
-        if not decided:
-            approval = await self._turn.ctx[Ledger].consult(approvals.get, asked.approval_id)
-            if approval.state == "pending":
-                raise _waiting_for(approval)
-            reason = "nobody answered in time" if approval.state == "expired" else approval.reason
-            by, allowed = approval.decided_by or "expiry", approval.state == "allowed"
-            decided = ApprovalDecided(
-                approval_id=approval.id, call_id=asked.call_id, allowed=allowed, by=by, reason=reason
-            )
-            facts.append(decided)
-        if not decided.allowed:
-            raise ToolError(f"Denied: {decided.reason or 'a person did not allow this call'}. It was not run.")
 
     async def _run_all(self, ready: list[tuple[Tool, ToolCall]], held: Held) -> None:
         tasks = [asyncio.create_task(self._run(tool, call, held)) for tool, call in ready]
@@ -235,10 +177,3 @@ class Calls:
     def _finished(id: str, tool: str, result: ToolResult) -> ToolFinished:
         text, locators = storable(result.text) or "[No output.]", list(result.locators)
         return ToolFinished(call_id=id, tool=tool, text=text, is_error=result.is_error, locators=locators)
-
-
-def _waiting_for(approval: Approval) -> Park:
-    return Park(
-        Reason.APPROVAL,
-        Wait(WaitKind.APPROVAL, approval.id, approval.expires_at.timestamp() if approval.expires_at else None),
-    )

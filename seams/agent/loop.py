@@ -2,7 +2,8 @@
 
 from typing import assert_never
 
-from seams.agent.calls import REFUSE_AFTER, Calls, Held
+from seams.agent.approvals import Held
+from seams.agent.calls import REFUSE_AFTER, Calls
 from seams.agent.definition import LOGGED, Failure, FinalAnswer, TurnDriver
 from seams.agent.journal import Journal
 from seams.agent.model_request import ModelRequester
