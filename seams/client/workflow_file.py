@@ -12,7 +12,8 @@ from typing import Any
 
 from seams.client import local, requests
 from seams.client.connection import Connection
-from seams.domain import items, templates
+from seams.client.item_files import read_items
+from seams.domain import templates
 from seams.domain.calendar import Calendar
 from seams.domain.plans import Checked, checked
 from seams.domain.refusals import about, unknown
@@ -22,9 +23,6 @@ from seams.runtime import yamlfile
 from seams.runtime.yamlfile import Node
 
 Definition = str | os.PathLike[str] | Mapping[str, Any]
-
-_READERS = {".csv": items.from_csv, ".tsv": items.from_csv, ".json": items.from_json}
-_READERS |= dict.fromkeys((".jsonl", ".ndjson"), items.from_json_lines)
 
 
 def is_a_name(given: Definition) -> bool:
@@ -67,28 +65,6 @@ def tidied(node: Node) -> Node:
         if child.value is not None:
             tidy[field] = child
     return replace(node, value=tidy)
-
-
-def read_items(path: Path) -> list[Any]:
-    try:
-        with path.open("rb") as file:
-            data = file.read(items.MAX_LIST_BYTES + 1)
-        if len(data) > items.MAX_LIST_BYTES:
-            raise InvalidInput(f"{path} is larger than {items.MAX_LIST_BYTES >> 20} MiB. Split it.")
-        if data.startswith(b"PK\x03\x04"):
-            raise InvalidInput(f"{path} is a workbook or an archive. Save its sheet as CSV in UTF-8.")
-        if "\0" in (text := data.decode("utf-8-sig")):
-            raise InvalidInput(f"{path} holds NUL characters. Save it as UTF-8 text, without them.")
-        if not (found := _READERS.get(path.suffix.lower(), items.from_text)(text)):
-            heading = " Its first row only names the columns." if text.strip() and "sv" in path.suffix.lower() else ""
-            raise InvalidInput(f"{path} has no items.{heading} If none are meant, write `for_each: []`.")
-        return found
-    except OSError as error:
-        raise InvalidInput(f"cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except items.BadLine as error:
-        raise InvalidInput(f"{path}:{error.line}: {error.problem}") from None
 
 
 class WorkflowFile:

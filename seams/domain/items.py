@@ -11,6 +11,7 @@ from seams.errors import InvalidInput
 
 MAX_ITEMS = 10_000
 MAX_COLUMNS = 500
+MAX_TITLE_ROWS = 5
 MAX_LIST_BYTES = 4 * 2**20
 
 _DELIMITERS = ",;\t"
@@ -93,6 +94,12 @@ def from_text(text: str) -> list[Any]:
     return lines
 
 
+def from_commands(text: str) -> list[Any]:
+    """A shell line a line, less comments; or JSON, for jobs with options."""
+    lines = [line for _, line in _lines(text) if not line.startswith("#")]
+    return from_text(text) if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', text) else lines
+
+
 def unfenced(text: str) -> str:
     """A model's one block of code, without the remarks around it. Its lines keep their numbers."""
     parts = re.split(r"(?m)^ *```\w*[ \r]*$", text)
@@ -122,11 +129,43 @@ def _mixed(number: int, line: str) -> BadLine:
 
 
 def from_csv(text: str) -> list[dict[str, str]]:
-    """An object a row, under the names in the first row that is not empty."""
+    """An object a row, under the names in the first row that is neither empty nor a title."""
     hint = re.match(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', text, re.IGNORECASE)  # Excel's own first line
-    text = text[hint.end() :] if hint else text
-    head = re.sub(r'"[^"]*"', "", next((line for _, line in _lines(text)), ""))
-    delimiter = hint[1] if hint else max(_DELIMITERS, key=head.count)
+    text, stated = (text[hint.end() :], hint[1]) if hint else (text, None)
+    try:
+        return _table(text, stated)
+    except BadLine:
+        if not (untitled := _untitled(text, stated)):
+            raise
+        return _table(untitled, stated)
+
+
+def _delimiter(line: str) -> str:
+    return max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", line).count)
+
+
+def _untitled(text: str, hint: str | None) -> str | None:
+    """The text with its title rows blanked, if it has some: rows of one cell, above a row of several names."""
+    rows = [(number, line) for number, line in _lines(text) if line.strip(f" {_DELIMITERS}")][: MAX_TITLE_ROWS + 2]
+    for at, (number, line) in enumerate(rows[1:-1], 1):
+        reader = csv.reader((each for _, each in rows[: at + 1]), delimiter=hint or _delimiter(line))
+        try:
+            *titles, names = ([cell for cell in row if cell.strip()] for row in reader)
+        except csv.Error:
+            return None
+        if len(names) < 2 or len(titles) != at or any(len(title) > 1 for title in titles):
+            continue
+        # The name of a single column, above values with commas in them, looks much the same.
+        set_apart = at > 1 or number > rows[0][0] + 1 or rows[0][1][-1] in _DELIMITERS
+        doubtful = re.fullmatch(r"[a-z_]+", titles[0][0]) or names[1].startswith(" ")
+        if _SCALAR.fullmatch(names[0].strip()) or (doubtful and not set_apart):
+            return None
+        return "\n" * (number - 1) + re.split(r"\r\n?|\n", text, maxsplit=number - 1)[-1]
+    return None
+
+
+def _table(text: str, hint: str | None) -> list[dict[str, str]]:
+    delimiter = hint or _delimiter(next((line for _, line in _lines(text)), ""))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
@@ -145,7 +184,8 @@ def from_csv(text: str) -> list[dict[str, str]]:
     for line, cells in rest:
         stray = [cell for cell, name in zip(cells, names + [""] * len(cells), strict=False) if cell and not name]
         if stray or (len(named) == 1 and not hint and re.search("[;\t]", "".join(cells))):
-            raise BadLine(line, f"this row has more columns than line {first} names. Put the names in the first row.")
+            remedy = "Quote a value that holds a separator, or leave an empty row below a title."
+            raise BadLine(line, f"this row has more columns than line {first} names. {remedy}")
         if cells[: len(names)] != names:  # files that were joined repeat their heading
             items.append({name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name})
         if len(items) > MAX_ITEMS:

@@ -6,7 +6,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from seams.client.workflow_file import WorkflowFile, read_items
+from seams.client.item_files import read_items
+from seams.client.workflow_file import WorkflowFile
 from seams.errors import InvalidInput
 from seams.records.workflows import file_schema
 from seams.runtime import yamlfile
@@ -97,6 +98,11 @@ ROWS = [{"name": "café", "id": "007"}, {"name": "a, b", "id": ""}]
         ("a.csv", '\ufeffname, id\r\ncafé, 007\r\n,\r\n"a, b"\r\n', ROWS),
         ("a.CSV", "\nname;id;\ncafé;007;\nname;id;\na, b;;", ROWS),
         ("a.csv", "sep=;\nname;id\ncafé;007\na, b;", ROWS),
+        ("a.csv", 'Our places\nname,id\ncafé,007\n"a, b",', ROWS),
+        ("a.csv", '\ufeff"Places, by name",\r\nAs of March,\r\n,\r\nname, id\r\ncafé,007\r\n"a, b",', ROWS),
+        ("a.csv", "places\n\nname;id\ncafé;007\na, b;", ROWS),
+        ("a.csv", "sep=;\nPlaces;\nname;id\ncafé;007\na, b;", ROWS),
+        ("a.tsv", "Places\t\nname\tid\ncafé\t007\na, b\t", ROWS),
         ("a.tsv", "name\tid\ncafé\t007\na, b\t", ROWS),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)), ROWS),
         ("a.jsonl", json.dumps(ROWS, indent=2), ROWS),
@@ -111,7 +117,10 @@ def test_a_list_gives_the_same_items_however_it_was_saved(tmp_path, name, text, 
 @pytest.mark.parametrize(
     ("name", "data", "words"),
     [
-        ("a.csv", b"Our repositories\nname,id\na,1", r"a\.csv:2: .*more columns than line 1"),
+        ("a.csv", b"Full name\nSmith, Jo\nDoe, Al", r"a\.csv:2: .*more columns than line 1"),
+        ("a.csv", b"tags\na,b\nc,d", r"a\.csv:2: .*an empty row below a title"),
+        ("a.csv", b"Points\n1,2\n3,4", r"a\.csv:2: .*more columns than line 1"),
+        ("a.csv", b"Our repositories\nname,id\na,1\nb,2,3", r"a\.csv:4: .*more columns than line 2"),
         ("a.txt", b"\r\n", "has no items"),
         ("a.csv", b"billing", "first row only names the columns"),
         ("a.csv", b"name,Name\na,b", r"a\.csv:1: two columns"),
