@@ -26,7 +26,7 @@ _ROUTES = {
     "read approve": "list_approvals get_approval",
     "approve": "decide_approval",
     "submit": """
-        create_job create_turn cancel_run retry_run create_session fork_session send_message
+        create_job create_jobs create_turn cancel_run retry_run create_session fork_session send_message
         create_schedule edit_schedule delete_schedule pause_schedule resume_schedule trigger_schedule backfill_schedule
         start_workflow keep_workflow delete_workflow begin_upload send_piece
         start_python_workflow keep_python_workflow retry_with_code send_signal

@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from queue import SimpleQueue
 from threading import Thread
 from time import monotonic
@@ -14,6 +15,7 @@ from seams.client.transport import finish, iterate
 
 from . import terminal
 
+STREAMS = ("stdout", "stderr")
 LOOK_SECONDS = 0.5
 """How often the state of a run that has not ended is looked at. Its end is seen at once."""
 
@@ -59,6 +61,14 @@ def await_end(api: Connection, run_id: str, on_waiting: Callable[[Fields], None]
         if run["state"] == "waiting":
             on_waiting(run)
     return run
+
+
+def follow_job(api: Connection, run_id: str) -> Fields:
+    """The job once it has ended. Its streams are copied to ours."""
+    ended: list[Fields] = []
+    copies = [partial(copy_output, api, run_id, stream, 1, True, stream) for stream in STREAMS]
+    side_by_side([*copies, lambda: ended.append(await_end(api, run_id))])
+    return ended[0]
 
 
 def refusals(why: Fields) -> list[str]:

@@ -8,50 +8,61 @@ from typing import Any
 import click
 
 from seams.client import local, streams
-from seams.client.connection import Fields
 from seams.client.transport import finish
 from seams.client.uploads import uploaded
 
 from . import clients, flags, foreground, stdin, terminal
+from .foreground import STREAMS
 from .terminal import examples
 
-STREAMS = ("stdout", "stderr")
 NO_INPUT = "A job's own is empty: move the pipe into its command, or send a file with --upload."
 
 
 @click.command(
     context_settings=flags.TAKES_A_COMMAND,
-    epilog=examples("seams run -- 'make test | tail'", "seams run -d --timeout 2h --label gpu=a100 -- python train.py"),
+    epilog=examples(
+        "seams run -- 'make test | tail'",
+        "seams run -d --timeout 2h --label gpu=a100 -- python train.py",
+        "seams run --each files.txt -- 'gzip \"$ITEM\"'",
+    ),
 )
 @flags.detach
 @flags.of_a_run
 @flags.of_a_job
 @click.option("--clean-env", is_flag=True, help="Pass none of this shell's variables.")
+@click.option("--each", metavar="FILE", help="A job for each line or row, with it in $ITEM, or as the command. Or -.")
 @flags.key
-@click.argument("command", nargs=-1, required=True)
-def run(command: tuple[str, ...], detach: bool, clean_env: bool, key: str | None, **options: Any) -> None:
+@click.argument("command", nargs=-1, metavar="COMMAND...")
+def run(
+    command: tuple[str, ...], detach: bool, clean_env: bool, each: str | None, key: str | None, **options: Any
+) -> None:
     """Run a command as a job.
 
     One argument is a shell line, and several are an argv. The output and the exit code are the command's own: 124
     on a timeout, 128+n on a signal, 125 if it was cancelled or lost or the service failed. Ctrl-C detaches.
     """
+    if not (command or each):
+        raise click.UsageError("Missing argument 'COMMAND...'.")
     api = clients.connection()
+    if each:
+        from . import batches  # it loads pydantic
+
+        shared = flags.command_of(command) if command else None
+        run_ids = batches.submit(api, each, shared, flags.given(options), key, clean_env)
+        return terminal.say("\n".join(run_ids)) if detach else sys.exit(batches.follow(api, run_ids))
     spec = finish(uploaded(api, flags.given(options), key)) | {"command": flags.command_of(command)}
     body = api.placed(spec, {} if clean_env else local.callers_variables())
     run_id = finish(api.create("/jobs", body, key, [spec, clean_env]))["id"]
     warned = stdin.warn_if_unread(NO_INPUT)
     if detach:
         terminal.say(run_id)
-        return
-    ended: list[Fields] = []
-    copies = [partial(foreground.copy_output, api, run_id, stream, 1, True, stream) for stream in STREAMS]
+        return None
     try:
         with foreground.detaching(run_id):
-            foreground.side_by_side([*copies, lambda: ended.append(foreground.await_end(api, run_id))])
+            job = foreground.follow_job(api, run_id)
     except BrokenPipeError:
         finish(api.call("POST", f"/runs/{run_id}/cancel"))  # in a shell, SIGPIPE would end it
         raise
-    [job] = ended
     if not warned:  # a slow writer has had time by now
         stdin.warn_if_unread(NO_INPUT)
     if job.get("error") or (job["state"] != "succeeded" and job.get("reason") != "exit"):

@@ -10,6 +10,7 @@ from seams.broker.listener import Bell
 from seams.errors import InvalidInput
 from seams.ledger import Origin, Tx, jobs, runs, schedules, sessions
 from seams.records.base import Page
+from seams.records.batches import JobBatch
 from seams.records.durations import parse_duration
 from seams.records.notices import Channel, Notice
 from seams.records.options import JobSpec, NewTurn
@@ -33,6 +34,17 @@ async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
     service.allow(spec.webhook)
     writer = service.ledger if spec.after or spec.fetch else service.ledger.group_commit
     return await writer.awrite(submit_job, spec, origin)
+
+
+def submit_jobs(tx: Tx, batch: JobBatch, origin: Origin) -> Page[Run]:
+    return Page[Run](items=runs.present_all(tx, jobs.submit_jobs(tx, batch.jobs, origin)))
+
+
+@router.post("/jobs/batch", status_code=201)
+async def create_jobs(batch: JobBatch, origin: From, service: Service) -> Page[Run]:
+    """Up to 1,000 jobs, all or none. The answer has their runs in the same order."""
+    service.allow(*(spec.webhook for spec in batch.jobs))
+    return await service.ledger.awrite(submit_jobs, batch, origin)
 
 
 @router.post("/turns", status_code=201)

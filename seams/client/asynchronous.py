@@ -1,12 +1,12 @@
 """Every call of the API, as coroutines that take options and return records."""
 
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, Literal, ParamSpec, TypeVar, overload
 
-from seams.client import local, requests, streams, transfers
+from seams.client import batches, local, requests, streams, transfers
 from seams.client.administration import Administration
 from seams.client.calls import MAX_PAGE
 from seams.client.connection import segment
@@ -47,6 +47,13 @@ class AsyncClient(Administration, Workflows):
         options = await uploaded(self.connection, requests.given(options), key)
         placed = self.connection.placed(options, {} if clean_env else local.callers_variables())
         return await self._submit("/jobs", requests.body(JobSpec, placed), key, [options, clean_env])
+
+    async def run_many(
+        self, /, jobs: Iterable[batches.Job], *, key: str | None = None, clean_env: bool = False, **options: Any
+    ) -> list["AsyncHandle"]:
+        """Submit up to 1,000 jobs, all or none. Each is a command, or a mapping of options over `options`."""
+        made = await batches.submit(self.connection, jobs, options, key, clean_env)
+        return [AsyncHandle(self, Run.model_validate(run)) for run in made]
 
     async def ask(
         self, /, text: str, *, session_id: str | None = None, key: str | None = None, **options: Any

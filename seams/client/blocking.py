@@ -29,6 +29,12 @@ def _submitting(
     return _adapt(method, lambda coroutine: Handle(finish(coroutine)))
 
 
+def _submitting_many(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, list[AsyncHandle]]],
+) -> Callable[Concatenate[Any, P], list["Handle"]]:
+    return _adapt(method, lambda coroutine: [Handle(twin) for twin in finish(coroutine)])
+
+
 def _adapt(method: Callable[..., Any], drive: Callable[[Any], T]) -> Callable[..., T]:
     @wraps(method)
     def call(self: "Client | Handle", *args: Any, **kwargs: Any) -> T:
@@ -70,6 +76,7 @@ class Client:
 
     close = _blocking(AsyncClient.close)
     run = _submitting(AsyncClient.run)
+    run_many = _submitting_many(AsyncClient.run_many)
     ask = _submitting(AsyncClient.ask)
     workflow = _submitting(AsyncClient.workflow)
     signal = _blocking(AsyncClient.signal)

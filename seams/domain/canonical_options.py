@@ -11,7 +11,7 @@ ANOTHER_REQUEST = "was used for another request"
 
 _DURATIONS = frozenset({"timeout", "start_timeout", "in", "every", "jitter", "sleep", "expires_in"})
 _UNORDERED = frozenset({"tags", "secrets", "limits", "after", "retry_on", "scopes", "on"})
-_NESTING = frozenset({"job", "turn", "workflow", "schedule", "webhook"})
+_NESTING = frozenset({"job", "jobs", "turn", "workflow", "schedule", "webhook"})
 _DEFAULTS = {"priority": 0, "retries": 0, "shell": "bash", "strict": False, "mode": "queue", "format": "json"}
 _DEFAULTS |= {"gpus": 0, "overlap": "skip", "catch_up": "latest", "retry_on": ["exit", "lost", "timeout"]}
 

@@ -12,6 +12,7 @@ from seams.ledger.jobs.transitions import (
     never_began,
     new_job,
     submit_job,
+    submit_jobs,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "new_job",
     "show_output",
     "submit_job",
+    "submit_jobs",
 ]

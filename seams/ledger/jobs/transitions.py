@@ -8,11 +8,13 @@ from typing import Any
 from seams.domain.backoff import backoff
 from seams.domain.metrics import LOST
 from seams.domain.unsent_output import without_remark
+from seams.errors import InvalidInput, NotFound
 from seams.ledger import artifacts, fleet, runs, snapshots
 from seams.ledger.artifacts import Growth
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Claim, Memo, RunRow
+from seams.records.ids import id_series
 from seams.records.notices import Channel
 from seams.records.options import JobSpec
 from seams.records.routes import LaneName
@@ -59,6 +61,24 @@ def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> RunRow:
 
     id = once(tx, origin, "run", create)
     return made[0] if made and not tx.due else runs.current(tx, id)
+
+
+def submit_jobs(tx: Tx, specs: Sequence[JobSpec], origin: Origin) -> list[RunRow]:
+    """All or none. They are queued in their order."""
+    made: list[RunRow] = []
+
+    def create(first: str) -> str:
+        for at, (id, spec) in enumerate(zip(id_series(first, len(specs)), specs, strict=True)):
+            try:
+                made.append(new_job(tx, id, spec, submitted_by=origin.by, created_at=tx.now + at * runs.TICK))
+            except (InvalidInput, NotFound) as error:
+                raise type(error)(f"jobs, item {at + 1}: {error}") from None
+        return first
+
+    if not specs:
+        return []
+    first = once(tx, origin, "run", create)
+    return made if made and not tx.due else [runs.current(tx, id) for id in id_series(first, len(specs))]
 
 
 def may_retry(run: RunRow, spec: JobSpec, failure: Reason) -> bool:

@@ -12,7 +12,16 @@ from seams.ledger.runs.claims import (
     requeue,
     seize,
 )
-from seams.ledger.runs.creation import check_options, draft, fetch_source, launch, options_to_repeat, route_of, title_of
+from seams.ledger.runs.creation import (
+    TICK,
+    check_options,
+    draft,
+    fetch_source,
+    launch,
+    options_to_repeat,
+    route_of,
+    title_of,
+)
 from seams.ledger.runs.explanations import time_left, why
 from seams.ledger.runs.handler import Handler, not_repeatable
 from seams.ledger.runs.kept_folders import keeps_folder, not_kept, start_source
@@ -65,6 +74,7 @@ __all__ = [
     "HANDLERS",
     "MAX_CRASHES",
     "PUT_OFF",
+    "TICK",
     "Claim",
     "Claimed",
     "CommonOptions",

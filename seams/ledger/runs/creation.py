@@ -20,6 +20,8 @@ from seams.records.runs import Kind, Reason, State
 from seams.records.waits import Wait, WaitKind
 
 MAX_TITLE = 500
+TICK = 1e-6
+"""Runs that are made together differ by this much in age, which keeps them in order."""
 
 
 def title_of(text: str) -> str:

@@ -13,7 +13,7 @@ from seams.ledger.runs import RunRow
 from seams.ledger.workflows import queries
 from seams.ledger.workflows.queries import StepRow
 from seams.ledger.workflows.spec import StartedWorkflow
-from seams.ledger.workflows.step_runs import TICK, StepRuns, kept_copy
+from seams.ledger.workflows.step_runs import StepRuns, kept_copy
 from seams.records.ids import RunId
 from seams.records.options import SPEC_VERSION
 from seams.records.runs import Kind, Reason, State
@@ -113,7 +113,7 @@ def _launch(
 ) -> RunRow:
     steps, children = {name: StepRow(run.id, name) for name in plan.steps}, []
     for number, (name, step) in enumerate(steps.items(), 1):
-        old, created_at = before.get(name), tx.now + number * TICK
+        old, created_at = before.get(name), tx.now + number * runs.TICK
         if plan.steps[name].for_each is not None:
             step.total = len(items.get(name, ()))
             step.earlier_id = (old.run_id if old.made else old.earlier_id) if old else None

@@ -25,8 +25,6 @@ from seams.records.sessions import DEFAULT_AGENT, Approval
 from seams.records.waits import Wait, WaitKind
 from seams.records.workflows import MAX_SHOWN
 
-TICK = 1e-6
-"""Runs that are made together differ by this much in age, which keeps them in order."""
 MAX_NOTICES = 64
 
 _KINDS = {"run": Kind.JOB, "ask": Kind.TURN, "approve": Kind.GATE, "sleep": Kind.GATE}
@@ -130,7 +128,7 @@ class StepRuns:
         done = queries.succeeded_among(tx, earlier) if earlier else {}
         ended, fresh = [], []
         for index, item in enumerate(items):
-            created_at = tx.now + (row.made + index) * TICK
+            created_at = tx.now + (row.made + index) * runs.TICK
             old = done.get(earlier[index]) if index < len(earlier) else None
             if old and old.memo.item == item:
                 ended.append(kept_copy(old, created_at=created_at, **self._links))

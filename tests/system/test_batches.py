@@ -1,0 +1,79 @@
+"""Many jobs in one request: over HTTP, from Python and from a file."""
+
+import json
+
+import pytest
+from support.command_line import ForkedCommandLine
+
+from seams import Client
+from seams.errors import InvalidInput, NotFound
+
+
+@pytest.fixture(scope="module")
+def seams(tmp_path_factory):
+    with ForkedCommandLine(tmp_path_factory.mktemp("batches")) as seams:
+        seams.up()
+        yield seams
+
+
+@pytest.fixture
+def client(seams, monkeypatch):
+    monkeypatch.setenv("SEAMS_HOME", seams.environ["SEAMS_HOME"])
+    monkeypatch.chdir(seams.folder)
+    with Client() as client:
+        yield client
+
+
+def test_each_job_has_the_shared_options_under_its_own_and_a_key_makes_them_once(client):
+    jobs = ["echo $A$B", ["echo", "$A"], {"command": "echo $A$B", "env": {"B": "own"}, "name": "third"}]
+    made = client.run_many(jobs, env={"A": "a", "B": "b"}, name="shared", key="three")
+    assert [job.result() for job in made] == ["ab\n", "$A\n", "aown\n"]
+    assert [job.run.name for job in made] == ["shared", "shared", "third"]
+    again = client.run_many(iter(jobs), env={"A": "a", "B": "b"}, name="shared", key="three")
+    assert [(job.id, job.run.state) for job in again] == [(job.id, "succeeded") for job in made]
+    with pytest.raises(InvalidInput, match="another request"):
+        client.run_many(jobs[:2], key="three")
+    assert client.run_many([]) == []
+
+
+@pytest.mark.parametrize(
+    ("last", "error", "words"),
+    [
+        ({"command": ""}, InvalidInput, "jobs, item 3, command: it is empty"),
+        ({"command": "true", "limits": ["absent"]}, InvalidInput, "jobs, item 3: .*absent"),
+        ({"command": "true", "after": ["run_absent"]}, NotFound, "jobs, item 3: .*run_absent"),
+    ],
+)
+def test_one_bad_job_refuses_all(client, last, error, words):
+    with pytest.raises(error, match=words):
+        client.run_many(["true", "true", last], tags=["refused"])
+    assert client.runs(tag="refused").items == []
+
+
+def test_a_full_batch_keeps_its_order_and_fits_with_a_large_environment(client, monkeypatch):
+    monkeypatch.setenv("LARGE", "x" * 10_000)
+    gate = client.run("true", labels={"nobody": "has"})
+    made = client.run_many((f"echo {number}" for number in range(1000)), tags=["full"], after=[gate.id])
+    assert [run.id for run in client.runs(tag="full", limit=None).items] == [job.id for job in reversed(made)]
+    with pytest.raises(InvalidInput, match="at most 1,000 jobs"):
+        client.run_many(["true"] * 1001)
+
+
+def test_a_file_gives_items_to_a_command(seams):
+    (seams.folder / "rows.csv").write_bytes(b"\xef\xbb\xbfExits\r\nword;code\r\n$(id);0\r\ntwo;3\r\nthree;4\r\n")
+    done = seams("run", "--each", "rows.csv", "--", 'echo "$ITEM_WORD"; exit $ITEM_CODE', code=3)
+    assert done.stdout == "$(id)\ntwo\nthree\n"
+    assert "2 of 3 jobs did not succeed" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("jobs.txt", '\ufeff# two jobs\r\n[ "a" ] && echo one\r\n\r\n{ echo two; }\r\n'),
+        ("jobs", "\n".join(json.dumps({"command": ["echo", word]}) for word in ("one", "two"))),
+        ("jobs.csv", "command,timeout\necho one,1m\necho two,\n"),
+    ],
+)
+def test_a_file_gives_the_commands_themselves(seams, name, text):
+    (seams.folder / name).write_text(text, newline="")
+    assert seams("run", "--each", name).stdout == "one\ntwo\n"
