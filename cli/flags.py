@@ -130,6 +130,7 @@ of_a_run = together(
     click.option("--label", "labels", multiple=True, metavar="K=V", callback=pairs, help="A label its worker needs."),
     click.option("--sandbox", metavar="MODE", help="read-only, workspace-write or full-access."),
     click.option("--network/--no-network", default=None, help="Whether a sandbox may use the network."),
+    click.option("--host", "hosts", multiple=True, metavar="HOST", callback=words, help="Reach only these hosts."),
     click.option("--timeout", metavar="DURATION", help="For one attempt: 90s, 15m, 1h30m, 2d."),
     click.option("--start-timeout", metavar="DURATION", help="For getting started at all."),
     click.option("--priority", type=int, help="Higher goes first. [default: 0]"),

@@ -132,6 +132,8 @@ class JobActivity(Activity):
             env = spec.env | await files.lay_out()
             env |= run.variables() | {"SEAMS_ATTEMPT": str(run.attempt)}
             start = ShellSpec(spec.to_run(), folders.cwd, workspace, env, tuple(spec.secrets), sandbox, spec.network)
+            if spec.hosts is not None:
+                start = replace(start, hosts=tuple(spec.hosts))
             if (gpus := self.place.allotments.record(self.handle)) is not None:
                 start = replace(start, memory=spec.memory, gpus=gpus)
             await files.set_up(start)

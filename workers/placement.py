@@ -27,9 +27,8 @@ def shell_for(root: Context, required: Requirements) -> Shell:
     agent = root[Agents].get(required.agent) if required.agent else None
     ctx = agent.ctx if agent else root
     sandbox = required.sandbox or SandboxMode.FULL_ACCESS
-    return ctx[Shells].route(
-        ctx, ShellNeeds(required.shell or "bash", sandbox, required.network, required.labels, required.provider)
-    )
+    needs = (sandbox, required.network, required.labels, required.provider, required.hosts)
+    return ctx[Shells].route(ctx, ShellNeeds(required.shell or "bash", *needs))
 
 
 def objections(root: Context, route: Route) -> list[str]:

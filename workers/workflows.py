@@ -83,6 +83,8 @@ class WorkflowActivity(Activity):
         )
         env, sandbox = spec.env | run.variables(), spec.sandbox or SandboxMode.FULL_ACCESS
         start = ShellSpec((), folders.cwd, folders.root, env, tuple(spec.secrets), sandbox, spec.network)
+        if spec.hosts is not None:
+            start = replace(start, hosts=tuple(spec.hosts))
         told = {"run_id": run.id, "stored": run.memo.position, "retried": bool(run.memo.earlier)}
         start = await self._host.command(shell, start, run, spec.function, self._folder, self._stopping.is_set, **told)
         if not spec.placed:

@@ -14,7 +14,7 @@ from seams.records.budgets import Budget
 from seams.records.durations import Duration
 from seams.records.events import Configured, Event, Fact
 from seams.records.messages import Reasoning
-from seams.records.options import SandboxMode
+from seams.records.options import Hosts, SandboxMode
 from seams.records.parking import Parking
 from seams.records.runs import Reason
 from seams.records.sessions import DEFAULT_AGENT
@@ -42,6 +42,8 @@ class AgentConfig(Config):
     sandbox: SandboxMode | None = None
     """By default, `SEAMS_SANDBOX`."""
     network: bool | None = None
+    hosts: Hosts | None = None
+    """In place of `network`, all that it may reach. A run can only narrow it."""
     approve: list[str] = []
     """The tools whose every call a person must allow."""
     approval_timeout: Duration = timedelta(days=7)
@@ -135,6 +137,8 @@ class Agents(Service, name="agents"):
         own = {each: getattr(agent.config, each) for each in agent.config.model_fields_set | {"description"}}
         if "provider" in own:
             own.setdefault("model", None)
+        if "network" in own:
+            own.setdefault("hosts", None)
         if "budget" in own:
             own["budget"] = default.config.budget.model_copy(update=own["budget"].model_dump(exclude_unset=True))
         return replace(agent, config=default.config.model_copy(update=own))

@@ -35,14 +35,17 @@ def apply(ctx: Context, config: Config) -> None:
 async def _confinement(turn: Turn) -> str | None:
     if turn.unconfined:
         return "No sandbox works here, so a person must approve each command and edit. Keep them few and plain."
+    network = "the network" if turn.needs.network else "no network"
+    if turn.needs.hosts:
+        network += f" but an HTTP proxy, which their variables name, to these hosts: {', '.join(turn.needs.hosts)}"
     if turn.sandbox is SandboxMode.FULL_ACCESS:
-        return "Your commands have no network." if turn.needs.network is False else None
+        return f"Your commands have {network}." if turn.needs.network is False else None
     writes = (
         "cannot write files"
         if turn.sandbox is SandboxMode.READ_ONLY
         else "can write only in the working folder and /tmp"
     )
-    return f"Your commands run in a sandbox: they {writes}, and have {'the' if turn.needs.network else 'no'} network."
+    return f"Your commands run in a sandbox: they {writes}, and have {network}."
 
 
 async def _project(turn: Turn) -> str | None:

@@ -1,5 +1,6 @@
 """What a turn may do: its agent's preset, as its request changes that, within the rights of its parent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Any
 from seams.agent.definition import Agent
 from seams.kernel import Status
 from seams.llm.definition import Llms
+from seams.records.hosts import common_hosts
 from seams.records.options import SandboxMode
 from seams.records.routes import Requirements
 from seams.runtime.host import Host
@@ -30,26 +32,38 @@ class ShellRights:
     unconfined: bool = False
 
 
-def confinement(agent: Agent, required: Requirements, bounds: dict[str, Any]) -> ShellRights:
-    """Raises `NoShell` if this worker cannot give the turn what its request asks for."""
+def confinement(
+    agent: Agent, required: Requirements, bounds: dict[str, Any], hosts: Sequence[str] | None = None
+) -> ShellRights:
+    """Raises `NoShell` if this worker cannot give the turn what its request asks for. `hosts` are the request's."""
     ctx, config = agent.ctx, agent.config
     sandbox = required.sandbox or config.sandbox or ctx[Host].settings.sandbox
     sandbox = sandbox.within(SandboxMode(bounds["sandbox"]) if bounds else None)
     network = config.network if required.network is None else required.network
-    if bounds.get("network") is False:
-        network = False
-    needs = ShellNeeds(
-        sandbox=sandbox, network=network, labels=required.labels, provider=bounds.get("shell") or config.shell
-    )
+    hosts = required.hosts if hosts is None else hosts
+    listed = None if hosts is None and required.network is False else common_hosts(hosts, config.hosts)
+    online = sandbox is SandboxMode.FULL_ACCESS if network is None else network
+    if "hosts" in bounds and (online or listed is not None):
+        listed = common_hosts(listed, bounds["hosts"])
+    elif bounds.get("network") is False:
+        network, listed = False, None
+    provider = bounds.get("shell") or config.shell
+    needs = ShellNeeds(sandbox=sandbox, network=network, labels=required.labels, provider=provider, hosts=listed)
     try:
         ctx[Shells].route(ctx, needs)
     except NoShell:
         # What a request asks for is never weakened. An agent's own preset falls back to asking a person each time.
-        if required.sandbox not in (None, SandboxMode.FULL_ACCESS) or required.network is False:
+        if required.sandbox not in (None, SandboxMode.FULL_ACCESS) or required.network is False or hosts is not None:
             raise
-        ctx[Shells].route(ctx, replace(needs, sandbox=SandboxMode.FULL_ACCESS, network=None))
+        if listed is not None and _can_run(agent, replace(needs, hosts=None)):  # a sandbox works, so it is not given up
+            raise
+        ctx[Shells].route(ctx, needs.unconfined())
         return ShellRights(needs, unconfined=True)
     return ShellRights(needs)
+
+
+def _can_run(agent: Agent, needs: ShellNeeds) -> bool:
+    return any(shell.declines(needs) is None for shell in agent.ctx[Shells].providers(agent.ctx))
 
 
 def broken_plugins(agent: Agent) -> list[str]:

@@ -109,7 +109,7 @@ class TurnRunner:
         session = await self._ledger.consult(sessions.get, run.session_id)
         if not (agent := self._root[Agents].get(session.agent)):
             raise Park()
-        confined = rights.confinement(agent, route.requirements, session.bounds)
+        confined = rights.confinement(agent, route.requirements, session.bounds, spec.hosts)
         if spec.save or spec.fetch or spec.prefilled or run.memo.results:
             self._files = TurnFiles(self._root, run, spec)
         env = spec.env | (self._files.results.env if self._files else {})

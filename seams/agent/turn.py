@@ -59,12 +59,7 @@ class AgentTurn(Turn):
 
     def rights(self) -> dict[str, Any]:
         network = self.sandbox is SandboxMode.FULL_ACCESS if self.needs.network is None else self.needs.network
-        confined = {
-            "sandbox": self.sandbox,
-            "network": network,
-            "shell": self.needs.provider,
-        }
-        return confined | {"tools": list(self.tools()), "approve": self.approve}
+        return super().rights() | {"network": network, "tools": list(self.tools()), "approve": self.approve}
 
     @property
     def approve(self) -> list[str]:

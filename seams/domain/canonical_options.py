@@ -10,8 +10,9 @@ from seams.errors import InvalidInput
 ANOTHER_REQUEST = "was used for another request"
 
 _DURATIONS = frozenset({"timeout", "start_timeout", "in", "every", "jitter", "sleep", "expires_in"})
-_UNORDERED = frozenset({"tags", "secrets", "limits", "after", "retry_on", "scopes", "on"})
 _NESTING = frozenset({"job", "jobs", "turn", "workflow", "schedule", "webhook"})
+_UNORDERED = frozenset({"tags", "secrets", "limits", "after", "retry_on", "scopes", "on", "hosts"})
+_MEANT_WHEN_EMPTY = frozenset({"output_schema", "hosts"})
 _DEFAULTS = {"priority": 0, "retries": 0, "shell": "bash", "strict": False, "mode": "queue", "format": "json"}
 _DEFAULTS |= {"gpus": 0, "overlap": "skip", "catch_up": "latest", "retry_on": ["exit", "lost", "timeout"]}
 
@@ -26,7 +27,7 @@ def canonical(asked: Any) -> Any:
     return {
         name: value
         for name, value in spelled.items()
-        if (value not in (None, [], (), {}) or name == "output_schema") and value != _DEFAULTS.get(name)
+        if (value not in (None, [], (), {}) or name in _MEANT_WHEN_EMPTY) and value != _DEFAULTS.get(name)
     }
 
 

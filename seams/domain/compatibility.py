@@ -13,14 +13,15 @@ from seams.records.base import Request
 from seams.records.options import BEGINNING, SPEC_VERSION
 from seams.records.routes import Requirements
 
-ADDED = BEGINNING | {"strict", "function", "images", "cpus", "memory", "gpus"}
+ADDED = BEGINNING | {"strict", "function", "images", "cpus", "memory", "gpus", "hosts"}
 """Since the first release. A nested option goes by its path, and a new value of an old one as `path=value`."""
 
 MAX_NAMED = 5
 
 
 def added_in(options: Request) -> list[str]:
-    return sorted(name for name in ADDED & options.model_fields_set if getattr(options, name))
+    given = {name: getattr(options, name) for name in ADDED & options.model_fields_set}
+    return sorted(name for name, value in given.items() if value or (name == "hosts" and value is not None))
 
 
 def unknown_in(model: type[BaseModel], stored: Mapping[str, Any]) -> list[str]:

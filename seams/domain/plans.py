@@ -136,6 +136,8 @@ class Plan:
             defaults = {field: value for field, value in defaults.items() if field not in ("workspace", "cwd")}
         if step.placed or (step.kind == "run" and not (step.prefilled or self.spec.defaults.prefilled)):
             defaults = {field: value for field, value in defaults.items() if field not in BEGINNING}
+        if "network" in own:
+            defaults.pop("hosts", None)
         merged = {field: defaults[field] | own[field] for field in ("env", "labels") if field in defaults.keys() & own}
         options = defaults | own | merged
         return {

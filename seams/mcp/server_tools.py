@@ -58,6 +58,8 @@ class _Work(Offer):
     """What the worker must have, such as {"gpu": "a100"}."""
     secrets: list[str] | None = None
     """Names of the worker's secrets, to be set as variables."""
+    hosts: list[str] | None = None
+    """All that it may reach over the network, such as docs.example.org, *.example.net or localhost:8080."""
     timeout: Duration | None = None
     key: str | None = None
     """A call that is repeated with the same key starts nothing new."""

@@ -5,12 +5,13 @@ from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from seams.records.base import FilePath, Line, Name, Request, fresh, without_nul
 from seams.records.durations import Duration
 from seams.records.files import SaveGlob
 from seams.records.functions import FunctionCall
+from seams.records.hosts import check_hosts
 from seams.records.images import MAX_IMAGES, ImageSpec
 from seams.records.repositories import check_ref, check_repo
 from seams.records.resources import Cpus, Gpus, Memory, Resources
@@ -31,6 +32,7 @@ _STRICT = {
 }
 
 SecretName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
+Hosts = Annotated[list[str], AfterValidator(check_hosts)]
 
 
 class SandboxMode(StrEnum):
@@ -126,6 +128,8 @@ class RunOptions(Beginning):
     sandbox: SandboxMode | None = None
     network: bool | None = None
     """Off by default when confined."""
+    hosts: Hosts | None = None
+    """In place of `network`, all that it may reach: docs.example.org, *.example.net, localhost:8080."""
     timeout: Duration | None = None
     """For one attempt."""
     start_timeout: Duration | None = None
@@ -158,7 +162,7 @@ class RunOptions(Beginning):
     def inherited(self) -> dict[str, Any]:
         """The options that pass from a turn to the work that its agent starts."""
         passed = {"cwd", "workspace", "volume", "env", "secrets", "labels", "sandbox", "network", "priority", "limits"}
-        return self.model_dump(include=passed)
+        return self.model_dump(include=passed if self.hosts is None else {*passed, "hosts"})
 
 
 class JobSpec(RunOptions):

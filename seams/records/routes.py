@@ -51,6 +51,11 @@ class Requirements:
     unknown: dict[str, Any] = field(default_factory=dict)
     """What a later release has written, which no worker of this one can meet."""
 
+    @property
+    def hosts(self) -> tuple[()] | None:
+        """A route says only that the run has `hosts`. Every list asks the same of a shell, so an empty one will do."""
+        return () if "hosts" in self.options else None
+
     @classmethod
     def of(cls, spec: RunOptions, **more: Any) -> "Requirements":
         secrets = sorted(set(spec.secrets))

@@ -18,7 +18,7 @@ from seams.records.webhooks import Webhook
 MAX_STEPS = 200
 MAX_SHOWN = 20
 """Runs, in one approval."""
-LISTS = frozenset({"after", "fetch", "show", "save", "secrets", "limits", "tags", "attach", "retry_on", "on"})
+LISTS = frozenset({"after", "fetch", "show", "save", "secrets", "hosts", "limits", "tags", "attach", "retry_on", "on"})
 """In a file, one word will do for any of these."""
 
 StepName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", max_length=100)]

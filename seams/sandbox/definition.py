@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seams.kernel import Service
+from seams.records.hosts import REFUSED
 from seams.records.options import SandboxMode
 from seams.subprocess.definition import ProcessError
 
@@ -34,6 +35,8 @@ class Confinement:
     """None is off when confined, and otherwise on."""
     mounts: Mapping[Path, bool] = field(default_factory=dict, hash=False)
     """Paths that stay in sight even where they would be hidden, and whether each is writable."""
+    hosts: tuple[str, ...] | None = None
+    """What it reaches through a proxy. To the sandbox it is then offline."""
 
     @property
     def confined(self) -> bool:
@@ -41,7 +44,7 @@ class Confinement:
 
     @property
     def online(self) -> bool:
-        return not self.confined if self.network is None else self.network
+        return self.hosts is None and (not self.confined if self.network is None else self.network)
 
     @property
     def unrestricted(self) -> bool:
@@ -77,7 +80,8 @@ class Confinement:
         """What programs say when this confinement refuses them."""
         offline = ("Network is unreachable", "Could not resolve host", "failure in name resolution", "EAI_AGAIN")
         read_only = ("Read-only file system", "could not write config file")
-        return (read_only if self.confined else ()) + (() if self.online else offline)
+        refused = () if self.hosts is None else (REFUSED,)
+        return (read_only if self.confined else ()) + (() if self.online else offline) + refused
 
 
 def is_hidden(path: Path, workspace: Path, hidden: Collection[Path]) -> bool:

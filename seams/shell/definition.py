@@ -9,13 +9,14 @@ Every provider promises:
 - Stdin holds `spec.stdin` and then ends. Pagers and editors are off. A background child that keeps the output open
   does not hold up the result.
 - The environment is an allowlist plus what the spec names.
+- With `hosts`, a command reaches those and nothing else. Only a provider that `enforces_hosts` is given one.
 - When its plugin unloads, it kills and awaits every process that was not released.
 """
 
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -47,6 +48,7 @@ __all__ = [
 ShellError = ProcessError
 
 COLLECT_LIMIT = 1 << 20
+CANNOT_ENFORCE_HOSTS = "it cannot hold a command to the option `hosts`"
 
 
 class World(StrEnum):
@@ -79,6 +81,15 @@ class ShellNeeds:
     labels: Mapping[str, str] = field(default_factory=dict)
     """Each must be among the worker's labels or the provider's own."""
     provider: str | None = None
+    hosts: tuple[str, ...] | None = None
+    """All that a command may reach. It turns `network` off, so that code which overlooks it opens nothing."""
+
+    def __post_init__(self) -> None:
+        if self.hosts is not None:
+            object.__setattr__(self, "network", False)
+
+    def unconfined(self) -> "ShellNeeds":
+        return replace(self, sandbox=SandboxMode.FULL_ACCESS, network=None, hosts=None)
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,12 @@ class ShellSpec:
     """Bytes, past which a command in this host's world is ended."""
     gpus: tuple[str, ...] | None = None
     """The only devices that it sees, whatever `env` says."""
+    hosts: tuple[str, ...] | None = None
+    """As in `ShellNeeds`."""
+
+    def __post_init__(self) -> None:
+        if self.hosts is not None:
+            object.__setattr__(self, "network", False)
 
 
 @dataclass(frozen=True)
@@ -120,6 +137,7 @@ class Shell(ABC):
     facts: ShellFacts
     unavailable: str | None = None
     """Why it cannot work on this host, as its probe found at start."""
+    enforces_hosts: bool = False
 
     @abstractmethod
     def declines(self, needs: ShellNeeds) -> str | None:

@@ -8,7 +8,16 @@ from dataclasses import replace
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.runtime.host import Host
-from seams.shell.definition import Shell, ShellError, ShellFacts, ShellNeeds, Shells, ShellSpec, World
+from seams.shell.definition import (
+    CANNOT_ENFORCE_HOSTS,
+    Shell,
+    ShellError,
+    ShellFacts,
+    ShellNeeds,
+    Shells,
+    ShellSpec,
+    World,
+)
 from seams.shell.env import ShellEnv
 from seams.subprocess.definition import Chunk, Outcome, Process, ProcessSpec, Subprocess
 
@@ -57,6 +66,8 @@ class Executor(Shell):
         return self._cannot_confine(needs.sandbox, needs.network) or self.unavailable
 
     async def start(self, spec: ShellSpec) -> Process:
+        if spec.hosts is not None and not self.enforces_hosts:
+            raise ShellError(f"{self.facts.name} cannot run this: {CANNOT_ENFORCE_HOSTS}.")
         if reason := self._cannot_confine(spec.sandbox, spec.network):
             raise ShellError(f"{self.facts.name} cannot run this: {reason}.")
         if not spec.command and not isinstance(spec.command, str):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from seams.kernel import Bail, Context, Disposer
 from seams.records.options import SandboxMode
-from seams.shell.definition import Declined, NoShell, Shell, ShellFacts, ShellNeeds, Shells, World
+from seams.shell.definition import CANNOT_ENFORCE_HOSTS, Declined, NoShell, Shell, ShellFacts, ShellNeeds, Shells, World
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Router(Shells):
 
     def add(self, ctx: Context, shell: Shell) -> Disposer:
         def claim(request: Request) -> Shell | None:
-            if (reason := shell.declines(request.needs) if request.needs else "") is None:
+            if (reason := _declines(shell, request.needs) if request.needs else "") is None:
                 return shell
             request.passed.append((shell, reason))
             return None
@@ -37,6 +37,11 @@ class Router(Shells):
         passed = {shell.facts: reason for shell, reason in request.passed}
         declined = [Declined(facts.name, reason) for facts, reason in passed.items()]
         raise NoShell(declined, _relevant(needs, passed) if passed else None)
+
+
+def _declines(shell: Shell, needs: ShellNeeds) -> str | None:
+    """A provider that has never heard of `hosts` would not think to decline them."""
+    return CANNOT_ENFORCE_HOSTS if needs.hosts is not None and not shell.enforces_hosts else shell.declines(needs)
 
 
 def _relevant(needs: ShellNeeds, passed: dict[ShellFacts, str]) -> list[str]:

@@ -85,9 +85,9 @@ def _needs(language: str, turn: Turn, arguments: Arguments) -> ShellNeeds:
         case None:
             return needs
         case "network":
-            return replace(needs, network=True)
+            return replace(needs, network=True, hosts=None)
         case "full-access":
-            return replace(needs, sandbox=SandboxMode.FULL_ACCESS, network=None)
+            return needs.unconfined()
         case mode:
             return replace(needs, sandbox=SandboxMode(mode))
 
@@ -112,7 +112,7 @@ async def _run(language: str, call: ToolCall, arguments: Arguments) -> ToolResul
         job_id = await turn.ctx[Jobs].start(call, options)
         return ToolResult(f"Started the job {job_id}. You will be told when it ends, or wait for it with job_output.")
     timeout = arguments.timeout or DEFAULT_TIMEOUT
-    spec = replace(spec, sandbox=needs.sandbox, network=needs.network, timeout=timeout)
+    spec = replace(spec, sandbox=needs.sandbox, network=needs.network, hosts=needs.hosts, timeout=timeout)
     writer = turn.ctx[Spill].writer(Owner(turn.run_id, turn.session_id), ROOM)
     try:
         outcome = (

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from seams.kernel import Context
+from seams.records.hosts import common_hosts
 from seams.sandbox.definition import Confinement
 from seams.terminal.definition import Terminal, Terminals
 from seams.tools.decorator import tool, tool_of
@@ -63,7 +64,8 @@ async def terminal_send(
     terminal = _find(call, terminal_id)
     needs = call.turn.command_needs
     has, may = terminal.confinement, Confinement(needs.sandbox, terminal.confinement.workspace, needs.network)
-    if has.mode.within(may.mode) is not has.mode or has.online > may.online:
+    more_hosts = not may.online and not {*(has.hosts or ())} <= {*(common_hosts(has.hosts, needs.hosts or ()) or ())}
+    if has.mode.within(may.mode) is not has.mode or has.online > may.online or more_hosts:
         raise ToolError("That terminal was opened with less confinement than this turn has. Open a new one.")
     await terminal.send(text + ("\n" if enter else ""))
     return await _show(terminal, wait, expect)

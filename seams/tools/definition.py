@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -83,7 +83,8 @@ class Turn(ABC):
 
     def rights(self) -> dict[str, Any]:
         """What a subagent of this turn cannot exceed."""
-        return {"sandbox": self.sandbox, "network": self.needs.network, "shell": self.needs.provider}
+        rights = {"sandbox": self.sandbox, "network": self.needs.network, "shell": self.needs.provider}
+        return rights if self.needs.hosts is None else {**rights, "hosts": list(self.needs.hosts)}
 
     def known_folders(self) -> Folders | None:
         """The folders, if they are already known to be here. It binds nothing."""
@@ -95,7 +96,7 @@ class Turn(ABC):
 
     @property
     def command_needs(self) -> ShellNeeds:
-        return replace(self.needs, sandbox=SandboxMode.FULL_ACCESS, network=None) if self.unconfined else self.needs
+        return self.needs.unconfined() if self.unconfined else self.needs
 
     def offered(self, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, "Tool"]:
         """Each wanted tool in its scope that suits it, in the form that it is offered."""
@@ -114,7 +115,9 @@ class Turn(ABC):
     async def command(self, command: str | tuple[str, ...]) -> ShellSpec:
         """A command in the turn's folder, with its environment and its confinement."""
         folders, needs = await self.folders(), self.command_needs
-        return ShellSpec(command, folders.cwd, folders.root, self.env, self.secrets, needs.sandbox, needs.network)
+        return ShellSpec(
+            command, folders.cwd, folders.root, self.env, self.secrets, needs.sandbox, needs.network, hosts=needs.hosts
+        )
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,10 @@ class Preparation:
 
 
 async def run_setup(root: Context, shell: Shell, command: ShellSpec, *, fresh: bool) -> None:
-    """Only a `fresh` clone is sure to hold nothing of an agent's, so only there does it get the network."""
+    """Only a `fresh` clone is sure to hold nothing of an agent's, so only there does it get the network.
+
+    The run's `hosts` hold even there.
+    """
     masker, tail = Masker(root[Secrets].masked()), bytearray()
 
     async def keep(chunk: Chunk) -> None:

@@ -10,6 +10,7 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.functions import creation
 from seams.ledger.runs import Memo, RunRow
 from seams.records.functions import FunctionCall
+from seams.records.hosts import common_hosts
 from seams.records.ids import ApprovalId, RunId, new_id
 from seams.records.options import JobSpec, RunOptions, SandboxMode
 from seams.records.python_workflows import Call, PythonWorkflow
@@ -31,6 +32,7 @@ def request_of(parent: PythonWorkflow, call: Call) -> Request:
     """What the call asks for. A child has its workflow's variables and priority, and no more rights than that."""
     body = {name: value for name, value in call.body.items() if name not in ("key", "clean_env")}
     confined = parent.sandbox not in (None, SandboxMode.FULL_ACCESS) or parent.network is False
+    confined |= parent.hosts is not None
     if confined and (beyond := [name for name in ("target", "session_id", "provider") if name in body]):
         what = "a kept workflow or one of steps" if "target" in beyond else beyond[0]
         raise Forbidden(f"A workflow in a sandbox cannot use {what}, which may reach beyond that.")
@@ -68,8 +70,10 @@ def _confine(spec: RunOptions, parent: PythonWorkflow) -> None:
     if short := [given for given in _runs_named(spec) if not _WHOLE_ID.fullmatch(given)]:  # a prefix can be guessed
         raise Forbidden(f"A workflow in a sandbox names a run by its handle or its whole id, not as {short[0]!r}.")
     spec.sandbox = (spec.sandbox or SandboxMode.FULL_ACCESS).within(parent.sandbox)
-    if not parent.network:
-        spec.network = False
+    if parent.hosts is not None and (spec.hosts is not None or spec.network is not False):
+        spec.hosts = list(common_hosts(spec.hosts, parent.hosts) or ())
+    elif not parent.network:
+        spec.network, spec.hosts = False, None
 
 
 def _links(parent: RunRow, **noted: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from seams.kernel import Context
 from seams.records.options import SandboxMode
 from seams.sandbox.definition import Confinement, Sandbox
+from seams.sandbox.launch import confine
 from seams.shell.definition import ShellFacts, ShellNeeds, ShellSpec
 from seams.shell.executor import NEEDED, Executor, bash_argv
 from seams.shell.relay import RECEIVER, Far, relayed
@@ -15,6 +16,8 @@ inject = (*NEEDED, Sandbox)
 
 
 class BashSandbox(Executor):
+    enforces_hosts = True
+
     def __init__(self, ctx: Context) -> None:
         super().__init__(ctx, ShellFacts(ctx.id, sandbox_mode=SandboxMode.WORKSPACE_WRITE))
         self._sandbox = ctx[Sandbox]
@@ -27,14 +30,12 @@ class BashSandbox(Executor):
         return super().declines(needs)
 
     def prepare(self, spec: ShellSpec) -> ProcessSpec:
-        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network, spec.mounts)
+        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network, spec.mounts, spec.hosts)
         argv, env = bash_argv(spec.command, self._bash or "bash"), self.env.local(spec)
         if confinement.unrestricted:
             return ProcessSpec(argv, spec.cwd, env, spec.stdin)
-        if confinement.confined:
-            env["TMPDIR"] = "/tmp"
-        wrapper = self._sandbox.wrap(confinement, spec.cwd)
-        far = Far(argv, ".", env, spec.stdin)
+        wrapper, variables = confine(self._sandbox, confinement, spec.cwd)
+        far = Far(argv, ".", env | variables, spec.stdin)
         return relayed(
             [*wrapper, *bash_argv(RECEIVER, argv[0])], {"PATH": self.env.inherited["PATH"]}, far, confinement.denials
         )

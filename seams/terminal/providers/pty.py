@@ -19,6 +19,7 @@ from seams.records.durations import Duration
 from seams.records.ids import SessionId, new_id
 from seams.runtime.host import Host
 from seams.sandbox.definition import Confinement, Sandbox
+from seams.sandbox.launch import confine
 from seams.shell.definition import ShellSpec
 from seams.shell.env import ShellEnv
 from seams.subprocess.definition import Process, ProcessSpec, Subprocess
@@ -197,12 +198,12 @@ class Ptys(Terminals):
         ]
 
     async def _start(self, command: str, spec: ShellSpec) -> Pty:
-        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network)
+        confinement = Confinement(spec.sandbox, spec.workspace or spec.cwd, spec.network, hosts=spec.hosts)
         env = self._ctx[ShellEnv].local(spec) | {"TERM": "dumb", "PS1": "$ ", "HISTFILE": os.devnull}
-        env |= {"TMPDIR": "/tmp"} if confinement.confined else {}
         argv: tuple[str, ...] = _BASH
         if not confinement.unrestricted:
-            argv, env = _confine(self._ctx[Sandbox].wrap(confinement, spec.cwd), env)
+            wrapper, variables = confine(self._ctx[Sandbox], confinement, spec.cwd)
+            argv, env = _packed(wrapper, env | variables)
         master, slave = os.openpty()
         try:
             termios.tcsetwinsize(master, ROWS_AND_COLUMNS)
@@ -216,7 +217,7 @@ class Ptys(Terminals):
         return Pty(master, process, command, confinement)
 
 
-def _confine(wrapper: list[str], env: dict[str, str]) -> tuple[tuple[str, ...], dict[str, str]]:
+def _packed(wrapper: list[str], env: dict[str, str]) -> tuple[tuple[str, ...], dict[str, str]]:
     """The variables cross the sandbox's own program packed into one, so that none (`LD_PRELOAD`) acts on that."""
     unpack = f'eval "export -- $SEAMS_PACKED" 2>/dev/null; unset SEAMS_PACKED; exec "$BASH" {shlex.join(_BASH[1:])}'
     packed = shlex.join(f"{name}={value}" for name, value in env.items())

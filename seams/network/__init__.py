@@ -1,0 +1,1 @@
+"""The network, host by host: the proxy of a confined command, and the tool that fetches pages."""
