@@ -135,10 +135,11 @@ async def test_the_command_is_otherwise_as_any_confined_one(run):
 
 async def test_git_clones(run, tmp_path):
     (served := tmp_path / "served").mkdir()
-    repository(served / "project")
+    origin = repository(served)
     with GitServer(served, "me", "pass") as server:
-        url = server.url(served / "project").replace("//", "//me:pass@")
-        assert (await run(f"git clone -q {url} copy && cat copy/a", "127.0.0.1")).stdout == b"one\n"
+        url = server.url(origin).replace("//", "//me:pass@")
+        cloned = await run(f"git clone -q {url} copy && cat copy/a", "127.0.0.1")
+        assert cloned.stdout == b"one\n", cloned
         assert b"is refused by the option `hosts`" in (await run(f"git clone {url} again", "docs.test")).stderr
 
 
