@@ -6,7 +6,9 @@ Every refusal begins with the place that it is about, as in `steps.test.after: â
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
+from operator import or_
 from typing import TYPE_CHECKING, Any
 
 from seams.domain import templates
@@ -54,12 +56,20 @@ class Plan:
                 self.after[name] = list(dict.fromkeys([*self._named(step), *self.outputs[name]]))
         self._sort()
         self._read_templates()
-        earlier: dict[str, set[str]] = {}
+        self.nearest: dict[str, list[str]] = {}
+        """Those of a step's `after` that come before none of the others."""
+        self._drop_implied()
+
+    def _drop_implied(self) -> None:
+        """Sets of steps are bits here, since 200 steps may each name all before them."""
+        bit, earlier = {name: 1 << at for at, name in enumerate(self.order)}, dict[str, int]()
         for name in self.order:
-            stated = self.steps[name].after
-            implied = {each for step in stated for each in earlier[step]}
-            self.after[name] = [each for each in self.after[name] if each in stated or each not in implied]
-            earlier[name] = {each for step in self.after[name] for each in (step, *earlier[step])}
+            stated = set(self.steps[name].after)
+            implied = reduce(or_, (earlier[each] for each in stated), 0)
+            after = self.after[name] = [each for each in self.after[name] if each in stated or not bit[each] & implied]
+            further = reduce(or_, (earlier[each] for each in after), 0)
+            self.nearest[name] = [each for each in after if not bit[each] & further]
+            earlier[name] = further | sum(bit[each] for each in self.nearest[name])
 
     def _sort(self) -> None:
         try:
@@ -152,14 +162,16 @@ class Plan:
         source = [step.for_each.from_] if isinstance(step.for_each, Source) else []
         return [*source, *self.outputs[name], *results]
 
-    def is_read(self, name: str) -> bool:
-        """Whether the ledger needs all of a step's output."""
-        sources = (step.for_each.from_ for step in self.steps.values() if isinstance(step.for_each, Source))
-        return name in sources or any(name in named for named in self.outputs.values())
+    @cached_property
+    def read(self) -> set[str]:
+        """The steps of which the ledger needs all the output."""
+        sources = {step.for_each.from_ for step in self.steps.values() if isinstance(step.for_each, Source)}
+        return sources.union(*self.outputs.values())
 
-    def is_named(self, name: str) -> bool:
-        """Whether a later step starts from its folder, or shows what it changed there."""
-        return any(name == step.start_from or name in step.show for step in self.steps.values())
+    @cached_property
+    def named(self) -> set[str | None]:
+        """The steps whose folder a later one starts from, or whose changes it shows."""
+        return {each for step in self.steps.values() for each in (step.start_from, *step.show)}
 
     def following(self, names: Iterable[str]) -> set[str]:
         """The steps that come after any of these, however far."""

@@ -1,6 +1,7 @@
 """What tables are made of. Times are seconds since the epoch."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import (
@@ -36,6 +37,18 @@ class Document(TypeDecorator[Any]):
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return self.read(value)
 
+
+class Options(Document):
+    """A document that no reader changes. A large one, as a workflow's is, is read at every step but parsed once."""
+
+    cache_ok = True
+
+    @staticmethod
+    def read(text: str | None) -> Any:
+        return _parsed(text) if text and 2**13 < len(text) < 2**20 else Document.read(text)
+
+
+_parsed = lru_cache(maxsize=16)(json.loads)
 
 # Compared byte by byte, so that a prefix is a range and the order is the same in both databases.
 Key = Text().with_variant(Text(collation="C"), "postgresql")

@@ -15,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.sql.dml import Delete
 
-from seams.ledger.db.columns import Document
+from seams.ledger.db.columns import Document, Options
 
 Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete | TextClause | TextualSelect
 Upsert = postgresql.Insert | sqlite.Insert
@@ -52,7 +52,7 @@ class _Form:
         self._binds = [(name, bind.value, isinstance(bind.type, Document)) for name, bind in binds]
         columns = list(getattr(statement, "exported_columns", ()))
         self._row: Any = namedtuple("Row", [column.key or "_" for column in columns], rename=True)  # type: ignore[misc]
-        readers = {Document: Document.read, Boolean: bool}
+        readers = {Document: Document.read, Options: Options.read, Boolean: bool}
         self._readers = [
             (at, readers[type(each.type)]) for at, each in enumerate(columns) if type(each.type) in readers
         ]
@@ -65,6 +65,8 @@ class _Form:
         ]
 
     def row(self, found: Sequence[Any]) -> Any:
+        if not self._readers:
+            return self._row._make(found)
         fields = list(found)
         for at, read in self._readers:
             fields[at] = read(fields[at])

@@ -50,6 +50,7 @@ _UPDATE = Compiled(update(runs).where(_THAT))
 _GET = Compiled(select(runs).where(_THAT))
 _LOCK = Compiled(select(runs).where(_THAT).with_for_update())
 _ENDING = Compiled(select(*runs.c["kind", "finished_at", "cancelled_by"]).where(_THAT))
+_AWAIT = Compiled(update(runs).where(_THAT).returning(runs.c.state))
 _FAMILY = select(runs.c.family).where(_THAT).scalar_subquery()
 _SESSION = table("sessions", column("id")).c.id  # by its name, since sessions are built on runs
 _LOCK_FAMILY = Compiled(select(_SESSION).where(_SESSION == _FAMILY).with_for_update(), unread=True)
@@ -168,7 +169,7 @@ def has_running_child(tx: Tx, parent_id: str) -> bool:
 
 def mark_awaited(tx: Tx, id: str) -> State | None:
     """The run's state, which cannot change before this transaction ends."""
-    state = tx(update(runs).where(runs.c.id == id).values(awaited=True).returning(runs.c.state)).scalar()
+    state = tx(_AWAIT, {"run": id, "awaited": True}).scalar()
     return State(state) if state else None
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import (
     text,
 )
 
-from seams.ledger.db.columns import Document, Key, key, metadata, partial_index, required
+from seams.ledger.db.columns import Document, Key, Options, key, metadata, partial_index, required
 
 runs = Table(
     "runs",
@@ -52,7 +52,7 @@ runs = Table(
     Column("command", Document),
     required("memo", Document),
     Column("result", Document),
-    required("spec", Document),
+    required("spec", Options),
     Index("runs_by_age", "created_at", "id"),
     Index("runs_by_state", "state", "created_at", "id"),
     partial_index("runs_by_end", "finished_at IS NOT NULL", "finished_at", "state"),

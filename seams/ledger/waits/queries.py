@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Row, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, delete, func, literal_column, select, update
 
 from seams.ledger.db.compiled import Compiled, Upsert, upsert
 from seams.ledger.db.transaction import Tx
@@ -16,7 +16,8 @@ WOKEN = 0.0
 
 _HOLDING = waits.c.kind.not_in([WaitKind.START, WaitKind.END, WaitKind.AFTERMATH])
 # As an expression, since a database would otherwise go by the index of kinds, and not by that of deadlines.
-_KNOWN = (waits.c.kind + "").in_(list(WaitKind))
+# A kind of wait that only a later release knows is left to that.
+_KNOWN = (waits.c.kind + "").in_([literal_column(f"'{kind}'") for kind in WaitKind])
 _KNOWN_BUT_ADOPTION = _KNOWN & (waits.c.kind != WaitKind.ADOPTION)
 
 
@@ -36,6 +37,19 @@ def _adding(dialect: str) -> Upsert:
 
 _ADD = Compiled(_adding)
 _CLEAR = Compiled(delete(waits).where(waits.c.run_id == bindparam("run")))
+_WAKE = Compiled(
+    update(waits)
+    .where(waits.c.kind == bindparam("of_kind"), waits.c.key == bindparam("of_key"))
+    .returning(waits.c.run_id)
+)
+_TAKE_DUE = {
+    adoptions: Compiled(
+        delete(waits)
+        .where(waits.c.run_id == bindparam("run"), waits.c.deadline <= bindparam("now"), known)
+        .returning(*waits.c["kind", "key", "deadline"])
+    )
+    for adoptions, known in ((True, _KNOWN), (False, _KNOWN_BUT_ADOPTION))
+}
 _NEXT_KEY = Compiled(
     select(func.min(waits.c.key)).where(waits.c.kind == bindparam("kind"), waits.c.key > bindparam("after"))
 )
@@ -82,7 +96,8 @@ def _set_deadline(tx: Tx, deadline: float, *where: ColumnElement[bool]) -> None:
 
 
 def wake(tx: Tx, key: str, *kinds: WaitKind) -> None:
-    _set_deadline(tx, WOKEN, waits.c.kind.in_(kinds), waits.c.key == key)
+    woken = tx(_WAKE, [{"of_kind": kind, "of_key": key, "deadline": WOKEN} for kind in kinds])
+    _arm(tx, [row.run_id for row in woken], WOKEN)
 
 
 def wake_first(tx: Tx, kind: WaitKind, key: str, count: int, *, at: float = WOKEN, by_priority: bool = True) -> None:
@@ -101,12 +116,11 @@ def wake_run(tx: Tx, run_id: str) -> None:
 
 def take_due(tx: Tx, run_id: str, *, adoptions: bool) -> list[Wait]:
     """Remove and return a run's due waits."""
-    statement = delete(waits).where(waits.c.run_id == run_id, *_due(tx, adoptions))
-    return [Wait(WaitKind(row.kind), row.key, row.deadline) for row in tx(statement.returning(waits))]
+    taken = tx(_TAKE_DUE[adoptions], {"run": run_id, "now": tx.now})
+    return [Wait(WaitKind(row.kind), row.key, row.deadline) for row in taken]
 
 
 def _due(tx: Tx, adoptions: bool) -> list[ColumnElement[bool]]:
-    """A kind of wait that only a later release knows is left to that."""
     return [waits.c.deadline <= tx.now, _KNOWN if adoptions else _KNOWN_BUT_ADOPTION]
 
 

@@ -1,13 +1,26 @@
 """The SQL of kept workflows, and of the steps of those that were started."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Text, delete, func, insert, literal_column, select, type_coerce, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal_column,
+    select,
+    type_coerce,
+    update,
+)
 
 from seams.errors import NotFound
 from seams.ledger.db import paging
+from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import RunRow, in_state
 from seams.ledger.runs.tables import runs
@@ -38,7 +51,10 @@ class StepRow:
     """The workflow whose successful runs of this fan-out are kept, in a retry."""
 
 
-_LIGHT = [column for column in steps.columns if column.name != "items"]
+_OF_RUN = steps.c.run_id == bindparam("run")
+_STEPS = Compiled(select(*(steps.c[each.name] for each in fields(StepRow)[1:])).where(_OF_RUN))
+_CHANGE = Compiled(update(steps).where(_OF_RUN, steps.c.name == bindparam("step")))
+_STATES = {state.value: state for state in State}
 
 
 def _step(step: StepRow) -> tuple[ColumnElement[bool], ...]:
@@ -54,12 +70,12 @@ def add_steps(tx: Tx, new: Sequence[StepRow], items: dict[str, list[Any]]) -> No
 
 
 def steps_of(tx: Tx, run_id: str) -> dict[str, StepRow]:
-    rows = tx(select(*_LIGHT).where(steps.c.run_id == run_id))
-    return {row.name: replace(StepRow(**row._mapping), state=State(row.state)) for row in rows}
+    rows = tx(_STEPS, {"run": run_id})
+    return {name: StepRow(RunId(run_id), name, _STATES[state], *rest) for name, state, *rest in rows}
 
 
 def change_step(tx: Tx, step: StepRow, **values: Any) -> None:
-    tx(update(steps).where(*_step(step)), values)
+    tx(_CHANGE, values | {"run": step.run_id, "step": step.name})
     vars(step).update({name: value for name, value in values.items() if name != "items"})
 
 

@@ -60,8 +60,8 @@ class StepRuns:
             self._memo.results = tuple(f"{parent.id}/{each}" for each in self._fanned)
         if self._step.ask and not self.recipe.options.keys() & {"workspace", "cwd", "volume", "session_key"}:
             self._memo.movable = True
-        self._memo.lists = plan.is_read(name)
-        self._memo.named = plan.is_named(name)
+        self._memo.lists = name in plan.read
+        self._memo.named = name in plan.named
 
     def waiting(self, created_at: float) -> RunRow:
         """The step's one run. A turn gets its session only when it is released."""

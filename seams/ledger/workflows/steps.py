@@ -76,12 +76,12 @@ class _Round:
         # A step that a retry has kept is over, but those after it still wait for those before it.
         settled: set[str] = set()
         for name in plan.order:
-            if settled.issuperset(plan.after[name]):
+            if settled.issuperset(plan.nearest[name]):
                 if steps[name].state is State.WAITING:
                     self._open(steps[name])
                 if steps[name].state.final:
                     settled.add(name)
-        tx.tell(Channel.RUN, run.id)
+        tx.tell(Channel.RUN, run.id, run.state)
         if len(settled) == len(steps):
             self._finish()
 
