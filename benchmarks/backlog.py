@@ -21,6 +21,10 @@ LISTS = (
     "/runs?tag=rare",
     "/runs?reason=timeout",
     "/runs?q=rare",
+    "/runs?worker=rare",
+    "/runs?submitted_by=rare",
+    "/runs?since=2000-01-01&until=2001-01-01",
+    "/runs?state=failed&ended_since=10m",
     "/stats",
 )
 

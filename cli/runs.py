@@ -3,7 +3,8 @@
 import json as jsonlib
 import shlex
 import sys
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import click
@@ -11,6 +12,8 @@ import click
 from seams.domain.templates import as_text
 from seams.errors import NotFound, SeamsError
 from seams.records.durations import format_duration
+from seams.records.moments import parse_moment
+from seams.records.resources import format_memory
 from seams.records.runs import Kind, Run, State, Usage
 
 from . import clients, flags, foreground, progress, terminal
@@ -47,7 +50,28 @@ def _took(run: Run) -> str | None:
     return format_duration((run.finished_at or datetime.now(UTC)) - run.started_at) if run.started_at else None
 
 
-@click.command(epilog=examples("seams ls --state running,waiting", "seams ls --tag nightly --json"))
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | timedelta | None:
+    """A time without an offset is on this machine's clock."""
+    moment = parse_moment(text or "")
+    return moment.astimezone() if isinstance(moment, datetime) and not moment.tzinfo else moment
+
+
+def _asked(options: dict[str, Any]) -> dict[str, object]:
+    return {
+        **{name: options.get(name) for name in ("cwd", "workspace", "volume")},
+        "labels": ", ".join(map("=".join, options.get("labels", {}).items())),
+        "timeout": format_duration(timedelta(seconds=options["timeout"])) if "timeout" in options else None,
+        "cpus asked": f"{options['cpus']:g}" if "cpus" in options else None,
+        "memory asked": format_memory(options["memory"]) if "memory" in options else None,
+        "gpus asked": options.get("gpus"),
+    }
+
+
+@click.command(
+    epilog=examples(
+        "seams ls --state running,waiting", "seams ls --tag nightly --json", "seams ls --worker gpu1 --since 2h"
+    )
+)
 @click.option("--state", multiple=True, metavar="STATE", callback=flags.words, help=f"{', '.join(State)}.")
 @click.option("--reason", help="Only those that wait, or have ended, for this reason: no-worker, timeout.")
 @click.option("--kind", type=click.Choice([kind.value for kind in Kind]))
@@ -57,6 +81,11 @@ def _took(run: Run) -> str | None:
 @click.option("--parent", "parent_id", metavar="ID", help="Only this run's children.")
 @click.option("--schedule", "schedule_id", metavar="ID", help="Only this schedule's.")
 @click.option("--session", "session_id", metavar="ID", help="Only this session's.")
+@click.option("--worker", metavar="NAME", help="Only those whose latest attempt was on this worker.")
+@click.option("--submitted-by", metavar="NAME", help="Only those that were submitted with the token of this name.")
+@click.option("--since", metavar="TIME", callback=_moment, help="Only those created since: '2030-01-31 09:00', or 2h.")
+@click.option("--until", metavar="TIME", callback=_moment, help="Only those created before then.")
+@click.option("--ended-since", metavar="TIME", callback=_moment, help="Only those that have ended since then.")
 @flags.paging
 def ls(json: bool, **filters: Any) -> None:
     """List runs, the newest first."""
@@ -74,10 +103,13 @@ def show(run_id: str, json: bool) -> None:
         terminal.as_json(run)
         return
     earlier = client.attempts(run.id).items if run.attempt > 1 else []
+    asked = {}
+    with suppress(NotFound):  # an API of the first release has no such route
+        asked = _asked(client.options(run.id).options)
     fields = {
         **run.model_dump(include={"id", "kind", "name"}),
         "state": _state(run),
-        "error": run.error,
+        "warning" if run.may_still_run else "error": run.error,
         "folder": run.folder_note,
         "function": run.function,
         "waits at": run.waits_at,
@@ -100,6 +132,7 @@ def show(run_id: str, json: bool) -> None:
         "started": run.started_at,
         "finished": run.finished_at,
         "took": _took(run),
+        **asked,
         "processor time": None if run.cpu_time is None else f"{run.cpu_time:,.2f}s",
         "peak memory": run.peak_memory and terminal.size(run.peak_memory),
         "submitted by": run.submitted_by,
@@ -148,16 +181,25 @@ def cancel(run_ids: tuple[str, ...]) -> None:
         else:
             already = f"had already ended: {_state(run)}" if run.state.final else "is being cancelled"
             terminal.say(f"{run.id} {'is cancelled' if run.state is State.CANCELLED else already}.")
+            if run.may_still_run and run.error:
+                terminal.note(run.error)
     sys.exit(int(failed))
 
 
 @click.command(epilog=examples('seams logs -f "$(seams retry run_k3x)"'))
 @flags.key
 @click.option("--code", metavar="FILE", help="Corrected code, for a Python workflow or a task.")
+@click.option("--command", metavar="LINE", help="A corrected command, for a job. Its other options stay.")
 @click.argument("run_id", metavar="ID")
-def retry(run_id: str, key: str | None, code: str | None) -> None:
+def retry(run_id: str, key: str | None, code: str | None, command: str | None) -> None:
     """Run an ended run again, and print the new id. A workflow runs what failed, and all after that."""
-    terminal.say(clients.client().retry(run_id, key=key, code=code).id)
+    if code and command is not None:
+        raise click.UsageError("Give --code for a Python function, or --command for a job, but not both.")
+    client = clients.client()
+    new = (
+        client.retry(run_id, key=key, code=code) if command is None else client.rerun(run_id, key=key, command=command)
+    )
+    terminal.say(new.id)
 
 
 @click.command(epilog=examples("seams download run_k3x out"))

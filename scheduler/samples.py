@@ -9,17 +9,20 @@ from .heartbeat import Heartbeat
 
 SETTLE = 2.0
 """How long after a span its runs are counted, so that those which ended in it have committed."""
-CATCH_UP = 3600
 
 
 async def sample(ledger: Ledger, heartbeat: Heartbeat) -> None:
-    start = int(ledger.now()) // SAMPLE_EVERY * SAMPLE_EVERY
+    """It goes on from the latest sample, so the runs that ended while no scheduler was counting are counted too."""
+    start = 0
     while True:
-        await asyncio.sleep(min(SAMPLE_EVERY + SETTLE, max(0, start + SAMPLE_EVERY + SETTLE - ledger.now())))
         async with heartbeat.guarding("Counting runs"):
+            start = start or await ledger.aread(monitoring.counted_until)
+            if start < (latest := monitoring.span_of(ledger.now() - SAMPLE_EVERY - SETTLE)):
+                start = await ledger.aread(monitoring.next_to_count, start, latest)
+            await asyncio.sleep(min(SAMPLE_EVERY + SETTLE, max(0, start + SAMPLE_EVERY + SETTLE - ledger.now())))
             counts = await ledger.aread(monitoring.count_ended, start)
             if ledger.now() < start + 3 * SAMPLE_EVERY:  # what was open cannot be counted afterwards
                 counts |= await ledger.aread(monitoring.open_counts)
             if counts := {state: count for state, count in counts.items() if count}:
                 await ledger.awrite(monitoring.add_sample, start, counts)
-        start = max(start + SAMPLE_EVERY, int(ledger.now() - CATCH_UP) // SAMPLE_EVERY * SAMPLE_EVERY)
+            start += SAMPLE_EVERY

@@ -11,6 +11,7 @@ from seams.errors import InvalidInput, NotFound, Unavailable
 from seams.ledger import Tx, artifacts, beginnings, runs, sessions, snapshots
 from seams.records.notices import Channel
 from seams.records.runs import Kind, Stream
+from seams.spill.definition import SpillReader
 from seams.spill.ranges import line_range
 from seams.spill.reader import Reader
 
@@ -24,6 +25,8 @@ BYTES = "application/octet-stream"
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}
 _DOCUMENTED: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {BYTES: {}}}}}
 
+Condition = Annotated[str | None, Header()]
+
 
 async def _begun(pieces: AsyncIterator[bytes], status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """Reads the first piece before answering, so that a store that is down gives a problem and not a broken stream."""
@@ -35,6 +38,28 @@ async def _begun(pieces: AsyncIterator[bytes], status: int = 200, headers: dict[
             yield piece
 
     return StreamingResponse(whole(), status, _HEADERS | (headers or {}), BYTES)
+
+
+async def _searched(spill: SpillReader, lines: str | None, grep: str | None) -> Response:
+    if grep:
+        return Response(await spill.grep(grep, *line_range(lines or "1:")), 200, _HEADERS, BYTES)
+    return await _begun(spill.lines(*line_range(lines or "1:")))
+
+
+async def _ranged(spill: SpillReader, version: str, range: str | None, if_range: str | None) -> Response:
+    """A browser resumes a download only if it has a tag. A spill only grows, so its size tells its states apart."""
+    headers = {"Accept-Ranges": "bytes", "ETag": f'"{version}{spill.size}"'}
+    if not range or if_range not in (None, headers["ETag"]):
+        return await _begun(spill.read(), 200, headers | {"Content-Length": str(spill.size)})
+    match = re.fullmatch(r"bytes=([0-9]{0,18})-([0-9]{0,18})", range.strip())
+    if not match or not any(match.groups()):
+        raise InvalidInput("Write one range, like `Range: bytes=0-999`, `bytes=1000-` or `bytes=-500`.")
+    start = int(match[1]) if match[1] else max(0, spill.size - int(match[2]))
+    end = min(spill.size, int(match[2]) + 1) if match[1] and match[2] else spill.size
+    if start >= end:
+        return problem(416, f"The spill has {spill.size} bytes.", {"Content-Range": f"bytes */{spill.size}"})
+    headers |= {"Content-Range": f"bytes {start}-{end - 1}/{spill.size}", "Content-Length": str(end - start)}
+    return await _begun(spill.read(start, end), 206, headers)
 
 
 def _progress(tx: Tx, run_id: str, attempt: int, stream: Stream) -> tuple[bool, artifacts.SpillRow | None]:
@@ -72,8 +97,17 @@ async def get_output(
     attempt: Annotated[int | None, Query(ge=1, le=10**6)] = None,
     offset: Annotated[int, Query(ge=0, le=2**62)] = 0,
     follow: bool = False,
+    lines: Word = None,
+    grep: Word = None,
+    range: Condition = None,
+    if_range: Condition = None,
 ) -> Response:
-    """With `follow`, it ends when the attempt has. The header `Seams-Attempt` names the attempt."""
+    """With `follow`, it ends when the attempt has. The header `Seams-Attempt` names the attempt.
+
+    Without `offset` and `follow`, it takes a `Range`, `lines` and `grep`, as a spill does.
+    """
+    if (lines or grep) and (offset or follow or range):
+        raise InvalidInput("Give lines and grep without offset, follow or a Range header.")
     run = await service.ledger.aread(runs.get, id)
     if run.kind is not Kind.JOB and not run.memo.function:
         raise InvalidInput(f"{run.id} is a {run.kind}, and only a job has output. Try `seams show {run.id}`.")
@@ -84,9 +118,17 @@ async def get_output(
             f"The spill store failed, so part of the output of {run.id} is still on the worker {run.worker}, "
             f"which sends it once the store is back. `seams show {run.id}` has its start and its end."
         )
-    return await _begun(
-        _output(service, run.maker_id, attempt, stream, offset, follow), 200, {"Seams-Attempt": str(attempt)}
-    )
+    if offset or follow:
+        response = await _begun(_output(service, run.maker_id, attempt, stream, offset, follow))
+    else:
+        stored = await service.ledger.aread(artifacts.output_of_attempt, run.maker_id, attempt)
+        empty = artifacts.SpillRow("", run.id, attempt, stream)
+        spill = Reader(service.ledger, service.store, stored.get(stream, empty), service.ahead)
+        response = await (
+            _searched(spill, lines, grep) if lines or grep else _ranged(spill, f"{attempt}-", range, if_range)
+        )
+    response.headers["Seams-Attempt"] = str(attempt)
+    return response
 
 
 @router.get("/runs/{id}/diff", **_DOCUMENTED)
@@ -110,24 +152,15 @@ async def get_session_diff(id: str, service: Service, stat: bool = False) -> Res
 
 @router.get("/spills/{id}", **_DOCUMENTED)
 async def get_spill(
-    id: str, service: Service, lines: Word = None, grep: Word = None, range: Annotated[str | None, Header()] = None
+    id: str,
+    service: Service,
+    lines: Word = None,
+    grep: Word = None,
+    range: Condition = None,
+    if_range: Condition = None,
 ) -> Response:
     """All of it, a `Range` of bytes, `lines=A:B` (from 1, with B), or those of the lines that match `grep`."""
     if range and (lines or grep):
         raise InvalidInput("Give a Range header alone, without lines or grep.")
     spill = await service.spill.open(id)
-    if grep:
-        return Response(await spill.grep(grep, *line_range(lines or "1:")), 200, _HEADERS, BYTES)
-    if lines:
-        return await _begun(spill.lines(*line_range(lines)))
-    if not range:
-        return await _begun(spill.read(), 200, {"Content-Length": str(spill.size), "Accept-Ranges": "bytes"})
-    match = re.fullmatch(r"bytes=([0-9]{0,18})-([0-9]{0,18})", range.strip())
-    if not match or not any(match.groups()):
-        raise InvalidInput("Write one range, like `Range: bytes=0-999`, `bytes=1000-` or `bytes=-500`.")
-    start = int(match[1]) if match[1] else max(0, spill.size - int(match[2]))
-    end = min(spill.size, int(match[2]) + 1) if match[1] and match[2] else spill.size
-    if start >= end:
-        return problem(416, f"The spill has {spill.size} bytes.", {"Content-Range": f"bytes */{spill.size}"})
-    headers = {"Content-Range": f"bytes {start}-{end - 1}/{spill.size}", "Content-Length": str(end - start)}
-    return await _begun(spill.read(start, end), 206, headers)
+    return await (_searched(spill, lines, grep) if lines or grep else _ranged(spill, "", range, if_range))

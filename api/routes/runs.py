@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
@@ -12,9 +12,11 @@ from seams.ledger import Origin, Tx, jobs, runs, schedules, sessions
 from seams.records.base import Page
 from seams.records.batches import JobBatch
 from seams.records.durations import parse_duration
+from seams.records.moments import Moment, seconds_of
 from seams.records.notices import Channel, Notice
 from seams.records.options import JobSpec, NewTurn
-from seams.records.runs import Attempt, Kind, Run, State, Why
+from seams.records.runs import Attempt, Kind, Options, Run, State, Why
+from seams.records.webhooks import named_in
 
 from ..backend import From, PageSize, Service, Word
 from ..images import stored_images
@@ -69,11 +71,19 @@ async def list_runs(
     session_id: Word = None,
     owner_id: Word = None,
     reason: Word = None,
+    worker: Word = None,
+    submitted_by: Word = None,
+    since: Moment = None,
+    until: Moment = None,
+    ended_since: Moment = None,
     limit: PageSize = 50,
     cursor: Word = None,
 ) -> Page[Run]:
-    """Newest first. `q` is a part of the id, the name, the command or the message. One page looks for it among
-    10,000 runs, so it may be short or empty and still have a cursor.
+    """Newest first. `q` is a part of the id, the name, the command or the message. With that, `worker`,
+    `submitted_by` or `ended_since`, one page looks among 10,000 runs, so it may be short or empty and still have a
+    cursor.
+
+    `since` and `until` bound when a run was created. Like `ended_since`, each is a time or how long ago, such as `2h`.
 
     `owner_id` is the whole id of a session, and finds the jobs and subagents that its agent started.
     """
@@ -81,7 +91,10 @@ async def list_runs(
     def read(tx: Tx) -> Page[Run]:
         schedule = schedule_id and schedules.id_in_runs(tx, schedule_id)
         session = session_id and sessions.resolve(tx, session_id)
-        wanted = runs.Filter(state, kind, tag, name, q, parent_id, schedule, session, owner_id, reason)
+        times = (seconds_of(each, tx.now) for each in (since, until, ended_since))
+        wanted = runs.Filter(
+            state, kind, tag, name, q, parent_id, schedule, session, owner_id, reason, worker, submitted_by, *times
+        )
         return runs.page(tx, wanted, limit, cursor)
 
     return await service.ledger.aread(read)
@@ -118,6 +131,11 @@ async def explain_run(id: str, service: Service) -> Why:
     return await service.ledger.aread(runs.why, id)
 
 
+@router.get("/runs/{id}/options")
+async def get_options(id: str, service: Service) -> Options:
+    return await service.ledger.aread(runs.options, id)
+
+
 @router.get("/runs/{id}/attempts")
 async def list_attempts(id: str, service: Service) -> Page[Attempt]:
     """Those before the current one."""
@@ -138,3 +156,10 @@ async def cancel_run(id: str, origin: From, service: Service) -> Run:
 @router.post("/runs/{id}/retry", status_code=201)
 async def retry_run(id: str, origin: From, service: Service) -> Run:
     return await service.ledger.aread(runs.show, await service.ledger.awrite(runs.retry, id, origin))
+
+
+@router.post("/runs/{id}/rerun", status_code=201)
+async def rerun_job(id: str, changes: dict[str, Any], origin: From, service: Service) -> Run:
+    """A new job with this one's options, but for the body's. Null clears one. `env` and `labels` change by name."""
+    service.allow(*named_in(changes))
+    return await service.ledger.aread(runs.show, await service.ledger.awrite(jobs.rerun_job, id, changes, origin))

@@ -18,7 +18,7 @@ from seams.records.base import Page
 from seams.records.durations import parse_duration
 from seams.records.events import Delta, Event
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
-from seams.records.runs import Attempt, Run, Why
+from seams.records.runs import Attempt, Options, Run, Why
 from seams.records.schedules import Coming, Preview, Schedule
 from seams.records.sessions import Approval, Decision, Fork, Hit, Session
 
@@ -124,7 +124,13 @@ class AsyncClient(Administration, Workflows):
         return Run.model_validate(await streams.get_run(self.connection, run_id))
 
     async def runs(self, /, *, limit: int | None = 100, cursor: str | None = None, **filters: Any) -> Page[Run]:
-        """The newest first. The filters are those of `GET /runs`, such as state (one or a list), kind, tag and q."""
+        """The newest first. The filters are those of `GET /runs`, such as state (one or a list), kind, tag and q.
+
+        `since`, `until` and `ended_since` take a datetime, or a timedelta for how long ago.
+        """
+        filters = {
+            name: each.total_seconds() if isinstance(each, timedelta) else each for name, each in filters.items()
+        }
         return await self._page(Run, "/runs", limit, cursor, **filters)
 
     async def wait(self, run_id: str, timeout: Timeout = None) -> Run:
@@ -145,6 +151,14 @@ class AsyncClient(Administration, Workflows):
             body = await functions.correction(self.connection, await self.get(run_id), code)
             return await self._submit(f"/runs/{segment(run_id)}/corrections", body, key)
         return await self._submit(f"/runs/{segment(run_id)}/retry", {}, key)
+
+    async def rerun(self, run_id: str, /, *, key: str | None = None, **changes: Any) -> "AsyncHandle":
+        """A new job with another's options, but for `changes`. None clears one. `env` and `labels` change by name."""
+        return await self._submit(f"/runs/{segment(run_id)}/rerun", requests.job_changes(changes), key)
+
+    async def options(self, run_id: str) -> Options:
+        """What the run was asked to do. Of its variables, only the names."""
+        return await self._record(Options, "GET", f"/runs/{segment(run_id)}/options")
 
     async def why(self, run_id: str) -> Why:
         return await self._record(Why, "GET", f"/runs/{segment(run_id)}/why")

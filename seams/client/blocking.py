@@ -87,6 +87,8 @@ class Client:
     cancel = _blocking(AsyncClient.cancel)
     retry = _submitting(AsyncClient.retry)
     why = _blocking(AsyncClient.why)
+    rerun = _submitting(AsyncClient.rerun)
+    options = _blocking(AsyncClient.options)
     attempts = _blocking(AsyncClient.attempts)
     output = _blocking(AsyncClient.output)
     follow = _iterating(AsyncClient.follow)

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -58,6 +59,11 @@ async def add_schedule(api: Connection, fields: Fields, key: str | None, instant
 async def backfill(api: Connection, schedule: str, span: Fields, key: str | None, instants: Fields = NONE) -> Page[Run]:
     path = f"/schedules/{segment(schedule)}/backfill"
     return Page[Run].model_validate(await api.create(path, body(Backfill, {**span, **instants}), key, span))
+
+
+def job_changes(changes: Fields) -> dict[str, Any]:
+    seconds = {name: value.total_seconds() for name, value in changes.items() if isinstance(value, timedelta)}
+    return dict(to_jsonable_python({**changes, **seconds}))
 
 
 def schedule_changes(api: Connection, fields: Fields) -> dict[str, Any]:

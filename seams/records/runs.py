@@ -124,6 +124,8 @@ class Result(Record):
     """The spill store failed, so part of the output is still on the worker, which sends it once it can."""
     cut: bool = False
     """Part of the output is lost for good: it passed the cap, the worker's disk filled, or its spool was deleted."""
+    may_still_run: bool = False
+    """It was cancelled while its worker was lost, and nothing has confirmed that its command has ended."""
     kept_from: RunId | None = None
     """Of a step that a workflow's retry did not run again: the run that did the work."""
     missed_until: AwareDatetime | None = None
@@ -179,6 +181,15 @@ class Attempt(Result):
     worker: str | None = None
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
+
+
+class Options(Record):
+    """What a run was asked to do."""
+
+    options: dict[str, Any]
+    """Those that a job can have and that are not at their defaults, less `env`. Durations are in seconds."""
+    variables: list[str] = []
+    """The names in `env`."""
 
 
 class Verdict(Record):

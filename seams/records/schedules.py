@@ -139,6 +139,8 @@ class Schedule(Record):
     """Its options, less `env`; the same for `turn` and `workflow`."""
     turn: dict[str, Any] | None = None
     workflow: dict[str, Any] | None = None
+    variables: list[str] = []
+    """The names in the `env` of its job or its turn."""
     next: list[AwareDatetime]
     """The coming instants."""
     error: str | None = None

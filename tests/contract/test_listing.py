@@ -83,3 +83,20 @@ def test_one_refused_write_takes_nothing_from_those_that_shared_its_commit(ledge
     made = asyncio.run(together())
     assert isinstance(made.pop(2), InvalidInput)
     assert sorted(*pages(ledger, 10)) == sorted(run.id for run in made)
+
+
+def test_a_worker_a_submitter_and_an_end_are_looked_for_a_stretch_at_a_time(desk, monkeypatch):
+    monkeypatch.setattr(runs.views, "MAX_SEARCHED", 3)
+    slow = desk.job()
+    [held] = desk.take()
+    others = [desk.job() for _ in range(4)]
+    desk.cancel(others[0])
+    desk.now += 100
+    desk.finish(held)
+    assert pages(desk.ledger, 5, worker="one") == [[], [slow.id]]
+    assert pages(desk.ledger, 5, submitted_by="nobody") == [[], []]
+    assert pages(desk.ledger, 5, ended_since=desk.now - 1) == [[], [slow.id]]
+    assert pages(desk.ledger, 5, ended_since=desk.now + 1) == [[]]
+    assert pages(desk.ledger, 5, since=others[1].created_at, until=others[3].created_at) == [
+        [others[2].id, others[1].id]
+    ]

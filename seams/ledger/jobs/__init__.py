@@ -11,6 +11,7 @@ from seams.ledger.jobs.transitions import (
     may_retry,
     never_began,
     new_job,
+    rerun_job,
     submit_job,
     submit_jobs,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "may_retry",
     "never_began",
     "new_job",
+    "rerun_job",
     "show_output",
     "submit_job",
     "submit_jobs",

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from seams.domain.backoff import backoff
+from seams.domain.merge_patch import merged
 from seams.domain.metrics import LOST
 from seams.domain.unsent_output import without_remark
-from seams.errors import InvalidInput, NotFound
+from seams.errors import Conflict, InvalidInput, NotFound
 from seams.ledger import artifacts, fleet, runs, snapshots
 from seams.ledger.artifacts import Growth
 from seams.ledger.db.idempotency_keys import Origin, once
@@ -79,6 +80,19 @@ def submit_jobs(tx: Tx, specs: Sequence[JobSpec], origin: Origin) -> list[RunRow
         return []
     first = once(tx, origin, "run", create)
     return made if made and not tx.due else [runs.current(tx, id) for id in id_series(first, len(specs))]
+
+
+def rerun_job(tx: Tx, given: str, changes: dict[str, Any], origin: Origin) -> RunRow:
+    """A new job with the options of another, which need not have ended, changed by a merge patch."""
+
+    def create(id: str) -> str:
+        old = runs.get(tx, given)
+        if old.kind is not Kind.JOB or old.memo.function:
+            raise Conflict(f"{old.id} is not a command's job, so it cannot be edited. Retry it, or submit another.")
+        stored, fields = runs.options_to_repeat(tx, old, origin.by)
+        return new_job(tx, id, JobSpec.restore(merged(stored, changes)), agent=old.agent, **fields).id
+
+    return runs.current(tx, once(tx, origin, "run", create))
 
 
 def may_retry(run: RunRow, spec: JobSpec, failure: Reason) -> bool:
@@ -168,6 +182,8 @@ def attach_output(
     streams = late.model_dump(mode="json", include={"stdout", "stderr", "unsent"}) | ({"cut": True} if late.cut else {})
 
     def completed(result: dict[str, Any]) -> dict[str, Any]:
+        if result.get("may_still_run"):  # a worker has read the command's output to its end
+            result = result | {"may_still_run": False, "error": None}
         return result | streams | ({} if late.unsent else {"error": without_remark(result.get("error"))})
 
     if run.attempt == attempt:

@@ -2,7 +2,7 @@
 
 from seams.ledger.monitoring.counters import add_to_counters
 from seams.ledger.monitoring.overview import stats
-from seams.ledger.monitoring.samples import SAMPLE_EVERY, add_sample, count_ended
+from seams.ledger.monitoring.samples import SAMPLE_EVERY, add_sample, count_ended, counted_until, next_to_count, span_of
 from seams.ledger.monitoring.status import disk, live_workers, open_counts
 
 __all__ = [
@@ -10,8 +10,11 @@ __all__ = [
     "add_sample",
     "add_to_counters",
     "count_ended",
+    "counted_until",
     "disk",
     "live_workers",
+    "next_to_count",
     "open_counts",
+    "span_of",
     "stats",
 ]

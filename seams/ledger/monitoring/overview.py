@@ -24,14 +24,19 @@ def _count(tx: Tx, *where: ColumnElement[bool]) -> int:
     )
 
 
-def _points(tx: Tx, step: int) -> list[Point]:
-    # The last step is that of the latest sample that can have been taken.
-    start = (int(tx.now - 1.5 * samples.SAMPLE_EVERY) // step - POINTS + 1) * step
-    points = [Point(time=start + number * step) for number in range(POINTS)]
-    for number, state, total, peak in samples.by_step(tx, start, step):
+def _points(tx: Tx, step: int, open_now: dict[State, int]) -> list[Point]:
+    """From the samples, and from the runs themselves for the time that no sample covers yet."""
+    start, counted = (int(tx.now) // step - POINTS + 1) * step, samples.counted_until(tx)
+    counts: list[Counter[str]] = [Counter() for _ in range(POINTS)]
+    for number, state, total, peak in samples.by_step(tx, start, counted, step):
         if number < POINTS and state in Point.model_fields:
-            setattr(points[number], state, int(total if State(state).final else peak))
-    return points
+            counts[number][state] = int(total if State(state).final else peak)
+    for second, state, total in samples.uncounted(tx, max(start, counted)):
+        if state in Point.model_fields:
+            counts[min(POINTS - 1, (second - start) // step)][state] += total
+    for recent in counts[(samples.span_of(tx.now - 1.5 * samples.SAMPLE_EVERY) - start) // step :]:
+        recent |= Counter({state.value: count for state, count in open_now.items()})
+    return [Point.model_validate({"time": start + number * step, **each}) for number, each in enumerate(counts)]
 
 
 def stats(tx: Tx, seconds: float) -> Stats:
@@ -47,4 +52,5 @@ def stats(tx: Tx, seconds: float) -> Stats:
     )
     waiting += Counter({Reason.NO_WORKER: stranded})
     running = _count(tx, runs.shown_as(State.RUNNING))
-    return Stats(step=step, points=_points(tx, step), running=running, queued=queued, waiting=waiting, cap=CAP)
+    points = _points(tx, step, {State.RUNNING: running, State.QUEUED: queued, State.WAITING: waiting.total()})
+    return Stats(step=step, points=points, running=running, queued=queued, waiting=waiting, cap=CAP)

@@ -67,7 +67,7 @@ from seams.ledger.runs.queries import (
 )
 from seams.ledger.runs.row import CommonOptions, Memo, RunRow
 from seams.ledger.runs.takeover import adopt, leave, take_over
-from seams.ledger.runs.views import Filter, attempts, page, present, present_all, show
+from seams.ledger.runs.views import Filter, attempts, options, page, present, present_all, show
 from seams.ledger.runs.wakeups import PUT_OFF, settle, wake_due
 
 __all__ = [
@@ -125,6 +125,7 @@ __all__ = [
     "note",
     "occurrences_run",
     "open_scheduled",
+    "options",
     "options_to_repeat",
     "page",
     "pin",

@@ -45,6 +45,8 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
             return f"It is running on {run.worker}." if run.worker else "It is running."
         case State.SUCCEEDED:
             return "It succeeded."
+        case State.CANCELLED if run.may_still_run:
+            return f"It was cancelled by {run.cancelled_by}. {run.error}"
         case State.CANCELLED:
             return f"It was cancelled by {run.cancelled_by}."
         case State.FAILED:

@@ -79,7 +79,7 @@ class Handler(Generic[Spec]):
         if run.state is State.RUNNING and run.worker_id:
             tx.tell(Channel.WORKER, run.worker_id)
         else:
-            lifecycle.end(tx, run, State.CANCELLED)
+            lifecycle.end_unattended(tx, run)
 
     def ended(self, tx: Tx, run: RunRow) -> None:
         """In the transaction that ends it."""

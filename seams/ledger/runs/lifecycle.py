@@ -138,5 +138,12 @@ def stop(tx: Tx, run: RunRow, by: str) -> None:
         HANDLERS[run.kind].cancelled(tx, run)
 
 
+def end_unattended(tx: Tx, run: RunRow) -> None:
+    """Cancel a run that no worker is there to stop."""
+    error = f"The worker {run.worker} was lost before it could stop the command, which may still be running."
+    doubtful = run.holder is not None and HANDLERS[run.kind].outlives_its_worker
+    end(tx, run, State.CANCELLED, None, Result(error=error, may_still_run=True) if doubtful else None)
+
+
 def fail(tx: Tx, run: RunRow, reason: Reason, error: str) -> None:
     end(tx, run, State.FAILED, reason, Result(error=error))

@@ -24,7 +24,7 @@ def take_over(tx: Tx, holder: str | None = None, crashed: bool = True) -> bool:
         if not run or run.state is not State.RUNNING or run.epoch != epoch:
             continue
         if run.cancelled_by:
-            lifecycle.end(tx, run, State.CANCELLED)
+            lifecycle.end_unattended(tx, run)
         else:
             lifecycle.HANDLERS[run.kind].abandoned(tx, run, crashed)
     return bool(abandoned)

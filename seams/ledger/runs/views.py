@@ -20,10 +20,11 @@ from seams.ledger.runs.queries import in_state
 from seams.ledger.runs.row import RunRow
 from seams.ledger.runs.tables import run_tags, runs
 from seams.records.base import Page
-from seams.records.runs import Attempt, Kind, Reason, Run, State
+from seams.records.options import JobSpec, shown
+from seams.records.runs import Attempt, Kind, Options, Reason, Run, State
 
 MAX_SEARCHED = 10_000
-"""How many runs one page looks through for a text, which no index holds."""
+"""How many runs one page looks through for a text, a worker, a submitter or an end, which no index holds in order."""
 
 _SHOWN = [name for name in Run.model_fields if name in runs.columns and name != "usage"]
 # A spec may hold half a megabyte of variables, and a memo megabytes of items, which a listing has no use for.
@@ -57,6 +58,12 @@ def show(tx: Tx, given: str | RunRow) -> Run:
     return run
 
 
+def options(tx: Tx, given: str) -> Options:
+    spec = queries.get(tx, given).spec
+    asked = shown({name: spec[name] for name in JobSpec.model_fields.keys() - {"function"} if name in spec})
+    return Options(options=asked, variables=sorted(spec.get("env") or ()))
+
+
 def attempts(tx: Tx, given: str) -> Page[Attempt]:
     return Page[Attempt](
         items=[Attempt(**each) for each in queries.earlier_attempts(tx, queries.resolve(tx, given)).values()]
@@ -76,6 +83,12 @@ class Filter:
     session_id: str | None = None
     owner_id: str | None = None
     reason: str | None = None
+    worker: str | None = None
+    submitted_by: str | None = None
+    since: float | None = None
+    until: float | None = None
+    """It was created from the one up to, but not including, the other."""
+    ended_since: float | None = None
 
 
 def _in_states(tx: Tx, states: Sequence[State]) -> list[ColumnElement[bool]]:
@@ -92,6 +105,23 @@ def _in_states(tx: Tx, states: Sequence[State]) -> list[ColumnElement[bool]]:
     elif State.QUEUED in states:
         wanted.append(in_state(State.QUEUED))
     return wanted
+
+
+def _unindexed(wanted: Filter) -> list[ColumnElement[bool]]:
+    """An index for any of these would be paid for by every run, at each of its steps."""
+    found = [runs.c[name] == value for name in ("worker", "submitted_by") if (value := getattr(wanted, name))]
+    if wanted.q:
+        found.append(or_(*(each.icontains(wanted.q, autoescape=True) for each in runs.c["name", "title", "id"])))
+    if wanted.ended_since is not None:
+        found.append(runs.c.finished_at + 0 >= wanted.ended_since)  # the sum keeps the database to the order of age
+    return found
+
+
+def _oldest_ended(tx: Tx, since: float) -> float | None:
+    """No run that has ended since then was created before this. None if they are too many to look at."""
+    ended = select(runs.c.created_at).where(runs.c.finished_at >= since).limit(MAX_SEARCHED).subquery()
+    count, oldest = tx(select(func.count(), func.coalesce(func.min(ended.c.created_at), since))).one()
+    return oldest if count < MAX_SEARCHED else None
 
 
 def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
@@ -111,9 +141,12 @@ def page(tx: Tx, wanted: Filter, limit: int, cursor: str | None) -> Page[Run]:
     equal["parent_id"] = wanted.parent_id and queries.resolve(tx, wanted.parent_id)
     query = query.where(*(runs.c[name] == value for name, value in equal.items() if value))
     states, further = _in_states(tx, wanted.state) if wanted.state else [true()], None
-    if wanted.q:
+    earliest = None if wanted.ended_since is None else _oldest_ended(tx, wanted.ended_since)
+    query = query.where(*(time >= each for each in (wanted.since, earliest) if each is not None))
+    if wanted.until is not None:
+        query = query.where(time < wanted.until)
+    if searched := _unindexed(wanted):
         near, further = paging.horizon(tx, query.where(or_(false(), *states)), time, id, cursor, MAX_SEARCHED)
-        texts = runs.c["name", "title", "id"]
-        query = query.where(near, or_(*(each.icontains(wanted.q, autoescape=True) for each in texts)))
+        query = query.where(near, *searched)
     rows, cursor = paging.newest_first(tx, query, time, id, limit, cursor, states)
     return Page[Run](items=present_all(tx, [RunRow.of([*row.values()]) for row in rows]), cursor=cursor or further)

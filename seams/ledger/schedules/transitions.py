@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from seams.domain.calendar import ON_TIME, Calendar, spoken
+from seams.domain.merge_patch import merged
 from seams.errors import Conflict, InvalidInput, NotFound
 from seams.ledger import runs
 from seams.ledger.db.idempotency_keys import Origin, once
@@ -67,13 +68,15 @@ def create_follow_up(
     return queries.get(tx, once(tx, Origin("call", key), "sch", create))
 
 
-def edit_schedule(tx: Tx, given: str, changes: dict[str, Any]) -> ScheduleRow:
+def edit_schedule(tx: Tx, given: str, changes: dict[str, Any], merge: bool = False) -> ScheduleRow:
     """A new timing or target replaces the old, and null clears a field. Only occurrences still to come change."""
     occurrences.fire(tx, row := queries.get(tx, given, lock=True))
+    if merge:
+        changes = changes | {name: merged(row.spec.get(name), changes[name]) for name in TARGETS & changes.keys()}
     named = {name for name, value in changes.items() if value is not None}
     replaced = {name for group in (TIMINGS, TARGETS) if named & group for name in group}
-    merged = {name: value for name, value in row.spec.items() if name not in replaced} | changes
-    spec = ScheduleSpec.parse({name: value for name, value in merged.items() if value is not None})
+    fields = {name: value for name, value in row.spec.items() if name not in replaced} | changes
+    spec = ScheduleSpec.parse({name: value for name, value in fields.items() if value is not None})
     if spec.name and queries.named(tx, spec.name) not in (None, row.id):
         raise _name_taken(spec.name)
     calendar, stored = Calendar.of(spec, tx.now), _prepare(tx, spec)

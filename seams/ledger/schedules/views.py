@@ -32,6 +32,7 @@ def present(tx: Tx, row: ScheduleRow) -> Schedule:
         **fields,
         **row.calendar | {"at": None if calendar.every else calendar.at, "cron": spec.cron},
         **spec.model_dump(mode="json", include={"overlap", "catch_up", "jitter", "count"}),
+        variables=sorted(target.env) if (target := spec.job or spec.turn) else [],
         warnings=cron_warnings(spec.cron),
         next=[datetime.fromtimestamp(each, ZoneInfo(calendar.tz)) for each in coming],
     )
