@@ -1,10 +1,14 @@
 // The public API, as the person who is signed in.
 
+import { digest, forgetKey, keyOf } from "./idempotency.js";
+
 const PREFIX = "/api/v1";
 const PROOF = "seams.proof";
 
-/** It fires "changed" after each write, and "signed-out". */
+/** It fires "changed" after each write, "signed-out", and "other-sign-in" when another tab has signed in or out. */
 export const news = new EventTarget();
+
+addEventListener("storage", ({ key }) => (key ?? PROOF) === PROOF && news.dispatchEvent(new Event("other-sign-in")));
 
 export class Problem extends Error {
   constructor(status, detail) {
@@ -17,7 +21,7 @@ export class Problem extends Error {
 
 export const hasSignIn = () => Boolean(localStorage.getItem(PROOF));
 
-function forgetSignIn() {
+export function forgetSignIn() {
   localStorage.removeItem(PROOF);
   news.dispatchEvent(new Event("signed-out"));
 }
@@ -32,23 +36,48 @@ export function withQuery(path, query) {
 export const downloadUrl = (path, query = {}) =>
   withQuery(PREFIX + path, { ...query, proof: localStorage.getItem(PROOF) });
 
+function unreachable() {
+  throw new Problem(0, "The service cannot be reached.");
+}
+
 export async function open(path, { headers, ...options } = {}) {
   const proof = localStorage.getItem(PROOF) ?? "";
   const init = { ...options, cache: "no-store", headers: { "Seams-Proof": proof, ...headers } };
-  const response = await fetch(PREFIX + path, init).catch(() => {
-    throw new Problem(0, "The service cannot be reached.");
-  });
+  const response = await fetch(PREFIX + path, init).catch(unreachable);
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  if (response.status === 401 && !headers?.Authorization && proof === (localStorage.getItem(PROOF) ?? ""))
-    forgetSignIn();
+  if (response.status === 401 && !headers?.Authorization) {
+    if (proof !== (localStorage.getItem(PROOF) ?? "")) return open(path, { headers, ...options });
+    // The proof stays: another tab may have got its cookie, and be storing its own proof at this moment.
+    news.dispatchEvent(new Event("signed-out"));
+  }
   throw new Problem(response.status, problem.detail ?? `The service answered with status ${response.status}.`);
 }
 
-export async function api(method, path, body) {
-  const text = await (await open(path, { method, body: body && JSON.stringify(body) })).text();
-  if (method !== "GET") news.dispatchEvent(new Event("changed"));
+/** A request and its JSON, with no key and no news. For what only reads. */
+export async function ask(method, path, body, options) {
+  const text = await (await open(path, { method, body: JSON.stringify(body), ...options })).text().catch(unreachable);
   return text ? JSON.parse(text) : null;
+}
+
+/** A write that got no answer is done only once, however often it is sent again. It counts as the same write if its
+ * body is the same, or else its `intent`, for a body of which a part may differ the second time. */
+export async function api(method, path, body, { intent } = {}) {
+  if (method === "GET") return ask(method, path);
+  const request = JSON.stringify([method, path, intent ?? body]);
+  const headers = { "Idempotency-Key": keyOf(request), ...(intent && { "Idempotency-Fingerprint": digest(request) }) };
+  try {
+    const answer = await ask(method, path, body ?? undefined, { headers });
+    forgetKey(request);
+    return answer;
+  } catch (error) {
+    if (error.lasting) forgetKey(request);
+    else if (!path.startsWith("/plugins/"))
+      error.message += " This may have been done. If you send it again, it is still done only once.";
+    throw error;
+  } finally {
+    news.dispatchEvent(new Event("changed"));
+  }
 }
 
 export async function signIn(secret) {

@@ -34,6 +34,10 @@ export function relative(time) {
 export const moment = (time, timeZone) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", timeZone });
 
+/** As a field for a date and a time holds it. Swedish writes dates as ISO 8601 does. */
+export const wallTime = (time, timeZone) =>
+  new Date(time).toLocaleString("sv", { timeZone }).replace(" ", "T").replace(/:00$/, "");
+
 export const isOver = (run) => !["waiting", "queued", "running"].includes(run.state);
 
 export const took = (run) =>

@@ -4,25 +4,32 @@ import { signOut } from "./api.js";
 import { useEvent, useQuery } from "./hooks.js";
 import { identity, may } from "./identity.js";
 import { onKey } from "./keys.js";
+import { Confirmation } from "./parts/action.js";
 import { Empty, Heading } from "./parts/basics.js";
 import { Icon } from "./parts/icons.js";
+import { Notice } from "./parts/notice.js";
 import { link, useRoute } from "./router.js";
 import { Slot, addBuiltin, entriesOf } from "./slots.js";
 import { toggleTheme } from "./theme.js";
 import { html, useLayoutEffect, useRef } from "./ui.js";
 import { Approvals } from "./views/approvals.js";
+import { JobForm } from "./views/job-form.js";
+import { LimitForm, Limits } from "./views/limits.js";
 import { Overview } from "./views/overview.js";
 import { Run } from "./views/run.js";
 import { Runs } from "./views/runs.js";
+import { ScheduleForm } from "./views/schedule-form.js";
 import { Schedule, Schedules } from "./views/schedules.js";
 import { Session } from "./views/session.js";
 import { Sessions } from "./views/sessions.js";
 import { Spill } from "./views/spill.js";
+import { TokenForm, Tokens } from "./views/tokens.js";
 import { Workers } from "./views/workers.js";
 import { Workflow, Workflows } from "./views/workflows.js";
 
 const either = (All, One) => (route) => html`<${route.id ? One : All} ...${route} />`;
 
+/** A page is listed for those with its `scope`, by default "read". One without a title is `under` another. */
 const PAGES = [
   { key: "overview", title: "Overview", shortcut: "o", view: Overview },
   { key: "runs", title: "Runs", shortcut: "r", view: either(Runs, Run) },
@@ -30,7 +37,13 @@ const PAGES = [
   { key: "sessions", title: "Sessions", shortcut: "s", view: either(Sessions, Session) },
   { key: "schedules", title: "Schedules", shortcut: "c", view: either(Schedules, Schedule) },
   { key: "workers", title: "Workers", shortcut: "w", view: Workers },
-  { key: "approvals", title: "Approvals", shortcut: "a", view: Approvals },
+  { key: "approvals", title: "Approvals", shortcut: "a", view: Approvals, scope: null },
+  { key: "limits", title: "Limits", shortcut: "l", view: Limits },
+  { key: "tokens", title: "Tokens", shortcut: "t", view: Tokens, scope: "admin" },
+  { key: "job-form", under: "runs", view: JobForm },
+  { key: "schedule-form", under: "schedules", view: ScheduleForm },
+  { key: "limit-form", under: "limits", view: LimitForm },
+  { key: "token-form", under: "tokens", view: TokenForm },
   { key: "spills", view: Spill },
 ];
 for (const page of PAGES) addBuiltin("page", page);
@@ -45,10 +58,13 @@ function Navigation({ page }) {
   const pending = useQuery((may("read") || may("approve")) && "/approvals?limit=99", 3000).data;
   const builtinFirst = [...PAGES, ...entriesOf("page")].filter((each) => each.title);
   const titles = new Map(builtinFirst.map((each) => [each.key, each.title]));
-  const shown = [...titles].filter(([key]) => may("read") || key === "approvals");
+  const builtin = (key) => PAGES.find((each) => each.key === key) ?? {};
+  const allowed = ({ scope = "read" }) => !scope || may(scope);
+  const shown = [...titles].filter(([key]) => allowed(builtin(key)));
+  const current = builtin(page).under ?? page;
   return html`<nav aria-label="Pages">
     ${shown.map(
-      ([key, title]) => html`<a href=${link(key)} aria-current=${key === page ? "page" : null}>
+      ([key, title]) => html`<a href=${link(key)} aria-current=${key === current ? "page" : null}>
         <${Icon} name=${key} /><span>${title}</span>
         ${
           key === "approvals" &&
@@ -85,6 +101,8 @@ export function Frame({ failures }) {
     <main ref=${main} tabindex="-1">
       ${failures.map((failure) => html`<p class="notice bad" role="alert">${failure}</p>`)}
       <${Slot} key=${place} name="page" by=${route.page} props=${route} fallback=${Nowhere} />
+      <${Notice} key="notice ${place}" />
+      <${Confirmation} key="confirmation ${place}" />
     </main>
   </div>`;
 }

@@ -1,14 +1,15 @@
 // Keeping a view up to date, and acting from it.
 
-import { api, news } from "./api.js";
-import { useEffect, useRef, useState } from "./ui.js";
+import { ask, news } from "./api.js";
+import { useEffect, useLayoutEffect, useRef, useState } from "./ui.js";
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+/** It listens from the moment that the view is drawn. A plain effect runs a frame later, and would miss events. */
 export function useEvent(target, type, listener) {
   const latest = useRef();
   latest.current = listener;
-  useEffect(() => {
+  useLayoutEffect(() => {
     const heard = (event) => latest.current(event);
     target.addEventListener(type, heard);
     return () => target.removeEventListener(type, heard);
@@ -27,15 +28,17 @@ export function useTask(work, dependencies) {
 }
 
 /** `{data, error}` of a GET, asked again after each write and `every` so many milliseconds, which may be a function
- * of the data, or 0. An error keeps the last data. */
-export function useQuery(path, every = 2000) {
+ * of the data, or 0. An error keeps the last data. What is slow to answer is asked less often.
+ * `read(path, signal)` may take the place of the plain GET. */
+export function useQuery(path, every = 2000, read = (path) => ask("GET", path)) {
   const [state, setState] = useState({});
   const [writes, setWrites] = useState(0);
   useEvent(news, "changed", () => setWrites((count) => count + 1));
   useTask(
     async (signal) => {
       while (path && !signal.aborted) {
-        const outcome = await api("GET", path).then(
+        const began = Date.now();
+        const outcome = await read(path, signal).then(
           (data) => ({ data, error: null }),
           (error) => ({ error }),
         );
@@ -43,7 +46,7 @@ export function useQuery(path, every = 2000) {
         if (outcome.error?.lasting) return;
         const rest = outcome.error ? 2000 : typeof every === "function" ? every(outcome.data) : every;
         if (!rest) return;
-        await pause(rest);
+        await pause(outcome.error ? rest : Math.max(rest, Math.min(30_000, 4 * (Date.now() - began))));
       }
     },
     [path, typeof every === "function" || every, writes],
@@ -51,10 +54,13 @@ export function useQuery(path, every = 2000) {
   return state.path === path ? state : {};
 }
 
-/** `{run, busy, error}` of something that a person asks for. */
+/** `{run, busy, error}` of something that a person asks for. While it is busy, `run` does nothing. */
 export function useAction(action) {
   const [state, setState] = useState({});
+  const busy = useRef(false);
   async function run(...given) {
+    if (busy.current) return given[0]?.preventDefault?.();
+    busy.current = true;
     setState({ busy: true });
     try {
       await action(...given);
@@ -62,6 +68,7 @@ export function useAction(action) {
     } catch (error) {
       setState({ error });
     }
+    busy.current = false;
   }
   return { ...state, run };
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support.browser import Console, chromium
+from support.browser import Console
 from support.fleet import TOKEN
 from support.model import Reply, ScriptedModel, call
 from support.receiver import Receiver
@@ -28,12 +28,6 @@ HOSTILE = "<script>document.title='hacked'</script><img src=x onerror=\"document
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
 def model():
     with ScriptedModel() as model:
         yield model
@@ -48,19 +42,6 @@ def fleet(request, tmp_path_factory, browser, model):
         yield fleet
 
 
-@pytest.fixture(scope="module")
-def signed_in(browser, fleet):
-    with Console(browser, fleet) as console:
-        console.link = console.follow_link()
-        yield console
-
-
-@pytest.fixture
-def console(signed_in):
-    yield signed_in
-    signed_in.settle()
-
-
 def test_a_running_job_is_followed_in_colour_and_what_it_prints_stays_text(console, fleet, tmp_path):
     gate = tmp_path / "gate"
     command = (
@@ -68,7 +49,7 @@ def test_a_running_job_is_followed_in_colour_and_what_it_prints_stays_text(conso
     )
     job = fleet.job(command, name="painter", env={"X": HOSTILE})
     console.visit("runs")
-    console.page.get_by_role("searchbox").fill("paint")
+    console.page.get_by_role("searchbox", name="Search").fill("paint")
     expect(console.page.locator("tbody tr")).to_have_count(1)
     console.press("painter", "link")
     output = console.page.get_by_role("region", name="Output")
@@ -260,6 +241,13 @@ def test_every_view_draws_at_its_url_fits_a_phone_and_says_what_is_missing(conso
         "workers": "0 / 64",
         "workers/one": "it is mounted by the api role",
         f"spills/{'a' * 32}": "Not found",
+        "limits": "No limits",
+        "tokens": "New token",
+        "job-form": "More options",
+        "job-form/run_none": "There is no run",
+        f"schedule-form/{schedule['id']}": "2:30:00",
+        "limit-form": "Concurrency",
+        "token-form": "Scopes",
         "nowhere": "There is no such page",
     }
     for place, text in views.items():

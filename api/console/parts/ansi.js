@@ -1,6 +1,7 @@
 // A terminal's output as coloured text. Colours and carriage returns are followed, and every other escape is dropped.
 
 import { html } from "../ui.js";
+import { GROUND, TEXT, indexed, readable } from "./colours.js";
 
 const ESCAPE = /\x1b(?:\[([0-?]*)[ -/]*([@-~])|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)/g;
 const SET = {
@@ -11,16 +12,9 @@ const SET = {
   22: { fontWeight: "", opacity: "" },
   23: { fontStyle: "" },
   24: { textDecoration: "" },
-  39: { color: "" },
-  49: { background: "" },
+  39: { color: null },
+  49: { background: null },
 };
-
-/** One of the 256 colours: 16 named, a cube of 216, and 24 greys. */
-function indexed(index) {
-  if (index < 16) return `var(--ansi-${index % 8})`;
-  if (index >= 232) return `rgb(${Array(3).fill(8 + (index - 232) * 10)})`;
-  return `rgb(${[36, 6, 1].map((unit) => Math.floor((index - 16) / unit) % 6).map((step) => step && 55 + step * 40)})`;
-}
 
 function restyled(before, parameters) {
   const codes = parameters.split(/[;:]/).map(Number);
@@ -31,10 +25,16 @@ function restyled(before, parameters) {
     const side = { 3: "color", 9: "color", 4: "background", 10: "background" }[tens];
     if (!code) style = {};
     else if (SET[code]) Object.assign(style, SET[code]);
+    else if (code === 40) style.background = GROUND;
     else if (side && units < 8) style[side] = indexed(units);
-    else if (side) style[side] = codes.shift() === 5 ? indexed(codes.shift()) : `rgb(${codes.splice(0, 3)})`;
+    else if (side) style[side] = codes.shift() === 5 ? indexed(codes.shift()) : codes.splice(0, 3);
   }
   return style;
+}
+
+function css({ color, background, ...rest }) {
+  const text = readable(color ?? TEXT, background ?? GROUND);
+  return { ...rest, color: `rgb(${text})`, background: background ? `rgb(${background})` : "" };
 }
 
 /** A progress bar draws itself again after each carriage return, so only the last drawing counts. */
@@ -46,9 +46,7 @@ export function coloured(output) {
   let [style, from] = [{}, 0];
   function flush(to) {
     const part = text.slice(from, to);
-    // The palette is made for a dark ground, so text on a colour of it is dark.
-    const legible = style.background ? { ...style, color: "var(--terminal)" } : style;
-    if (part) nodes.push(Object.keys(style).length ? html`<span style=${legible}>${part}</span>` : part);
+    if (part) nodes.push(Object.keys(style).length ? html`<span style=${css(style)}>${part}</span>` : part);
   }
   for (const found of text.matchAll(ESCAPE)) {
     flush(found.index);

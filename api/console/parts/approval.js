@@ -2,25 +2,27 @@
 
 import { api } from "../api.js";
 import { plain } from "../format.js";
-import { useAction } from "../hooks.js";
-import { may } from "../identity.js";
-import { html, useEffect, useState } from "../ui.js";
-import { Failure, Ref, Time } from "./basics.js";
+import { identity, may } from "../identity.js";
+import { html, useState } from "../ui.js";
+import { Action } from "./action.js";
+import { Ref, Time } from "./basics.js";
 import { Icon } from "./icons.js";
 import { ToolCall } from "./tools.js";
 
-const SETTLE = 600;
+/** Someone else may have been first, with either answer. */
+async function decide(id, answer) {
+  const { state, decided_by: by } = await api("POST", `/approvals/${id}`, answer).catch(async (error) => {
+    const found = error.status === 409 && (await api("GET", `/approvals/${id}`));
+    throw found.decided_by ? overtaken(found.state, found.decided_by) : error;
+  });
+  if (by !== identity.name) throw overtaken(state, by);
+}
+
+const overtaken = (state, by) => new Error(`It was already ${state}, by ${by}. Your answer changed nothing.`);
 
 export function Decision({ id, position }) {
   const [reason, setReason] = useState("");
-  const decide = useAction((decision) => api("POST", `/approvals/${id}`, { decision, reason: reason || null }));
-  // A question that has only just appeared, or moved, may be under a finger that was aimed at something else.
-  const [fresh, setFresh] = useState(true);
-  useEffect(() => {
-    setFresh(true);
-    const timer = setTimeout(() => setFresh(false), SETTLE);
-    return () => clearTimeout(timer);
-  }, [position]);
+  const answer = (decision) => () => decide(id, { decision, reason: reason || null });
   if (!may("approve")) return html`<p class="muted">Answering needs a token with the scope approve.</p>`;
   return html`
     <div class="decision">
@@ -30,10 +32,9 @@ export function Decision({ id, position }) {
         value=${reason}
         onInput=${(event) => setReason(event.target.value)}
       />
-      <button disabled=${fresh || decide.busy} onClick=${() => decide.run("deny")}>Deny</button>
-      <button class="primary" disabled=${fresh || decide.busy} onClick=${() => decide.run("allow")}>Approve</button>
+      <${Action} place=${position} act=${answer("deny")}>Deny<//>
+      <${Action} place=${position} act=${answer("allow")} kind="primary">Approve<//>
     </div>
-    <${Failure} error=${decide.error} />
   `;
 }
 

@@ -1,9 +1,8 @@
 // The small pieces that every view is made of.
 
 import { moment, relative, shortId } from "../format.js";
-import { useAction } from "../hooks.js";
 import { changed, link, refine } from "../router.js";
-import { html, useEffect, useRef, useState } from "../ui.js";
+import { html, useEffect, useLayoutEffect, useRef } from "../ui.js";
 import { Icon } from "./icons.js";
 
 const TONES = {
@@ -62,11 +61,14 @@ export const Facts = ({ of }) =>
       .filter(Boolean)}
   </dl>`;
 
-/** `columns` maps a heading to `[class, cell]`. On a phone, those of the class `extra` are left out. */
+/** `columns` maps a heading to `[class, cell]`, and perhaps to what is drawn in the heading's place. On a phone, those
+ * of the class `extra` are left out. */
 export const Table = ({ columns, rows }) =>
   html`<table class="list">
     <thead>
-      <tr>${Object.entries(columns).map(([name, [kind]]) => html`<th class=${kind} scope="col">${name}</th>`)}</tr>
+      <tr>
+        ${Object.entries(columns).map(([name, [kind, , head]]) => html`<th class=${kind} scope="col">${head ?? name}</th>`)}
+      </tr>
     </thead>
     <tbody>
       ${rows.map(
@@ -105,31 +107,15 @@ export const Choice = ({ name, label, value, options, resets }) =>
   </nav>`;
 
 /** A field that sets the parameter `name` once typing pauses. */
-export function Search({ name = "q", value = "", label, resets }) {
+export function Search({ name = "q", value = "", label, placeholder = label, resets }) {
   const [field, timer] = [useRef(), useRef()];
   useEffect(() => () => clearTimeout(timer.current), []);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (field.current.value.trim() !== value) field.current.value = value;
   }, [value]);
   function typed() {
     clearTimeout(timer.current);
     timer.current = setTimeout(() => refine({ ...resets, [name]: field.current.value.trim() }), 250);
   }
-  return html`<input ref=${field} type="search" placeholder=${label} aria-label=${label} onInput=${typed} />`;
-}
-
-/** A button that shows its own failure. With `confirm`, it takes a second press. */
-export function Action({ act, confirm, kind = "", children }) {
-  const action = useAction(act);
-  const [armed, setArmed] = useState(false);
-  function pressed() {
-    setArmed(Boolean(confirm) && !armed);
-    if (armed || !confirm) action.run();
-  }
-  return html`
-    <button class=${armed ? "danger" : kind} disabled=${action.busy} onClick=${pressed} onBlur=${() => setArmed(false)}>
-      ${armed ? confirm : children}
-    </button>
-    <${Failure} error=${action.error} />
-  `;
+  return html`<input ref=${field} type="search" placeholder=${placeholder} aria-label=${label} onInput=${typed} />`;
 }

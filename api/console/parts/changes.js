@@ -3,7 +3,8 @@
 import { chunks, downloadUrl } from "../api.js";
 import { isOver, plain } from "../format.js";
 import { html, useState } from "../ui.js";
-import { Action, Card } from "./basics.js";
+import { Action } from "./action.js";
+import { Card } from "./basics.js";
 
 const MAX_SHOWN = 256 * 1024;
 

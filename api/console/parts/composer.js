@@ -2,6 +2,7 @@
 
 import { useAction } from "../hooks.js";
 import { html, useState } from "../ui.js";
+import { Button } from "./action.js";
 import { Failure } from "./basics.js";
 
 /** `modes` are pairs of a mode and its button's label. The last is the one that Enter takes. */
@@ -19,9 +20,7 @@ export function Composer({ send, modes, placeholder, children }) {
   }
   const kindOf = (mode) => (mode === modes.at(-1)[0] ? "primary" : "");
   const button = ([mode, label]) =>
-    html`<button class=${kindOf(mode)} disabled=${!ready} onClick=${() => sending.run(mode)}>
-      ${label}
-    </button>`;
+    html`<${Button} kind=${kindOf(mode)} disabled=${!ready} press=${() => sending.run(mode)}>${label}<//>`;
   return html`<div class="card composer">
     <textarea
       rows="2"

@@ -2,7 +2,7 @@
 
 import { downloadUrl, withQuery } from "../api.js";
 import { bytes } from "../format.js";
-import { useTask } from "../hooks.js";
+import { useQuery } from "../hooks.js";
 import { changed, refine } from "../router.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { coloured } from "./ansi.js";
@@ -16,19 +16,24 @@ export const spillId = (locator) => locator?.replace("spill://", "");
 function Screen({ text, sticks, live }) {
   const screen = useRef();
   const [held, setHeld] = useState(null);
-  // While someone reads further up, the window would slide away under them.
-  const shown = live && held !== null ? held : text;
+  // While someone reads further up, the window would slide away under them, also when the job ends.
+  const shown = sticks ? (held ?? text) : text;
   const nodes = useMemo(() => coloured(shown), [shown]);
   useLayoutEffect(() => void (screen.current.scrollTop = sticks ? screen.current.scrollHeight : 0), [shown, sticks]);
   function scrolled({ target }) {
-    setHeld(target.scrollHeight - target.scrollTop - target.clientHeight > 40 ? shown : null);
+    setHeld(sticks && target.scrollHeight - target.scrollTop - target.clientHeight > 40 ? shown : null);
   }
+  useLayoutEffect(() => setHeld(null), [sticks]);
   const resume = () => (screen.current.scrollTop = screen.current.scrollHeight);
   return html`<div class="screen">
     <pre ref=${screen} class="terminal" tabindex="0" role="region" aria-label="Output" onScroll=${scrolled}>
       ${shown ? nodes : html`<span class="faint">${live ? "No output yet." : "No output."}</span>`}
     </pre>
-    ${live && held !== null && html`<button class="primary" onClick=${resume}>Follow</button>`}
+    ${
+      held !== null &&
+      (live || held !== text) &&
+      html`<button class="primary" onClick=${resume}>${live ? "Follow" : "Go to the end"}</button>`
+    }
   </div>`;
 }
 
@@ -61,46 +66,48 @@ function Windowed({ source, at }) {
   `;
 }
 
-function Found({ spill, grep, line, from }) {
+async function linesAt(path, signal) {
+  const found = await firstBytes(path, 16 * WINDOW, { signal });
+  return new TextDecoder().decode(found).replace(/\n$/, "").split("\n");
+}
+
+const pathOf = (source) => (source.spill ? `/spills/${source.spill}` : source.path);
+
+/** The lines that match `grep`, or those around `line`. They follow output that is still growing. */
+function Found({ source, grep, line, from }) {
   const first = Math.max(1, line - AROUND);
-  const path = withQuery(`/spills/${spill}`, line ? { lines: `${first}:${line + AROUND}` } : { grep, lines: `${from}:` });
-  const [query, setQuery] = useState({});
-  useTask(
-    (signal) =>
-      firstBytes(path, 16 * WINDOW, { signal }).then(
-        (found) => setQuery({ data: new TextDecoder().decode(found).replace(/\n$/, "").split("\n") }),
-        (error) => signal.aborted || setQuery({ error }),
-      ),
-    [path],
-  );
+  const part = line ? { lines: `${first}:${line + AROUND}` } : { grep, lines: `${from}:` };
+  const query = useQuery(withQuery(pathOf(source), { ...source.query, ...part }), source.live ? 1000 : 0, linesAt);
+  const pane = useRef();
+  useLayoutEffect(() => void pane.current?.querySelector(".marked")?.scrollIntoView({ block: "center" }), [!query.data]);
   const goOn = !line && /^\[The search stopped .* (\d+):\]$/.exec(query.data?.at(-1) ?? "")?.[1];
   function row(text, index) {
     const [, number, rest] = line ? [null, first + index, text] : (/^(\d+):([^]*)/.exec(text) ?? [null, null, text]);
     return html`<div class=${number === line ? "marked" : ""}>
       ${number && html`<a href=${changed({ line: number })}>${number}</a>`}
-      <span>${coloured(rest || (number ? "" : "No line matches."))}</span>
+      <span>${coloured(rest || (number ? "" : source.live ? "No line matches yet." : "No line matches."))}</span>
     </div>`;
   }
   return html`
     ${line > 0 && grep && html`<p class="seek"><a href=${changed({ line: null })}>Back to the matches</a></p>`}
-    <${Loaded} query=${query}>${(lines) => html`<div class="terminal lines" tabindex="0">${lines.map(row)}</div>`}<//>
+    <${Loaded} query=${query}>${(lines) => html`<div ref=${pane} class="terminal lines" tabindex="0">${lines.map(row)}</div>`}<//>
     ${goOn > from && html`<p class="seek"><a href=${changed({ from: goOn })}>Search on</a></p>`}
   `;
 }
 
-/** `query` is the view's: `at` is a byte or "end", `grep` searches the spill `from` a line, and `line` shows one. */
-export function Log({ source, spill, query: { at, grep, line, from }, name, children }) {
-  const download = source.spill ? downloadUrl(`/spills/${spill}`) : downloadUrl(source.path, source.query);
+/** `query` is the view's: `at` is a byte or "end", `grep` searches `from` a line, and `line` shows one. */
+export function Log({ source, query: { at, grep, line, from }, name, children }) {
+  const download = downloadUrl(pathOf(source), source.query);
   const offset = /^\d+$/.test(at) && Number(at) < source.size ? Number(at) : null;
   return html`<section class="card log">
     <header>
       <div class="row wrap grow">${children}</div>
-      ${spill && html`<${Search} name="grep" value=${grep} label="Find lines by pattern" resets=${{ line: null, from: null }} />`}
+      <${Search} name="grep" value=${grep} label="Find lines by pattern" resets=${{ line: null, from: null }} />
       ${source.size > 0 && html`<a class="button" href=${download} download=${name}>Download</a>`}
     </header>
     ${
-      spill && (grep || line)
-        ? html`<${Found} key=${`${grep} ${line} ${from}`} spill=${spill} grep=${grep} line=${Number(line) || 0}
+      grep || line
+        ? html`<${Found} key=${`${name} ${grep} ${line} ${from}`} source=${source} grep=${grep} line=${Number(line) || 0}
             from=${Number(from) || 1} />`
         : html`<${Windowed} key=${name} source=${source} at=${offset} />`
     }

@@ -26,11 +26,25 @@ const WAITS = {
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-function Troubles({ status }) {
+/** Of the workers that take new runs. `kind` is "job" or "turn". */
+function slotsOf(workers, kind) {
+  const open = workers.filter((worker) => !worker.draining);
+  const all = sum(open.map((worker) => worker[`${kind}_slots`]));
+  return { all, free: sum(open.map((worker) => Math.max(0, worker[`${kind}_slots`] - worker[`${kind}s`]))) };
+}
+
+function Troubles({ status, workers }) {
+  const full = (kind, { all, free } = slotsOf(workers, kind)) =>
+    all > 0 && !free && `Every ${kind} slot is taken, so further ${kind}s wait in the queue.`;
   const troubles = [
-    !status.workers && "No worker is running, so nothing starts. Start one with `seams worker`.",
+    !workers.length && "No worker is running, so nothing starts. Start one with `seams worker`.",
+    workers.length > 0 &&
+      workers.every((worker) => worker.draining) &&
+      "Every worker is draining, so nothing new starts. Restart one, or start another with `seams worker`.",
+    full("job"),
+    full("turn"),
     !status.schedulers &&
-      "No scheduler is running, so schedules, timers and these charts stand still. Start one with `seams scheduler`.",
+      "No scheduler is running, so schedules and timers stand still. Start one with `seams scheduler`.",
     !status.broker_reachable && `The broker at ${status.broker} cannot be reached.`,
   ];
   return troubles.filter(Boolean).map((text) => html`<p class="notice warn"><${Sentence} text=${text} /></p>`);
@@ -39,16 +53,17 @@ function Troubles({ status }) {
 function Tiles({ stats, workers = [], span }) {
   const capped = (value) => (value >= stats.cap ? `${compact(stats.cap)}+` : number(value));
   const [succeeded, failed] = ["succeeded", "failed"].map((state) => sum(stats.points.map((point) => point[state])));
-  const slots = sum(workers.map((worker) => worker.job_slots + worker.turn_slots));
+  const [jobs, draining] = [slotsOf(workers, "job"), workers.filter((worker) => worker.draining).length];
+  const slots = `${number(jobs.free)} of ${count(jobs.all, "job slot")} free${draining ? `, ${count(draining, "worker")} draining` : ""}`;
   const share = succeeded + failed ? `${((100 * failed) / (succeeded + failed)).toFixed(1)}% in ${span}` : `in ${span}`;
-  const tile = (state, tone, value, note) => html`<a class="card tile" href=${link("runs", null, { state })}>
+  const tile = (state, tone, value, note, filter) => html`<a class="card tile" href=${link("runs", null, { state, ...filter })}>
     <span><i class=${tone} />${state}</span><strong>${value}</strong><small>${note}</small>
   </a>`;
   return html`<div class="tiles">
-    ${tile("running", "busy", capped(stats.running), `${count(slots, "slot")} on ${count(workers.length, "worker")}`)}
+    ${tile("running", "busy", capped(stats.running), slots)}
     ${tile("queued", "next", capped(stats.queued), "for a free slot")}
     ${tile("waiting", "warn", capped(sum(Object.values(stats.waiting))), "holding no slot")}
-    ${tile("failed", "bad", number(failed), share)}
+    ${tile("failed", "bad", number(failed), share, { ended_since: stats.points[0].time })}
   </div>`;
 }
 
@@ -68,12 +83,12 @@ function Waits({ stats: { waiting, cap } }) {
 export function Overview({ query: { span = "1h" } }) {
   const stats = useQuery(withQuery("/stats", { span }), 3000);
   const status = useQuery("/status", 15_000).data;
-  const workers = useQuery("/workers", 5000).data?.items;
+  const workers = useQuery("/workers", 3000).data?.items;
   const approvals = useQuery("/approvals?limit=3").data;
   const none = html`<${Empty} title="No runs yet">Try <code>seams run -- echo hello</code><//>`;
   return html`
     <${Heading} title="Overview"><${Choice} name="span" label="Span of time" value=${span} options=${SPANS} /><//>
-    ${status && html`<${Troubles} status=${status} />`}
+    ${status && workers && html`<${Troubles} status=${status} workers=${workers} />`}
     <${Loaded} query=${stats}>
       ${(stats) => html`
         <${Tiles} stats=${stats} workers=${workers} span=${span} />

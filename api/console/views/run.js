@@ -1,88 +1,38 @@
-import { api, downloadUrl } from "../api.js";
-import { bytes, commandLine, dollars, isOver, moment, plain, title, tokens, took } from "../format.js";
+import { downloadUrl } from "../api.js";
+import { bytes, commandLine, isOver, plain, title, took } from "../format.js";
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
 import { approvalCards } from "../parts/approval.js";
-import {
-  Action,
-  Card,
-  Choice,
-  Empty,
-  Facts,
-  Heading,
-  Listing,
-  Loaded,
-  Ref,
-  Sentence,
-  State,
-  Table,
-  Time,
-} from "../parts/basics.js";
+import { Card, Choice, Empty, Heading, Listing, Loaded, Sentence, State, Table, Time } from "../parts/basics.js";
 import { Changes } from "../parts/changes.js";
 import { Steps } from "../parts/graph.js";
 import { Log, spillId } from "../parts/log.js";
 import { Markdown } from "../parts/markdown.js";
+import { RunActions } from "../parts/run-actions.js";
+import { RunFacts } from "../parts/run-facts.js";
 import { RunList, RunState } from "../parts/run-list.js";
-import { changed, go, link } from "../router.js";
+import { changed, link } from "../router.js";
 import { Slot } from "../slots.js";
-import { html, useState } from "../ui.js";
+import { html, useMemo, useState } from "../ui.js";
 
 const ANOTHER_LOG = { at: null, grep: null, line: null, from: null };
-const RETRIABLE = ["job", "turn", "workflow"];
 
 function Controls({ run }) {
-  const retry = async () => go(link("runs", (await api("POST", `/runs/${run.id}/retry`)).id));
-  const cancel = () => api("POST", `/runs/${run.id}/cancel`);
+  const editable = may("submit") && run.kind === "job" && !run.function;
   return html`
     ${run.session_id && html`<a class="button" href=${link("sessions", run.session_id)}>Open the session</a>`}
-    ${may("submit") && isOver(run) && RETRIABLE.includes(run.kind) && html`<${Action} act=${retry}>Retry<//>`}
-    ${
-      may("submit") &&
-      !isOver(run) &&
-      !run.cancelled_by &&
-      html`<${Action} act=${cancel} confirm="Really cancel?">Cancel<//>`
-    }
+    ${editable && html`<a class="button" href=${link("job-form", run.id)}>Edit and run again</a>`}
+    ${may("submit") && html`<${RunActions} run=${run} />`}
   `;
 }
 
 function Why({ why: { run, summary, workers } }) {
   if (run.state === "succeeded" || run.reason === "exit" || (run.state === "running" && !run.cancelled_by)) return null;
   const declined = workers.filter((each) => !each.capable);
-  return html`<div class="notice ${run.state === "failed" ? "bad" : isOver(run) ? "" : "warn"}">
+  return html`<div class="notice ${run.state === "failed" ? "bad" : isOver(run) && !run.may_still_run ? "" : "warn"}">
     <p><${Sentence} text=${summary} /></p>
     ${declined.map((each) => html`<p><strong>${each.worker}</strong>: ${each.reasons.join("; ")}</p>`)}
   </div>`;
-}
-
-function factsOf(run) {
-  const ref = (page, id) => id && html`<${Ref} page=${page} id=${id} />`;
-  const tagged = (tag) => html`<a href=${link("runs", null, { tag })}><code>${tag}</code></a>`;
-  return {
-    Function: run.function,
-    "Waits at": run.waits_at,
-    Created: moment(run.created_at),
-    Took: took(run),
-    Worker: run.worker,
-    Provider: run.provider,
-    Commit: run.commit && html`<code title=${run.commit}>${run.commit.slice(0, 12)}</code>`,
-    Folder: run.folder_note,
-    "Exit code": run.exit_code,
-    Signal: run.signal,
-    "Peak memory": run.peak_memory && bytes(run.peak_memory),
-    "Processor time": run.cpu_time > 0 && `${run.cpu_time.toFixed(2)}s`,
-    Attempt: run.attempt > 1 && run.attempt,
-    Priority: run.priority || null,
-    Tokens: run.usage?.input_tokens > 0 && tokens(run.usage),
-    Cost: run.usage?.cost > 0 && dollars(run.usage.cost),
-    "Submitted by": run.submitted_by,
-    "Cancelled by": run.cancelled_by,
-    Parent: ref("runs", run.parent_id),
-    "Retry of": ref("runs", run.retry_of),
-    "Kept from": ref("runs", run.kept_from),
-    Schedule: ref("schedules", run.schedule_id),
-    Due: run.due_at && moment(run.due_at),
-    Tags: run.tags.length > 0 && html`<span class="row wrap">${run.tags.map(tagged)}</span>`,
-  };
 }
 
 function Output({ run, query }) {
@@ -91,7 +41,12 @@ function Output({ run, query }) {
   const attempt = earlier.find((each) => String(each.attempt) === query.attempt) ?? run;
   const sizeOf = (stream) => attempt[stream]?.bytes ?? 0;
   const [hadFailed] = useState(run.state === "failed");
-  const stream = query.stream ?? (sizeOf("stderr") && (hadFailed || !sizeOf("stdout")) ? "stderr" : "stdout");
+  // Chosen when the first output is seen, and not again: the stream must not change under its reader.
+  const usual = useMemo(
+    () => (sizeOf("stderr") && (hadFailed || !sizeOf("stdout")) ? "stderr" : "stdout"),
+    [attempt.attempt, sizeOf("stdout") + sizeOf("stderr") > 0],
+  );
+  const stream = query.stream ?? usual;
   const source = {
     path: `/runs/${run.id}/output`,
     query: { stream, attempt: attempt.attempt },
@@ -117,7 +72,6 @@ function Output({ run, query }) {
   return html`
     <${Log}
       source=${source}
-      spill=${spillId(attempt[stream]?.locator)}
       query=${query}
       name=${`${run.id}-${attempt.attempt}-${stream}.log`}
     >
@@ -193,7 +147,7 @@ function Details({ why, query }) {
       <div class="pad stack">
         ${run.command && html`<pre class="code prompt excerpt" tabindex="0">${plain(commandLine(run.command))}</pre>`}
         ${run.kind === "turn" && html`<p class="verbatim">${run.text}</p>`}
-        <${Facts} of=${factsOf(run)} />
+        <${RunFacts} run=${run} />
       </div>
     <//>
     ${(run.kind === "job" || run.function) && html`<${Output} run=${run} query=${query} />`}
@@ -210,6 +164,6 @@ function Details({ why, query }) {
 }
 
 export function Run({ id, query }) {
-  const why = useQuery(`/runs/${encodeURIComponent(id)}/why`, (why) => (isOver(why.run) ? 30_000 : 1000));
+  const why = useQuery(`/runs/${encodeURIComponent(id)}/why`, (why) => (!isOver(why.run) ? 1000 : why.run.may_still_run ? 3000 : 30_000));
   return html`<${Loaded} query=${why}>${(why) => html`<${Details} why=${why} query=${query} />`}<//>`;
 }

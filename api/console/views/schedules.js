@@ -2,7 +2,10 @@ import { api, withQuery } from "../api.js";
 import { commandLine, duration, moment, plain } from "../format.js";
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
-import { Action, Card, Empty, Facts, Heading, Listing, Loaded, Ref, State, Time } from "../parts/basics.js";
+import { Action } from "../parts/action.js";
+import { Card, Empty, Facts, Heading, Listing, Loaded, Ref, State, Time } from "../parts/basics.js";
+import { Coming } from "../parts/coming.js";
+import { announce } from "../parts/notice.js";
 import { RunList } from "../parts/run-list.js";
 import { go, link } from "../router.js";
 import { html } from "../ui.js";
@@ -38,7 +41,9 @@ export function Schedules({ query: { cursor = "" } }) {
   const empty = html`<${Empty} title="No schedules">Try <code>seams schedule add --every 1h -- date</code><//>`;
   const schedules = useQuery(withQuery("/schedules", { cursor }));
   return html`
-    <${Heading} title="Schedules" />
+    <${Heading} title="Schedules">
+      ${may("submit") && html`<a class="button primary" href=${link("schedule-form")}>New schedule</a>`}
+    <//>
     <${Card}><${Listing} query=${schedules} columns=${COLUMNS} cursor=${cursor} empty=${empty} /><//>
   `;
 }
@@ -46,11 +51,13 @@ export function Schedules({ query: { cursor = "" } }) {
 function Controls({ schedule: { id, state } }) {
   const post = (verb) => () => api("POST", `/schedules/${id}/${verb}`);
   const toggle = state === "paused" ? "Resume" : "Pause";
+  const trigger = () => post("trigger")().then((run) => announce(`Started ${run.id}.`, "good"));
   const remove = () => api("DELETE", `/schedules/${id}`).then(() => go(link("schedules")));
   return html`
-    <${Action} act=${remove} confirm="Really delete?">Delete<//>
+    <${Action} act=${remove} confirm="Really delete?" warning="The schedule is deleted for good. Its runs stay.">Delete<//>
+    <a class="button" href=${link("schedule-form", id)}>Edit</a>
     ${state !== "ended" && html`<${Action} act=${post(toggle.toLowerCase())}>${toggle}<//>`}
-    <${Action} kind="primary" act=${post("trigger")}>Run now<//>
+    <${Action} kind="primary" act=${trigger}>Run now<//>
   `;
 }
 
@@ -64,11 +71,6 @@ function Details({ schedule, cursor }) {
     Fired: schedule.count ? `${schedule.fired} of ${schedule.count}` : schedule.fired,
     "Made by": schedule.owner_id && html`<${Ref} page="sessions" id=${schedule.owner_id} />`,
   };
-  const coming = (time) =>
-    html`<li>
-      <span class="grow">${moment(time, schedule.tz)}</span>
-      <span class="muted"><${Time} at=${time} /></span>
-    </li>`;
   const crumbs = html`<a href=${link("schedules")}>Schedules</a><span class="mono">${schedule.id}</span>`;
   return html`
     <${Heading} title=${nameOf(schedule)} above=${crumbs} beside=${html`<${State} state=${schedule.state} />`}>
@@ -84,11 +86,7 @@ function Details({ schedule, cursor }) {
         </div>
       <//>
       <${Card} title="Coming" aside=${html`<span class="muted">${schedule.tz}</span>`}>
-        ${
-          schedule.next.length
-            ? html`<ul class="coming">${schedule.next.map(coming)}</ul>`
-            : html`<${Empty} title="Nothing is due" />`
-        }
+        <${Coming} times=${schedule.next} tz=${schedule.tz} />
       <//>
     </div>
     <${Card} title="Past runs">

@@ -2,8 +2,9 @@ import { api } from "../api.js";
 import { dollars, isOver, title, tokens } from "../format.js";
 import { useEvent, useQuery } from "../hooks.js";
 import { may } from "../identity.js";
+import { Action } from "../parts/action.js";
 import { approvalCards } from "../parts/approval.js";
-import { Action, Card, Empty, Facts, Failure, Heading, Loaded, Ref, State } from "../parts/basics.js";
+import { Card, Empty, Facts, Failure, Heading, Loaded, Ref, State } from "../parts/basics.js";
 import { Said, chatOf } from "../parts/chat.js";
 import { Composer } from "../parts/composer.js";
 import { Markdown } from "../parts/markdown.js";
@@ -80,7 +81,8 @@ function Chat({ session }) {
   async function send(text, mode) {
     stick();
     const seq = entries.at(-1)?.seq ?? 0;
-    const turn = await api("POST", `/sessions/${session.id}/messages`, { text, mode });
+    // If the answer is lost, the session is busy by the second try, and Send has become Steer.
+    const turn = await api("POST", `/sessions/${session.id}/messages`, { text, mode }, { intent: text });
     if (turn.id === session.turn_id) setSteering((sent) => [...sent, { text, seq }]);
   }
   const wasRead = (sent) =>

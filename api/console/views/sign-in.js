@@ -23,3 +23,12 @@ export function SignIn({ error }) {
     </form>
   </main>`;
 }
+
+export const Unreachable = ({ error }) => html`<main class="sign-in">
+  <div class="card stack" role="alert">
+    <img src="/console/icon.svg" alt="" />
+    <h1>Seams is unavailable</h1>
+    <p class="notice warn"><${Sentence} text=${error.message} /></p>
+    <p class="muted">This page tries again by itself.</p>
+  </div>
+</main>`;

@@ -31,7 +31,7 @@ export function Spill({ id, query }) {
       <button onClick=${() => history.back()}>Back</button>
     <//>
     <${Loaded} query=${source}>
-      ${(source) => html`<${Log} source=${source} spill=${spill} query=${{ at: "0", ...query }} name=${`${id}.log`}>
+      ${(source) => html`<${Log} source=${source} query=${{ at: "0", ...query }} name=${`${id}.log`}>
         <span class="muted">${bytes(source.size)}</span>
       <//>`}
     <//>

@@ -2,20 +2,9 @@ import { api } from "../api.js";
 import { count } from "../format.js";
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
-import {
-  Action,
-  Card,
-  Empty,
-  Facts,
-  Heading,
-  Listing,
-  Loaded,
-  Sentence,
-  State,
-  Table,
-  Tags,
-  Time,
-} from "../parts/basics.js";
+import { Action } from "../parts/action.js";
+import { Card, Empty, Facts, Heading, Listing, Loaded, Sentence, State, Table, Tags, Time } from "../parts/basics.js";
+import { RunList } from "../parts/run-list.js";
 import { link } from "../router.js";
 import { html } from "../ui.js";
 
@@ -79,6 +68,14 @@ function Plugin({ plugin: { id, plugin, status, reason, source, priority, config
 const Tree = ({ plugins }) =>
   html`<ul class="tree">${plugins.map((each) => html`<${Plugin} key=${each.id} plugin=${each} />`)}</ul>`;
 
+const Runs = ({ name }) => html`
+  <${Card} title="Latest runs" aside=${html`<a href=${link("runs", null, { worker: name })}>All its runs</a>`}>
+    <${RunList} filter=${{ worker: name, limit: 10 }} empty=${html`<${Empty} title="It has run nothing" />`} />
+  <//>
+`;
+
+const DRAINING = "The worker finishes what it runs, and takes nothing more until it is restarted.";
+
 function Worker({ worker }) {
   const facts = {
     Jobs: html`<${Slots} used=${worker.jobs} of=${worker.job_slots} />`,
@@ -99,9 +96,14 @@ function Worker({ worker }) {
       above=${html`<a href=${link("workers")}>Workers</a>`}
       beside=${html`<${WorkerState} worker=${worker} />`}
     >
-      ${may("admin") && !worker.draining && html`<${Action} act=${drain} confirm="Drain until restarted?">Drain<//>`}
+      ${
+        may("admin") &&
+        !worker.draining &&
+        html`<${Action} act=${drain} confirm="Drain until restarted?" warning=${DRAINING}>Drain<//>`
+      }
     <//>
     <${Card}><div class="pad"><${Facts} of=${facts} /></div><//>
+    <${Runs} name=${worker.name} />
     <div class="halves top">
       <div class="stack">
         <${Card}><${Table} columns=${PROVIDERS} rows=${worker.providers} /><//>
@@ -127,7 +129,7 @@ export function Workers({ id }) {
     return html`<${Loaded} query=${workers}>
       ${({ items }) => {
         const worker = items.find(({ name }) => name === id);
-        return worker ? html`<${Worker} worker=${worker} />` : gone;
+        return worker ? html`<${Worker} worker=${worker} />` : html`${gone}<${Runs} name=${id} />`;
       }}
     <//>`;
   }

@@ -1,9 +1,12 @@
 import { api, withQuery } from "../api.js";
 import { count } from "../format.js";
-import { useAction, useQuery } from "../hooks.js";
+import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
-import { Card, Empty, Failure, Heading, Listing, Loaded, Time } from "../parts/basics.js";
+import { Action } from "../parts/action.js";
+import { Card, Empty, Heading, Listing, Loaded, Time } from "../parts/basics.js";
+import { Form } from "../parts/form.js";
 import { Graph } from "../parts/graph.js";
+import { inputFields } from "../parts/option-fields.js";
 import { RunList } from "../parts/run-list.js";
 import { go, link } from "../router.js";
 import { html } from "../ui.js";
@@ -36,25 +39,12 @@ export function Workflows({ query: { cursor = "" } }) {
   `;
 }
 
-/** An input that is left empty keeps its default. One whose default is not text is read as JSON. */
 function Start({ workflow: { name, inputs } }) {
-  const isText = (input) => inputs[input] === null || typeof inputs[input] === "string";
-  const start = useAction(async (event) => {
-    event.preventDefault();
-    const typed = [...new FormData(event.target)].filter(([, text]) => text);
-    const given = Object.fromEntries(typed.map(([input, text]) => [input, isText(input) ? text : JSON.parse(text)]));
-    go(link("runs", (await api("POST", `/workflows/${name}/runs`, given)).id));
-  });
-  const field = ([input, usual]) => html`<label>
-    <small class="muted">${input}</small>
-    <input name=${input} required=${usual === null} placeholder=${isText(input) ? usual : JSON.stringify(usual)} />
-  </label>`;
-  return html`
-    <form class="start" onSubmit=${start.run}>
-      ${Object.entries(inputs).map(field)}<button class="primary" disabled=${start.busy}>Start</button>
-    </form>
-    <${Failure} error=${start.error} />
-  `;
+  const start = async (given) => go(link("runs", (await api("POST", `/workflows/${name}/runs`, given)).id));
+  const fields = inputFields(inputs);
+  return fields.length
+    ? html`<${Form} id="start ${name}" fields=${fields} submit=${start} label="Start" />`
+    : html`<${Action} kind="primary" act=${() => start({})}>Start<//>`;
 }
 
 function Details({ workflow, cursor }) {
@@ -68,11 +58,14 @@ function Details({ workflow, cursor }) {
   }));
   const due = next[0] && html`<a href=${link("schedules", schedule)}>Next run <${Time} at=${next[0]} /></a>`;
   const none = html`<${Empty} title="It has not run yet" />`;
+  const start = may(`start:${name}`) && html`<${Start} workflow=${workflow} />`;
+  const hasInputs = Object.keys(workflow.inputs).length > 0;
   return html`
     <${Heading} title=${name} above=${html`<a href=${link("workflows")}>Workflows</a>`}>
-      ${may(`start:${name}`) && html`<${Start} workflow=${workflow} />`}
+      ${!hasInputs && start}
     <//>
     ${description && html`<p class="muted">${description}</p>`}
+    ${hasInputs && start}
     <${Card} title=${called ? "Function" : "Steps"} aside=${due}>
       ${called ? html`<div class="pad mono">${called.module}:${called.name}</div>` : html`<${Graph} steps=${steps} />`}
     <//>

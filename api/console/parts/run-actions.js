@@ -1,0 +1,65 @@
+// Cancelling and retrying: one run, or a selection.
+
+import { api } from "../api.js";
+import { count, isOver, shortId, title } from "../format.js";
+import { go, link } from "../router.js";
+import { html } from "../ui.js";
+import { Action } from "./action.js";
+import { announce } from "./notice.js";
+
+const RETRIABLE = ["job", "turn", "workflow"];
+const TWICE = "The command may still be running on a worker that was lost, so a retry could run beside it.";
+
+const mayCancel = (run) => !isOver(run) && !run.cancelled_by;
+const mayRetry = (run) => isOver(run) && RETRIABLE.includes(run.kind);
+const retry = (run) => api("POST", `/runs/${run.id}/retry`);
+
+async function cancel(run) {
+  const { state } = await api("POST", `/runs/${run.id}/cancel`);
+  if (isOver({ state }) && state !== "cancelled") throw new Error(`It had already ended: ${state}.`);
+}
+
+/** Both buttons are always there, so that neither takes the other's place when the run ends. */
+export const RunActions = ({ run }) => html`
+  <${Action}
+    act=${async () => go(link("runs", (await retry(run)).id))}
+    disabled=${!mayRetry(run)}
+    confirm=${run.may_still_run && "Retry anyway"}
+    warning=${TWICE}
+  >Retry<//>
+  <${Action}
+    act=${() => cancel(run)}
+    disabled=${!mayCancel(run)}
+    confirm="Really cancel?"
+    warning="This ends “${title(run).slice(0, 100)}”, with its processes and its children."
+  >Cancel<//>
+`;
+
+/** `done` is told of each run for which it worked. */
+export function SelectionActions({ runs, done }) {
+  const [open, over] = [runs.filter(mayCancel), runs.filter(mayRetry)];
+  const each = (chosen, act, verb) => async () => {
+    const failures = [];
+    for (const run of chosen)
+      await act(run).then(
+        () => done(run),
+        (error) => failures.push(`${shortId(run.id)}: ${error.message}`),
+      );
+    const total = `${verb} ${failures.length ? `${chosen.length - failures.length} of ` : ""}${count(chosen.length, "run")}.`;
+    announce([total, ...failures].join("\n"), failures.length ? "bad" : "good");
+  };
+  return html`
+    <${Action}
+      act=${each(over.toSorted((one, other) => new Date(one.created_at) - new Date(other.created_at)), retry, "Retried")}
+      disabled=${!over.length}
+      confirm="Retry ${count(over.length, "run")}"
+      warning="This runs again each selected run that has ended. ${over.some((run) => run.may_still_run) ? TWICE : ""}"
+    >Retry<//>
+    <${Action}
+      act=${each(open, cancel, "Cancelled")}
+      disabled=${!open.length}
+      confirm="Cancel ${count(open.length, "run")}"
+      warning="This ends each selected run that is still open, with its processes and its children."
+    >Cancel<//>
+  `;
+}
