@@ -16,7 +16,8 @@ async def sample(ledger: Ledger, heartbeat: Heartbeat) -> None:
     start = 0
     while True:
         async with heartbeat.guarding("Counting runs"):
-            start = start or await ledger.aread(monitoring.counted_until)
+            if not 0 < start <= ledger.now() + SAMPLE_EVERY:  # at first, and after the clock was set back
+                start = await ledger.aread(monitoring.counted_until)
             if start < (latest := monitoring.span_of(ledger.now() - SAMPLE_EVERY - SETTLE)):
                 start = await ledger.aread(monitoring.next_to_count, start, latest)
             await asyncio.sleep(min(SAMPLE_EVERY + SETTLE, max(0, start + SAMPLE_EVERY + SETTLE - ledger.now())))

@@ -29,7 +29,8 @@ import { Workflow, Workflows } from "./views/workflows.js";
 
 const either = (All, One) => (route) => html`<${route.id ? One : All} ...${route} />`;
 
-/** A page is listed for those with its `scope`, by default "read". One without a title is `under` another. */
+/** A page is listed for those with its `scope`, by default "read". One without a title is `under` another.
+ * A `minor` one is listed apart, since a phone has no room for more tabs. */
 const PAGES = [
   { key: "overview", title: "Overview", shortcut: "o", view: Overview },
   { key: "runs", title: "Runs", shortcut: "r", view: either(Runs, Run) },
@@ -38,8 +39,8 @@ const PAGES = [
   { key: "schedules", title: "Schedules", shortcut: "c", view: either(Schedules, Schedule) },
   { key: "workers", title: "Workers", shortcut: "w", view: Workers },
   { key: "approvals", title: "Approvals", shortcut: "a", view: Approvals, scope: null },
-  { key: "limits", title: "Limits", shortcut: "l", view: Limits },
-  { key: "tokens", title: "Tokens", shortcut: "t", view: Tokens, scope: "admin" },
+  { key: "limits", title: "Limits", shortcut: "l", view: Limits, minor: true },
+  { key: "tokens", title: "Tokens", shortcut: "t", view: Tokens, scope: "admin", minor: true },
   { key: "job-form", under: "runs", view: JobForm },
   { key: "schedule-form", under: "schedules", view: ScheduleForm },
   { key: "limit-form", under: "limits", view: LimitForm },
@@ -62,18 +63,14 @@ function Navigation({ page }) {
   const allowed = ({ scope = "read" }) => !scope || may(scope);
   const shown = [...titles].filter(([key]) => allowed(builtin(key)));
   const current = builtin(page).under ?? page;
-  return html`<nav aria-label="Pages">
-    ${shown.map(
-      ([key, title]) => html`<a href=${link(key)} aria-current=${key === current ? "page" : null}>
-        <${Icon} name=${key} /><span>${title}</span>
-        ${
-          key === "approvals" &&
-          pending?.items.length > 0 &&
-          html`<b>${pending.items.length}${pending.cursor && "+"}</b>`
-        }
-      </a>`,
-    )}
-  </nav>`;
+  const entry = ([key, title]) => html`<a href=${link(key)} aria-current=${key === current ? "page" : null}>
+    <${Icon} name=${key} /><span>${title}</span>
+    ${key === "approvals" && pending?.items.length > 0 && html`<b>${pending.items.length}${pending.cursor && "+"}</b>`}
+  </a>`;
+  return html`
+    <nav class="pages" aria-label="Pages">${shown.filter(([key]) => !builtin(key).minor).map(entry)}</nav>
+    <nav class="minor" aria-label="Settings">${shown.filter(([key]) => builtin(key).minor).map(entry)}</nav>
+  `;
 }
 
 export function Frame({ failures }) {

@@ -163,7 +163,7 @@ def test_a_run_shows_what_it_asked_for_and_used_and_its_download_resumes(console
         "Labels": "on=one",
         "Timeout": "1h 30m",
         "Variables": "KEY",
-        "Processors": re.compile(r"^\d+\.\d\ds used, 0.5 asked for$"),
+        "Processors": re.compile(r"^\d+\.\d\ds of time used, 0.5 asked for$"),
         "Memory": re.compile(r"iB used, 64.0 MiB asked for$"),
     }.items():
         expect(console.fact(name)).to_have_text(text)

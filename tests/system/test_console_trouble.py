@@ -51,7 +51,8 @@ def test_failures_before_a_stop_are_counted_once_and_the_tile_opens_just_those(c
 
     counted()
     fleet.scheduler()
-    until(lambda: desk.read(monitoring.counted_until) > desk.now - 1)
+    failed_at, desk.now = desk.now, time.time()
+    until(lambda: desk.read(monitoring.counted_until) > failed_at)
     console.page.reload()
     counted()
     console.page.locator(".tile", has_text="failed").click()

@@ -8,6 +8,7 @@
 //   when(typed)  whether it applies, given the texts of all fields by their names
 //   about        a pattern for those of the API's messages that concern it, but do not begin with its name
 //   local        it only steers the form, and is not sent
+//   view         a component to draw in place of an input. It is given the `values` and the `changes` so far.
 
 import { useAction } from "../hooks.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
@@ -35,7 +36,7 @@ function textOf(field, initial) {
 /** `values` of the fields that are filled in; `changes` from `initial`, as a JSON merge patch; and what is `wrong`. */
 function read(fields, typed, initial) {
   const [values, changes, wrong] = [{}, {}, {}];
-  for (const field of fields.filter((each) => !each.local)) {
+  for (const field of fields.filter((each) => !each.local && !each.view)) {
     const [text, before] = [typed[field.name], valueAt(initial, field.name)];
     try {
       if (field.required && !text.trim()) throw new Error("Fill this in.");
@@ -101,8 +102,8 @@ function Field({ field, text, wrong, change }) {
 }
 
 /** `id` names the draft, and `initial` is what the fields begin as. `submit(values, changes)` does the work, under a
- * button with `label`. `back` is where to go instead. The one child, a function of those two so far, is shown beside. */
-export function Form({ id, fields, initial = {}, submit, label, back, children }) {
+ * button with `label`. `back` is where to go instead. */
+export function Form({ id, fields, initial = {}, submit, label, back }) {
   const [edits, setEdits] = useState(drafts.get(id) ?? {});
   const [wrong, setWrong] = useState({});
   const [refusals, setRefusals] = useState(0);
@@ -139,6 +140,7 @@ export function Form({ id, fields, initial = {}, submit, label, back, children }
   }, [refusals]);
 
   function draw(field) {
+    if (field.view) return html`<${field.view} key=${field.name} ...${field} values=${now.values} changes=${now.changes} />`;
     function change(text) {
       keep({ ...edits, [field.name]: text });
       setWrong({ ...wrong, [field.name]: null });
@@ -147,7 +149,7 @@ export function Form({ id, fields, initial = {}, submit, label, back, children }
   }
   const [first, more] = [shown.filter((field) => !field.more), shown.filter((field) => field.more)];
   const [unfolded] = useState(more.some((field) => !field.options && typed[field.name]));
-  const form = html`<form ref=${element} class="card form" novalidate onSubmit=${sending.run}>
+  return html`<form ref=${element} class="card form" novalidate onSubmit=${sending.run}>
     ${first.length > 0 && html`<div class="fields">${first.map(draw)}</div>`}
     ${
       more.length > 0 &&
@@ -159,5 +161,4 @@ export function Form({ id, fields, initial = {}, submit, label, back, children }
       ${back && html`<a class="button" href=${back} onClick=${() => keep({})}>Discard</a>`}
     </div>
   </form>`;
-  return children ? html`<div class="form-beside">${form}${children(now.values, now.changes)}</div>` : form;
 }

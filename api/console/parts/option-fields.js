@@ -4,7 +4,7 @@ const SANDBOXES = [["", "The worker's own"], ...["read-only", "workspace-write",
 
 const COMMON = [
   { name: "name", label: "Name" },
-  { name: "timeout", label: "Timeout", type: "duration", placeholder: "1h30m" },
+  { name: "timeout", label: "Timeout", type: "duration", hint: "Like 90s or 1h30m." },
   { name: "tags", label: "Tags", type: "list", hint: "Separated by commas." },
   { name: "workspace", label: "Workspace", hint: "A folder that lasts between runs." },
   { name: "cwd", label: "Folder", hint: "Within the workspace, or absolute." },
@@ -33,7 +33,7 @@ export const JOB = [
   ...COMMON,
   { name: "retries", label: "Retries", type: "number", placeholder: "0" },
   { name: "cpus", label: "Processors", type: "number", more: true },
-  { name: "memory", label: "Memory", type: "memory", placeholder: "8G", more: true },
+  { name: "memory", label: "Memory", type: "memory", hint: "Like 512M or 8G.", more: true },
   { name: "gpus", label: "GPUs", type: "number", more: true },
   { name: "shell", label: "Shell", placeholder: "bash", more: true },
   { name: "after", label: "After the runs", type: "list", about: /^There is no run|^More than one run/, more: true },

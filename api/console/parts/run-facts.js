@@ -32,7 +32,7 @@ function askedOf(run, { options, variables }) {
 }
 
 const resourcesOf = (run, { cpus, memory, gpus }) => ({
-  Processors: usedAndAsked(run.cpu_time != null && `${run.cpu_time.toFixed(2)}s`, cpus),
+  Processors: usedAndAsked(run.cpu_time != null && `${run.cpu_time.toFixed(2)}s of time`, cpus),
   Memory: usedAndAsked(run.peak_memory && bytes(run.peak_memory), memory && bytes(memory)),
   GPUs: usedAndAsked(null, gpus),
 });

@@ -21,7 +21,7 @@ const COLUMNS = {
   Waiting: ["tight figure", (each) => number(each.waiting)],
   Rate: ["tight extra figure", (each) => each.rate ?? "–"],
   Tokens: ["tight extra figure", (each) => usedOf(each.tokens_used, each.tokens, compact)],
-  Spend: ["tight figure", (each) => usedOf(each.spent, each.spend, money)],
+  Spend: ["tight extra figure", (each) => usedOf(each.spent, each.spend, money)],
 };
 
 export function Limits() {
@@ -37,7 +37,7 @@ export function Limits() {
 const NAME = { name: "name", label: "Name", required: true, wide: true, about: /^A limit/ };
 const BOUNDS = [
   { name: "concurrency", label: "Concurrency", type: "number", hint: "How many run at once.", about: /^Give at least one/ },
-  { name: "rate", label: "Rate", placeholder: "10/m", hint: "How many start in a period." },
+  { name: "rate", label: "Rate", hint: "How many start, like 10/m." },
   { name: "tokens", label: "Tokens", type: "number", hint: "Of models, in all." },
   { name: "spend", label: "Spend", type: "number", hint: "In US dollars, in all." },
 ];

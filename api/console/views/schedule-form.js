@@ -1,9 +1,9 @@
-// Making or editing a schedule, with its next times beside the form.
+// Making or editing a schedule, with its next times shown as the timing is typed.
 
 import { api, ask, withQuery } from "../api.js";
 import { wallTime } from "../format.js";
 import { pause, useQuery, useTask } from "../hooks.js";
-import { Card, Empty, Heading, Loaded, Sentence } from "../parts/basics.js";
+import { Heading, Loaded, Sentence } from "../parts/basics.js";
 import { Coming } from "../parts/coming.js";
 import { Form } from "../parts/form.js";
 import { JOB, TURN, inputFields, withVariables } from "../parts/option-fields.js";
@@ -40,7 +40,7 @@ const repeats = (typed) => typed.timing !== "at";
 const RECURRENCE = [
   { name: "name", label: "Name", about: /^A schedule named/, wide: true },
   { name: "timing", label: "When", options: TIMINGS, local: true },
-  timed({ name: "cron", label: "Cron line", placeholder: "30 2 * * mon-fri", hint: "Minute, hour, day, month, weekday." }),
+  timed({ name: "cron", label: "Cron line", placeholder: "30 2 * * mon-fri", hint: "Minute hour day month weekday" }),
   timed({ name: "every", label: "Every", type: "duration", placeholder: "15m" }),
   timed({ name: "at", label: "At", type: "time", about: /is in the past/ }),
   { name: "tz", label: "Time zone", required: true },
@@ -88,14 +88,15 @@ function Preview({ values, changes, schedule }) {
   );
   const [coming, zone] = unchanged ? [schedule, schedule.tz] : [given && data, tz];
   const left = values.count ? Math.max(0, values.count - (schedule?.fired ?? 0)) : PREVIEWED;
-  return html`<${Card} title="Next times" aside=${coming && html`<span class="muted">${zone}</span>`}>
-    ${coming?.warnings?.map((each) => html`<p class="notice warn"><${Sentence} text=${each} /></p>`)}
+  return html`<section class="next-times" aria-label="Next times">
+    <div class="row"><strong class="grow">Next times</strong><span class="muted">${coming && zone}</span></div>
     ${
       coming
         ? html`<${Coming} times=${coming.next.slice(0, left)} tz=${zone} />`
-        : html`<${Empty} title="No times yet"><${Sentence} text=${given && error ? error.message : "Say when it runs."} /><//>`
+        : html`<p class="muted">No times yet. <${Sentence} text=${given && error ? error.message : "Say when it runs."} /></p>`
     }
-  <//>`;
+    ${coming?.warnings?.map((each) => html`<p class="notice warn"><${Sentence} text=${each} /></p>`)}
+  </section>`;
 }
 
 function initialOf(schedule) {
@@ -118,7 +119,7 @@ function Editor({ schedule, workflows }) {
   const saved = ({ id }) => go(link("schedules", id));
   const submit = (values, changes) => (schedule ? save(schedule, values, changes) : api("POST", "/schedules", values)).then(saved);
   // Steps that the schedule holds itself come from a file, which is where they are edited.
-  const fields = [...RECURRENCE, ...(schedule?.workflow?.steps ? [] : targetFields(workflows))];
+  const fields = [...RECURRENCE, { name: "preview", view: Preview, schedule }, ...(schedule?.workflow?.steps ? [] : targetFields(workflows))];
   return html`<${Form}
     id="schedule ${schedule?.id}"
     fields=${fields}
@@ -126,9 +127,7 @@ function Editor({ schedule, workflows }) {
     submit=${submit}
     label=${schedule ? "Save" : "Create"}
     back=${link("schedules", schedule?.id)}
-  >
-    ${(values, changes) => html`<${Preview} values=${values} changes=${changes} schedule=${schedule} />`}
-  <//>`;
+  />`;
 }
 
 export function ScheduleForm({ id }) {

@@ -34,7 +34,7 @@ export function Tokens({ query: { cursor = "" } }) {
 
 const FIELDS = [
   { name: "name", label: "Name", required: true, hint: "Recorded as who submitted or approved.", about: /token named/ },
-  { name: "expires_in", label: "Expires in", type: "duration", placeholder: "90d", hint: "If empty, it never does." },
+  { name: "expires_in", label: "Expires in", type: "duration", hint: "Like 90d. If empty, never." },
   {
     name: "scopes",
     label: "Scopes",

@@ -16,7 +16,7 @@ MAX_UNCOUNTED = 50_000
 
 def counted_until(tx: Tx) -> int:
     """Where the latest sample ends. Every run that ended before that has been counted."""
-    latest = tx(select(func.max(samples.c.time))).scalar()
+    latest = tx(select(func.max(samples.c.time)).where(samples.c.time <= tx.now)).scalar()
     return max(span_of(tx.now - KEPT), latest + SAMPLE_EVERY if latest else 0)
 
 
