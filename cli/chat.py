@@ -7,12 +7,15 @@ from threading import Condition, Thread
 from seams.client import Client
 from seams.errors import SeamsError, Unavailable
 from seams.records.events import Event
+from seams.records.sessions import Approval
 
 from . import terminal
-from .approvals import describe
+from .approvals import chosen, describe
 from .transcript import Transcript
 
-HELP = "Type a message, or /allow, /deny [REASON], /cancel, /quit. Ctrl-C leaves, and the session goes on."
+HELP = (
+    "Type a message, or /allow, /answer TEXT, /deny [REASON], /cancel, /quit. Ctrl-C leaves, and the session goes on."
+)
 RECENT_EVENTS = 200
 
 
@@ -22,7 +25,7 @@ class Chat:
         self._session = client.session(session_id)
         self._mode = mode
         self._transcript = Transcript(sys.stdout)
-        self._offered: str | None = None
+        self._offered: Approval | None = None
         """The approval that was last shown. No other can be decided from here."""
         self._last_turn: str | None = None
         self._seq = max(0, self._session.seq - RECENT_EVENTS)
@@ -58,12 +61,14 @@ class Chat:
 
     def _obey(self, line: str) -> None:
         word, _, rest = line.partition(" ")
-        if word in ("/allow", "/deny"):
-            if self._offered:
-                (self._client.approve if word == "/allow" else self._client.deny)(self._offered, rest or None)
-                self._offer_approvals()
-            else:
+        if word in ("/allow", "/answer", "/deny"):
+            if not (offered := self._offered):
                 terminal.note("Nothing waits for approval.")
+            elif word == "/answer":
+                self._client.answer(offered.id, chosen(offered, rest.strip()))
+            else:
+                (self._client.approve if word == "/allow" else self._client.deny)(offered.id, rest or None)
+            self._offer_approvals()
         elif word == "/cancel":
             if turn_id := self._client.session(self._session.id).turn_id:
                 self._client.cancel(turn_id)
@@ -114,6 +119,7 @@ class Chat:
         with self._transcript.lock:
             if not pending:
                 self._offered = None
-            elif all(approval.id != self._offered for approval in pending):
-                self._transcript.line(f"{describe(pending[0])}\nType /allow, or /deny [REASON].", "yellow")
-                self._offered = pending[0].id
+            elif not self._offered or all(approval.id != self._offered.id for approval in pending):
+                word = "/answer TEXT" if pending[0].question else "/allow"
+                self._transcript.line(f"{describe(pending[0])}\nType {word}, or /deny [REASON].", "yellow")
+                self._offered = pending[0]

@@ -16,7 +16,7 @@ COMMANDS = {
     "jobs": "run logs wait",
     "turns": "ask",
     "runs": "ls show why cancel retry spill download diff",
-    "approvals": "approvals approve deny",
+    "approvals": "approvals approve deny answer",
     "schedules": "schedule",
     "workflows": "workflow signal",
     "sets": "apply",

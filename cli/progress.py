@@ -11,7 +11,7 @@ from seams.records.runs import State, Stream
 from seams.records.workflows import StepProgress
 
 from . import foreground, terminal
-from .approvals import describe
+from .approvals import command_for, describe
 
 HEADINGS = "STEP KIND STATE RUNS"
 
@@ -78,7 +78,7 @@ def follow(client: Client, run_id: str) -> Fields:
             for approval in client.approvals(run_id=run_id).items:
                 if approval.id not in told:
                     told.add(approval.id)
-                    board.note(f"{describe(approval)}\n  Answer with `seams approve {approval.id}`, or `seams deny`.")
+                    board.note(f"{describe(approval)}\n  Answer with `{command_for(approval)}`, or `seams deny`.")
             for step in steps:
                 if step.state is State.WAITING and step.reason in ("no-worker", "budget") and step.name not in told:
                     told.add(step.name)

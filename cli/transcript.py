@@ -81,6 +81,8 @@ class Transcript:
                 self.line(f"  {terminal.one_line(fact.text, 110)}", "red" if fact.is_error else "bright_black")
             case facts.ApprovalRequested() if not self._progress:
                 self.line(f"? {fact.approval_id}: {fact.prompt}\n  {_call(fact)}", "yellow")
+            case facts.ApprovalDecided() if fact.answer:
+                self.line(f"  answered by {fact.by}: {fact.answer}")
             case facts.ApprovalDecided():
                 verdict = f"  {'allowed' if fact.allowed else 'denied'} by {fact.by}"
                 self.line(f"{verdict}: {fact.reason}" if fact.reason else verdict)

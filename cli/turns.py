@@ -13,7 +13,7 @@ from seams.errors import Conflict, InvalidInput
 from seams.records.sessions import DEFAULT_AGENT, Approval
 
 from . import clients, flags, foreground, stdin, terminal
-from .approvals import describe
+from .approvals import chosen, command_for, describe
 from .terminal import examples
 from .transcript import Transcript
 
@@ -35,7 +35,7 @@ from .transcript import Transcript
 def ask(prompt: tuple[str, ...], detach: bool, **options: Any) -> None:
     """Send a message to an agent.
 
-    The answer goes to stdout and progress to stderr. At a terminal, approvals are asked for in place. A PROMPT of -
+    The answer goes to stdout and progress to stderr. At a terminal, you approve and answer in place. A PROMPT of -
     is read from stdin. Ctrl-C detaches.
     """
     text = flags.read_text(sys.stdin, "The prompt") if prompt == ("-",) else " ".join(prompt)
@@ -106,17 +106,21 @@ def _check_agent(client: Client, name: str, *, elsewhere: bool) -> None:
 def _offer(client: Client, approval: Approval, transcript: Transcript) -> None:
     transcript.line(describe(approval), "yellow")
     if not flags.interactive():
-        terminal.note(f"Waiting for `seams approve {approval.id}` or `seams deny {approval.id}`.")
+        terminal.note(f"Waiting for `{command_for(approval)}` or `seams deny {approval.id}`.")
         return
     import termios
 
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the question is no answer to it
-    sys.stderr.write("Allow it? [y/N, or a reason to deny] ")
+    sys.stderr.write(
+        "Your answer? [Enter alone declines] " if approval.question else "Allow it? [y/N, or a reason to deny] "
+    )
     sys.stderr.flush()
     # Not sys.stdin: Python aborts if it exits, after Ctrl-C, while a thread holds that buffer's lock.
     reply = os.read(sys.stdin.fileno(), 4096).decode(errors="replace").strip()
     try:
-        if reply.lower() in ("y", "yes"):
+        if approval.question and reply:
+            client.answer(approval.id, chosen(approval, reply))
+        elif reply.lower() in ("y", "yes"):
             client.approve(approval.id)
         else:
             client.deny(approval.id, None if reply.lower() in ("", "n", "no") else reply)

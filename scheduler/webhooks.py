@@ -39,7 +39,10 @@ def _body(tx: Tx, letter: OutboxRow) -> bytes:
         time = datetime.fromtimestamp(letter.created_at, UTC).isoformat()
         return json.dumps({"type": letter.type, "timestamp": time, "data": data}).encode()
     lines = [headline(run), run.error or run.answer or ""]
-    if approval:
+    if approval and approval.question:
+        asked = [approval.question, *(f"- {choice}" for choice in approval.choices)]
+        lines = [f"{run.name or run.id} waits for `seams answer {approval.id} TEXT`, or `seams deny`:", *asked]
+    elif approval:
         asked = [approval.prompt, *([json.dumps(approval.arguments, ensure_ascii=False)] if approval.arguments else [])]
         lines = [f"{run.name or run.id} waits for `seams approve {approval.id}`, or `seams deny`:", *asked]
     # Slack reads <!channel> and <url|words> as markup, and these three escapes are all that it knows.

@@ -10,9 +10,11 @@ from seams.records.events import ApprovalDecided, ApprovalRequested, Fact
 from seams.records.ids import ApprovalId, new_id
 from seams.records.parking import Parking
 from seams.records.runs import Reason
-from seams.records.sessions import Approval
+from seams.records.sessions import Approval, is_question
 from seams.records.waits import Wait, WaitKind
 from seams.tools.definition import Ask, Park, ToolError
+
+_EXPIRY = "expiry"
 
 
 @dataclass
@@ -59,18 +61,24 @@ async def read_decision(turn: AgentTurn, asked: ApprovalRequested) -> ApprovalDe
     if approval.state == "pending":
         raise _waiting_for(approval)
     reason = "nobody answered in time" if approval.state == "expired" else approval.reason
-    by, allowed = approval.decided_by or "expiry", approval.state == "allowed"
-    return ApprovalDecided(approval_id=approval.id, call_id=asked.call_id, allowed=allowed, by=by, reason=reason)
+    by, allowed = approval.decided_by or _EXPIRY, approval.state == "allowed"
+    return ApprovalDecided(
+        approval_id=approval.id, call_id=asked.call_id, allowed=allowed, by=by, reason=reason, answer=approval.answer
+    )
 
 
 async def require_allowed(
     turn: AgentTurn, asked: ApprovalRequested, decided: ApprovalDecided | None, facts: list[Fact]
-) -> None:
+) -> ApprovalDecided:
     """Raises `Park` while nobody has decided, and `ToolError` for a denial. A new decision is added to `facts`."""
     if not decided:
         facts.append(decided := await read_decision(turn, asked))
-    if not decided.allowed:
-        raise ToolError(denial(decided))
+    if decided.allowed:
+        return decided
+    if is_question(asked.tool, asked.arguments, asked.prompt):
+        why = decided.reason if decided.by == _EXPIRY else f"the person declined. {decided.reason or ''}".strip()
+        raise ToolError(f"No answer: {why}\nGo on without one, or say what you need.")
+    raise ToolError(denial(decided))
 
 
 def denial(decided: ApprovalDecided) -> str:

@@ -115,15 +115,15 @@ class Calls:
         block = open.block
         call = ToolCall(block.id, block.name, {}, self._turn, open.started_at, open.step)
         if open.started:
-            call = replace(call, arguments=open.started.arguments)
+            call = replace(call, arguments=open.started.arguments, answer=open.decided.answer if open.decided else None)
             if not (tool.repeatable or open.parked or (tool.keyed and tool.keyed(call))):
                 raise ToolError(UNKNOWN)
             if not open.asked and tool.asks and tool.asks(call):
                 raise ToolError(UNKNOWN)  # it began in a sandbox, and this worker has none to repeat it in
             return call
         if open.asked:
-            await require_allowed(self._turn, open.asked, open.decided, facts)
-            return replace(call, arguments=open.asked.arguments)
+            decided = await require_allowed(self._turn, open.asked, open.decided, facts)
+            return replace(call, arguments=open.asked.arguments, answer=decided.answer)
         failed, times = self._journal.history.failures
         if failed == (block.name, block.arguments) and times >= REFUSE_AFTER:
             raise ToolError(

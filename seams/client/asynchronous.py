@@ -258,14 +258,18 @@ class AsyncClient(Administration, Workflows):
 
     async def approve(self, approval_id: str, reason: str | None = None) -> Approval:
         """The id may also be that of a run which waits for exactly one approval; the same for `deny`."""
-        return await self._decide(approval_id, "allow", reason)
+        return await self._decide(approval_id, "allow", reason=reason)
 
     async def deny(self, approval_id: str, reason: str | None = None) -> Approval:
-        return await self._decide(approval_id, "deny", reason)
+        return await self._decide(approval_id, "deny", reason=reason)
 
-    async def _decide(self, approval_id: str, decision: str, reason: str | None) -> Approval:
+    async def answer(self, approval_id: str, text: str) -> Approval:
+        """Answer an agent's question. `deny` declines one."""
+        return await self._decide(approval_id, "allow", answer=text)
+
+    async def _decide(self, approval_id: str, decision: str, **said: str | None) -> Approval:
         # Sent again without a key, an answer under a run's id would decide that run's next approval, unseen.
-        body = requests.body(Decision, {"decision": decision, "reason": reason})
+        body = requests.body(Decision, {"decision": decision, **said})
         return Approval.model_validate(await self.connection.post_once(f"/approvals/{segment(approval_id)}", body))
 
     # Schedules. Each is named by its id or its name.

@@ -107,6 +107,7 @@ class Client:
     approval = _blocking(AsyncClient.approval)
     approve = _blocking(AsyncClient.approve)
     deny = _blocking(AsyncClient.deny)
+    answer = _blocking(AsyncClient.answer)
     schedule = _blocking(AsyncClient.schedule)
     schedules = _blocking(AsyncClient.schedules)
     get_schedule = _blocking(AsyncClient.get_schedule)

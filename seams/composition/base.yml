@@ -24,6 +24,7 @@
 - {id: storage, plugin: storage}
 - {id: tools, plugin: tools}
 - {id: shell-tools, plugin: shell-tools}
+- {id: network-tools, plugin: network-tools}
 - {id: spill-tools, plugin: spill-tools}
 - {id: job-tools, plugin: job-tools}
 - {id: schedule-tools, plugin: schedule-tools}

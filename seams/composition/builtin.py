@@ -30,6 +30,8 @@ BUILTIN = {
     "storage": "seams.storage.providers.ledger",
     "tools": "seams.tools.registry",
     "shell-tools": "seams.shell_tools.tool",
+    "network-tools": "seams.network.tool",
+    "ask-user": "seams.questions.tool",
     "spill-tools": "seams.spill.tool",
     "job-tools": "seams.jobs.tool",
     "schedule-tools": "seams.schedules.tool",

@@ -103,6 +103,8 @@ class ApprovalDecided(Fact):
     allowed: bool
     by: str
     reason: str | None = None
+    answer: str | None = Field(default=None, exclude_if=lambda answer: answer is None)
+    """If it was a question."""
 
 
 class ToolStarted(Fact):

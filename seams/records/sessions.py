@@ -1,14 +1,22 @@
 """Sessions and approvals, as the API shows them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints, model_validator
 
 from seams.records.base import Record, Request, without_nul
 from seams.records.ids import ApprovalId, RunId, SessionId
 from seams.records.runs import Usage
 
 DEFAULT_AGENT = "default"
+ASK_USER = "ask_user"
+
+Reply = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(without_nul)]
+
+
+def is_question(tool: str | None, arguments: dict[str, Any] | None, prompt: str) -> bool:
+    """Whether an approval wants an answer. One for a plugin's own tool of that name has another prompt."""
+    return tool == ASK_USER and (arguments or {}).get("question") == prompt
 
 
 class Session(Record):
@@ -76,8 +84,21 @@ class Approval(Record):
     decided_at: AwareDatetime | None = None
     show: list[ShownRun] = []
     """The steps that an `approve` step names in `show`. Only a GET fills it in."""
+    question: str | None = None
+    """Set if an agent asks this with `ask_user`. It is then allowed with an `answer`."""
+    choices: list[str] = []
+    """The answers that the agent offers. Any other will do too."""
+    answer: str | None = None
 
 
 class Decision(Request):
     decision: Literal["allow", "deny"]
-    reason: Annotated[str, StringConstraints(max_length=10_000), AfterValidator(without_nul)] | None = None
+    reason: Reply | None = None
+    answer: Reply | None = None
+    """To a question, with `allow`."""
+
+    @model_validator(mode="after")
+    def _answers_alone(self) -> Self:
+        if self.answer is not None and (self.decision == "deny" or self.reason):
+            raise ValueError("answer: it goes with `allow`, and without a reason.")
+        return self

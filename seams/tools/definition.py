@@ -130,6 +130,8 @@ class ToolCall:
     """When it first started, if it runs again after parking or a crash."""
     step: int = 0
     """The number of the event that holds the call."""
+    answer: str | None = None
+    """What a person answered, if the call was a question."""
 
     @property
     def key(self) -> str:

@@ -13,6 +13,7 @@ from seams.errors import SeamsError, explain
 from seams.records.base import storable
 from seams.records.messages import ToolSchema
 from seams.records.schemas import mismatch, parse_json
+from seams.records.sessions import is_question
 from seams.tools.definition import (
     AFTER,
     AROUND,
@@ -83,7 +84,9 @@ async def rule(tool: Tool, call: ToolCall, must_ask: str | None) -> Ruling:
         return ruling
     call = replace(call, arguments=ruling.call.arguments)
     validated(tool, call.arguments)
-    prompts = [ruling.prompt if isinstance(ruling, Ask) else None, tool.asks(call) if tool.asks else None, must_ask]
+    if (own := tool.asks(call) if tool.asks else None) and is_question(call.name, call.arguments, own):
+        return Ask(call, own)  # to be asked is all that it does, so there is nothing more to approve
+    prompts = [ruling.prompt if isinstance(ruling, Ask) else None, own, must_ask]
     return Ask(call, " ".join(filter(None, prompts))) if any(prompts) else Allow(call)
 
 

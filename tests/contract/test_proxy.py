@@ -15,14 +15,20 @@ from support.repositories import GitServer, repository
 from support.servers import program
 from support.site import Site
 
+from seams.agent import rights
+from seams.agent.definition import Agent, AgentConfig
 from seams.kernel import Plugin, Row
 from seams.records.options import SandboxMode
+from seams.records.routes import Requirements
 from seams.sandbox.providers import bash_sandbox
 from seams.shell.conformance import shell_tree
 from seams.shell.definition import NoShell, Outcome, Shell, ShellError, ShellFacts, ShellNeeds, Shells, ShellSpec
 from seams.shell.providers import bash_local
 from seams.terminal.definition import Terminals
 from seams.terminal.providers import pty
+from seams.terminal.tool import terminal_send
+from seams.tools.conformance import PlainTurn
+from seams.tools.definition import ToolCall, ToolError
 
 pytestmark = pytest.mark.anyio
 
@@ -178,6 +184,9 @@ async def test_a_terminal_has_the_same_hosts_also_after_an_interrupt(root, site,
     await terminal.read(patience, "$ ")
     await terminal.send(f"curl -s {site.url} {other.url}; echo $((7*7))done\n")
     said = (await terminal.read(patience, "49done")).text
+    narrower = PlainTurn(ctx=root, session_id="ses_a", needs=ShellNeeds(sandbox=spec.sandbox, hosts=("docs.test",)))
+    with pytest.raises(ToolError, match="less confinement"):
+        await terminal_send(ToolCall("call", "terminal_send", {}, narrower), terminal.id, "true")
     await terminal.close()
     assert ("hello" in said, "is refused" in said, other.asked) == (True, True, [])
 
@@ -196,3 +205,21 @@ async def test_a_shell_that_cannot_enforce_hosts_declines_even_if_it_would_take_
     await remove()
     with pytest.raises(ShellError, match="`hosts`"):
         await root[Shells].route(root, ShellNeeds()).start(ShellSpec("true", tmp_path, hosts=("docs.test",)))
+
+
+async def test_approval_stands_in_for_an_agents_hosts_only_where_no_sandbox_works(tmp_path):
+    class Confining(Shell):
+        facts = ShellFacts("confining", sandbox_mode=SandboxMode.WORKSPACE_WRITE)
+        start = attach = None
+
+        def declines(self, needs):
+            return None
+
+    async with shell_tree(tmp_path, ROWS[:1]) as root:
+        agent = Agent("a", root, AgentConfig(hosts=["docs.test"]))
+        assert rights.confinement(agent, Requirements(), {}).unconfined
+        with pytest.raises(NoShell, match="`hosts`"):
+            rights.confinement(agent, Requirements(options=["hosts"]), {})
+        root[Shells].add(root, Confining())
+        with pytest.raises(NoShell, match="`hosts`"):
+            rights.confinement(agent, Requirements(), {})

@@ -4,6 +4,7 @@ import pytest
 from support.fleet import TOKEN, Fleet
 from support.scenarios import BRIEF, LEAN, command_line, left_by, running, scenario
 from support.servers import Redis
+from support.site import Site
 from support.waiting import until
 
 from seams import Client
@@ -48,6 +49,21 @@ def test_a_restarted_worker_adopts_jobs_that_go_on_ended_or_timed_out_meanwhile(
         assert (ending(fleet.finish(job)), fleet.show(job)["exit_code"]) == (("failed", "exit", 1), 3)
         assert (fleet.output(job), fleet.output(job, stream="stderr")) == (lines(1, 100000), b"a\377")
     assert case.marks == pids
+    until(lambda: not left_by(worker))
+
+
+@scenario
+def test_a_job_keeps_its_hosts_while_it_has_no_worker(fleet, case):
+    (patch := case.folder / "sandbox.yml").write_text(LEAN.replace("true", "false"))
+    worker = case.worker("one", "--patch", patch, SEAMS_LEASE="60s")
+    with Site() as listed, Site() as other:
+        job = case.job(f"{case.mark('$$')}; {case.gate()}; curl -fs {other.url} {listed.url}", hosts=[listed.host])
+        case.await_marks()
+        worker.kill()
+        case.open()
+        until(lambda: listed.asked)
+        fleet.await_worker(worker.start())
+        assert (fleet.finish(job)["attempt"], fleet.output(job), other.asked) == (1, b"hello\n", [])
     until(lambda: not left_by(worker))
 
 

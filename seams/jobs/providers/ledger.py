@@ -24,6 +24,8 @@ class LedgerJobs(Jobs):
 
     async def start(self, call: ToolCall, options: dict[str, Any]) -> RunId:
         turn = call.turn
+        # The job would otherwise inherit the run's list, which its agent's may have narrowed.
+        options = {"hosts": None if options.get("network") is False else turn.needs.hosts} | options
         # What a person allowed one command is not lent to the folder's `setup`, which may run what the agent wrote.
         sets_up = not turn.unconfined and all(options.get(name) == need for name, need in vars(turn.needs).items())
         claim = Claim(turn.run_id, turn.epoch)

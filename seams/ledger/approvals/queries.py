@@ -1,6 +1,7 @@
 """Questions put to a person."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import ColumnElement, insert, select, update
 
@@ -9,14 +10,24 @@ from seams.ledger.db import paging
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs.tables import runs
 from seams.records.base import Page
-from seams.records.sessions import Approval
+from seams.records.sessions import Approval, is_question
 
 _PENDING = approvals.c.state == "pending"
 
 
 def add(tx: Tx, approval: Approval) -> None:
     times = {"created_at": tx.now, "expires_at": approval.expires_at and approval.expires_at.timestamp()}
-    tx(insert(approvals).values({name: value for name, value in approval if name != "show"} | times))
+    tx(insert(approvals).values({name: value for name, value in approval if name in approvals.c} | times))
+
+
+def _present(row: Mapping[Any, Any]) -> Approval:
+    """An answer is stored as the reason for allowing its question, so the first release can give one too."""
+    approval = Approval(**row)
+    if is_question(approval.tool, approval.arguments, approval.prompt):
+        approval.question, approval.choices = approval.prompt, row["arguments"].get("choices") or []
+        if approval.state == "allowed":
+            approval.answer, approval.reason = approval.reason, None
+    return approval
 
 
 def resolve(tx: Tx, given: str) -> str:
@@ -24,12 +35,12 @@ def resolve(tx: Tx, given: str) -> str:
 
 
 def get(tx: Tx, id: str) -> Approval:
-    return Approval(**tx(select(approvals).where(approvals.c.id == id)).one()._mapping)
+    return _present(tx(select(approvals).where(approvals.c.id == id)).one()._mapping)
 
 
 def of_run(tx: Tx, run_id: str, ids: Sequence[str]) -> list[Approval]:
     query = select(approvals).where(approvals.c.run_id == run_id, approvals.c.id.in_(ids))
-    return [Approval(**row._mapping) for row in tx(query)]
+    return [_present(row._mapping) for row in tx(query)]
 
 
 def _close(tx: Tx, where: ColumnElement[bool], state: str, by: str | None, reason: str | None) -> None:
@@ -54,4 +65,4 @@ def pending(tx: Tx, run_id: str | None, session_id: str | None, limit: int, curs
         tree = tree.union_all(select(runs.c.id).where(runs.c.parent_id == tree.c.id, runs.c.finished_at.is_(None)))
         query = query.where(approvals.c.run_id.in_(select(tree.c.id)))
     rows, cursor = paging.newest_first(tx, query, approvals.c.created_at, approvals.c.id, limit, cursor)
-    return Page[Approval](items=[Approval(**row) for row in rows], cursor=cursor)
+    return Page[Approval](items=[_present(row) for row in rows], cursor=cursor)

@@ -40,17 +40,29 @@ def find(tx: Tx, given: str) -> Approval:
     return pending[0]
 
 
+def _said(approval: Approval, decision: Decision) -> str | None:
+    """The reason, or the answer. A client that knows no `answer` gives that as its reason."""
+    if decision.answer is not None and not approval.question:  # or the answer "no" would allow a command
+        raise InvalidInput(f"{approval.id} is not a question. Decide it with `seams approve` or `seams deny`.")
+    said = decision.answer or decision.reason
+    if approval.question and decision.decision == "allow" and not (said or "").strip():
+        raise InvalidInput(f"{approval.id} is a question, and needs an answer: `seams answer {approval.id} TEXT`.")
+    return said
+
+
 def decide(tx: Tx, given: str, decision: Decision, origin: Origin) -> Approval:
     """Giving the same answer again changes nothing. Under one key it cannot reach the run's next approval either."""
     found = queries.get(tx, once(tx, origin, "apr", lambda _: find(tx, given).id))
     runs.lock(tx, found.run_id)
     state = "allowed" if decision.decision == "allow" else "denied"
+    said = _said(found, decision)
     if not found.expires_at or found.expires_at.timestamp() > tx.now:
-        queries.close(tx, found.id, state, origin.by, decision.reason)
+        queries.close(tx, found.id, state, origin.by, said)
     approval = queries.get(tx, found.id)
-    if approval.state != state:
-        how = f"was {approval.state} by {approval.decided_by}" if approval.decided_by else "has lapsed"
-        raise Conflict(f"The approval {approval.id} {how}.")
+    if approval.state != state or approval.answer not in (None, said):
+        how = f"was {'answered' if approval.answer else approval.state} by {approval.decided_by}"
+        noun = "question" if approval.question else "approval"
+        raise Conflict(f"The {noun} {approval.id} {how if approval.decided_by else 'has lapsed'}.")
     waits.wake(tx, approval.id, WaitKind.APPROVAL)
     tx.tell(Channel.RUN, approval.run_id)
     return approval

@@ -126,6 +126,10 @@ class TurnHandler(Handler[TurnSpec]):
         return super().shown(run) | {"usage": Usage(**run.usage or {})}
 
     def why(self, tx: Tx, row: RunRow, run: Run) -> str | None:
+        if run.reason == Reason.APPROVAL:
+            for asked in approvals.pending(tx, row.id, None, 10, None).items:
+                if asked.question and asked.run_id == row.id:
+                    return f"It waits for `seams answer {asked.id} TEXT`. It asks: {asked.question:.500}"
         if run.reason != Reason.SESSION_BUSY:
             return None
         return f"It waits for its turn in the session, which is busy with {queries.get(tx, row.session_id).turn_id}."
