@@ -27,12 +27,11 @@ def chromium():
 class Console:
     """One person's browser. It fails the test on an error in the page, a breach of its policy, or a call elsewhere."""
 
-    def __init__(self, browser, fleet, hurried=True):
+    def __init__(self, browser, fleet):
         self.fleet, self.complaints, self.refusals = fleet, [], set()
         # Animations would be drawn in software, at the cost of a core.
         self.context = browser.new_context(reduced_motion="reduce", timezone_id="Europe/Berlin", locale="en-US")
-        if hurried:
-            self.context.add_init_script(_HURRY)
+        self.context.add_init_script(_HURRY)
         self.page = self.context.new_page()
         self.page.on("console", lambda said: said.type == "error" and self.complaints.append(said.text))
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))

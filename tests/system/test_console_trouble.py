@@ -13,7 +13,7 @@ from support.servers import EmbeddedBroker
 from support.waiting import until
 
 from seams.ledger import fleet as workers
-from seams.ledger import monitoring
+from seams.ledger import monitoring, runs
 from seams.records.fleet import WorkerFacts
 from seams.records.runs import Reason
 
@@ -61,9 +61,9 @@ def test_failures_before_a_stop_are_counted_once_and_the_tile_opens_just_those(c
 
 
 def test_the_overview_says_when_slots_are_full_or_workers_drain_and_a_lost_workers_job_may_still_run(
-    console, fleet, tmp_path
+    console, fleet, desk, tmp_path
 ):
-    worker = fleet.worker("only", "--job-slots", "2", SEAMS_LEASE="2s")
+    worker = fleet.worker("only", "--job-slots", "2")
     console.visit("overview")
     console.shows("2 of 2 job slots free", ".tile")
     before, after = (fleet.reach(fleet.job("sleep 99"), "running") for _ in range(2))
@@ -75,6 +75,9 @@ def test_the_overview_says_when_slots_are_full_or_workers_drain_and_a_lost_worke
 
     worker.kill()
     fleet.post(f"/runs/{before['id']}/cancel")
+    desk.now = time.time()  # what a scheduler does once the lease has run out
+    desk.write(workers.remove_holder, desk.read(runs.get, after["id"]).holder)
+    desk.write(runs.take_over)
     fleet.reach(after, "waiting", "worker-lost")
     console.visit(f"runs/{after['id']}")
     console.press("Cancel")
