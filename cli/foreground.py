@@ -58,7 +58,7 @@ def await_end(api: Connection, run_id: str, on_waiting: Callable[[Fields], None]
             if why["run"]["state"] == run["state"]:
                 told = state
                 terminal.note("\n".join([f"{run['id']}: {why['summary']}", *refusals(why)]))
-        if run["state"] == "waiting":
+        if run["state"] in ("waiting", "running"):  # an outside agent keeps running while its approval is fresh
             on_waiting(run)
     return run
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from seams.agent import rights
-from seams.agent.definition import Agents
+from seams.agent.definition import Agent, Agents, Program
 from seams.broker import connection
 from seams.composition import boot, load
 from seams.errors import SeamsError
@@ -106,14 +106,23 @@ def _shells(facts: WorkerFacts) -> Iterator[Finding]:
         yield f"shell {shell.name}", not shell.unavailable or shell.shell != "bash", detail
 
 
+async def _program(agent: Agent, program: Program) -> Finding:
+    try:
+        return f"agent {agent.name}", True, await program.probe(agent)
+    except SeamsError as error:
+        return f"agent {agent.name}", False, str(error)
+
+
 async def _models(root: Context, settings: Settings) -> list[Finding]:
     agents, findings, tried = root.get(Agents) or Agents(), [], set()
     for agent in filter(None, map(agents.get, agents.names())):
         provider, model = agent.config.provider, rights.model_of(agent)
         findings += [(f"agent {agent.name}", False, each) for each in rights.broken_plugins(agent)]
-        if not model:
+        if agent.program:
+            findings.append(await _program(agent, agent.program))
+        elif not model:
             unset = provider == "model" and not (settings.model or settings.model_url)
-            findings.append((f"agent {agent.name}", unset, f"{'not in use: ' * unset}{rights.lacks_model(agent)}"))
+            findings.append((f"agent {agent.name}", unset, f"{'not in use: ' * unset}{rights.lacks(agent)}"))
         elif (provider, model) not in tried:
             tried.add((provider, model))
             found = await probe(agent.ctx, provider, model)

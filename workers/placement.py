@@ -55,7 +55,7 @@ def objections(root: Context, route: Route) -> list[str]:
                 found.append("its sandbox hides all GPUs")
         elif required.agent and agent:
             _ = agent.ctx[Tools]
-            found += filter(None, [rights.lacks_model(agent), *rights.broken_plugins(agent)])
+            found += filter(None, [rights.lacks(agent), *rights.broken_plugins(agent)])
             rights.confinement(agent, required, {})
     except NoShell as error:
         found += error.reasons
@@ -93,7 +93,7 @@ def facts(
                 model=rights.model_of(agent),
                 sandbox=agent.config.sandbox or root[Host].settings.sandbox,
                 tools=tool_names(agent),
-                unavailable=rights.lacks_model(agent) or " ".join(rights.broken_plugins(agent)) or None,
+                unavailable=rights.lacks(agent) or " ".join(rights.broken_plugins(agent)) or None,
             )
             for agent in filter(None, map(agents.get, agents.names()))
         ],

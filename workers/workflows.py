@@ -15,11 +15,13 @@ from seams.functions import exchange
 from seams.ledger import Fenced, artifacts, functions
 from seams.ledger.artifacts import Growth, SpillRow
 from seams.ledger.runs import RunRow
+from seams.records.functions import MAX_VALUE_BYTES
 from seams.records.options import SandboxMode
 from seams.records.python_workflows import PythonWorkflow
 from seams.records.routes import Route
 from seams.records.runs import Reason, Result, Stream
 from seams.runtime.fault_points import fault_point
+from seams.runtime.pipes import Pipes
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Outcome, Process, ShellSpec
 from seams.spill.capture import Capture
@@ -32,12 +34,12 @@ from seams.workspace.volume import Volume
 from .activity import Activity, Interrupt, Workplace
 from .function_host import FunctionHost
 from .output import FLUSH_EVERY
-from .pipes import Pipes
 from .placement import shell_for
 from .workflow_calls import WorkflowCalls
 
 log = logging.getLogger(__name__)
 
+MAX_CALL_BYTES = 2 * MAX_VALUE_BYTES
 HISTORY_AT_ONCE = 500
 
 
@@ -92,7 +94,7 @@ class WorkflowActivity(Activity):
             self._host.share(self._scratch)
         await self._write_history()
         calls = WorkflowCalls(self.place, run, spec, self._host, self.bell)
-        with closing(Pipes(self._folder)) as pipes:
+        with closing(Pipes(self._folder / exchange.REQUESTS, self._folder / exchange.REPLIES, MAX_CALL_BYTES)) as pipes:
             for name in (exchange.REQUESTS, exchange.REPLIES):
                 self._host.share(self._folder / name)
             process = await shell.start(replace(start, masked=True))

@@ -104,9 +104,30 @@ class TurnDriver(ABC):
         """The answer that is under way, which is logged as interrupted if the turn stops."""
         return ""
 
+    async def suspend(self) -> None:
+        """The turn is about to end or to leave this worker: stop what writes to its folder, and keep what should last.
+
+        It may commit, and may be called twice. If a message has come meanwhile, another step follows.
+        """
+        return
+
+    def diagnosis(self) -> str:
+        """What is added to the error of a turn that ran out of time."""
+        return ""
+
     async def aclose(self) -> None:
         """End all that it has started. It is called however the turn leaves this worker, and must not commit."""
         return
+
+
+@dataclass(frozen=True)
+class Program:
+    """What stands behind an outside agent. It brings its own model and tools."""
+
+    secrets: tuple[str, ...]
+    """A worker that lacks one takes none of the agent's turns."""
+    probe: Callable[["Agent"], Awaitable[str]]
+    """For `seams doctor`: says what it found, or raises a `SeamsError`."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +137,7 @@ class Agent:
     config: AgentConfig
     driver: Callable[[Turn, TurnLog], TurnDriver] | None = None
     """By default, the built-in loop of model requests and tool calls."""
+    program: Program | None = None
 
 
 class Agents(Service, name="agents"):

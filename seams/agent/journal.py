@@ -14,6 +14,7 @@ from seams.records.budgets import Budget
 from seams.records.events import Event, Fact, ModelAnswered, ToolFinished, TurnHalted, UserSaid
 from seams.records.parking import Parking
 from seams.records.runs import Reason, Result, State
+from seams.records.sessions import Approval
 from seams.runtime.supervision import shielded
 
 T = TypeVar("T")
@@ -71,6 +72,20 @@ class Journal(TurnLog):
             self.clearance = progress if last else None
 
         await self._whole(write)
+
+    async def report(self, facts: Sequence[Fact], approvals: Sequence[Approval] = ()) -> str | None:
+        """For a driver whose agent goes on working, and so can read no message. Returns the budget that is spent."""
+        seen = await self._look(facts)
+
+        async def write() -> str | None:
+            progress = await self._ledger.insist(
+                sessions.report_progress, self._claim, self.history.seq, facts, approvals, seen
+            )
+            self._take(progress, self.history.seq)
+            self.clearance = None
+            return progress.exhausted
+
+        return await self._whole(write)
 
     def obstacle(self) -> Failure | Parking | None:
         if self.clearance and self.clearance.exhausted:

@@ -52,13 +52,13 @@ class LiveText:
         if isinstance(chunk, BlockStart):
             if chunk.index == 0 and self._kinds:
                 self.parts.clear()
-                self._add("restart", "")
+                self.add("restart", "")
             self._kinds[chunk.index] = chunk.type
         elif isinstance(chunk, BlockDelta) and (kind := self._kinds.get(chunk.index)) in ("text", "reasoning"):
             self.parts += [chunk.text] if kind == "text" else []
-            self._add(kind, chunk.text)
+            self.add(kind, chunk.text)
 
-    def _add(self, kind: Any, text: str) -> None:
+    def add(self, kind: Any, text: str) -> None:
         if self._unsent and self._unsent[-1].kind == kind:
             self._unsent[-1].text += text
         else:

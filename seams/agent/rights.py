@@ -13,6 +13,7 @@ from seams.records.hosts import common_hosts
 from seams.records.options import SandboxMode
 from seams.records.routes import Requirements
 from seams.runtime.host import Host
+from seams.secrets.definition import Secrets
 from seams.shell.definition import NoShell, ShellNeeds, Shells
 
 
@@ -84,13 +85,19 @@ def broken_plugins(agent: Agent) -> list[str]:
 
 
 def model_of(agent: Agent) -> str | None:
-    """None if this worker has no model for the agent."""
+    """None if this worker has no model for the agent, or if that brings its own."""
     llms = agent.ctx.get(Llms)
     llm = llms.get(agent.ctx, agent.config.provider) if llms else None
-    return (agent.config.model or llm.default_model) if llm else None
+    return (agent.config.model or llm.default_model) if llm and not agent.program else None
 
 
-def lacks_model(agent: Agent) -> str | None:
+def lacks(agent: Agent) -> str | None:
+    """What this worker does not have for the agent: its model, or a secret of an outside one."""
+    if agent.program:
+        missing = [name for name in agent.program.secrets if agent.ctx[Secrets].get(name) is None]
+        return (
+            f"the agent '{agent.name}' needs the secret {missing[0]}. Add it with `seams secret`" if missing else None
+        )
     if model_of(agent):
         return None
     provider = agent.config.provider

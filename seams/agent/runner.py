@@ -1,8 +1,8 @@
 """Running a turn, whichever driver makes its moves: its preparation, files, time, checks, waits and ending."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 
 from seams.agent import checks, rights
@@ -15,7 +15,7 @@ from seams.agent.turn import AgentTurn
 from seams.agent.turn_files import TurnFiles
 from seams.agent.turn_folder import TurnFolder
 from seams.domain.summaries import summary_of
-from seams.errors import SeamsError
+from seams.errors import SeamsError, Unavailable
 from seams.kernel import Context
 from seams.ledger import Fenced, Ledger, runs, sessions
 from seams.ledger.runs import Claim, RunRow
@@ -30,6 +30,7 @@ from seams.records.runs import Reason, Result, State
 from seams.tools.definition import Park, ToolError
 
 SHOWN_ATTACHMENTS = 10
+SUSPEND_WITHIN = 6.0
 
 
 class TurnRunner:
@@ -48,7 +49,7 @@ class TurnRunner:
         try:
             driver, known = await self._prepare()
             left = self._deadline and self._deadline - self._ledger.now()
-            async with aclosing(driver), asyncio.timeout(left) as limit:
+            async with aclosing(driver), self._suspending(driver), asyncio.timeout(left) as limit:
                 await self._begin(known)
                 while not await self._move(driver):
                     pass
@@ -57,7 +58,7 @@ class TurnRunner:
                 raise
             if self._own:
                 self._own.stop_waiting()
-            await self.fail(Reason.TIMEOUT, "It ran out of time.")
+            await self.fail(Reason.TIMEOUT, f"It ran out of time.{driver.diagnosis()}")
         except Park as park:
             await self._park(Parking(park.reason, park.waits))
         except Fenced:
@@ -69,7 +70,22 @@ class TurnRunner:
             if self._own:
                 self._own.stop_waiting()
 
+    @asynccontextmanager
+    async def _suspending(self, driver: TurnDriver) -> AsyncIterator[None]:
+        """For a turn that is stopped or breaks. A worker that is leaving has only a few seconds."""
+        try:
+            yield
+        except Fenced:
+            raise
+        except (Exception, asyncio.CancelledError):
+            with suppress(TimeoutError, Unavailable):
+                async with asyncio.timeout(SUSPEND_WITHIN):
+                    await driver.suspend()
+            raise
+
     async def fail(self, reason: Reason, error: str, answer: str | None = None) -> bool:
+        if self._driver:
+            await self._driver.suspend()
         if self._files and self._driver and self._turn.bound and self._journal.history.seq:
             with suppress(SeamsError):
                 await self._files.keep(self._turn)
@@ -173,12 +189,13 @@ class TurnRunner:
     async def _move(self, driver: TurnDriver) -> bool:
         """True once the turn is out of this worker's hands."""
         if self._journal.cancelled:
+            await driver.suspend()
             return await self._journal.finish(State.CANCELLED, None, Result(), (), await self._last_look())
         if self._halt():
             return await self._stop()
         match outcome := await driver.step():
             case FinalAnswer():
-                return await self._conclude(outcome.text)
+                return await self._conclude(driver, outcome.text)
             case Failure():
                 return await self.fail(outcome.reason, outcome.error, outcome.answer)
             case Parking():
@@ -193,9 +210,11 @@ class TurnRunner:
     async def _park(self, parking: Parking) -> bool:
         if self._halt():
             return await self._stop()
+        if self._driver:
+            await self._driver.suspend()
         return await self._journal.park(replace(parking, deadline=self._deadline), await self._last_look())
 
-    async def _conclude(self, answer: str) -> bool:
+    async def _conclude(self, driver: TurnDriver, answer: str) -> bool:
         journal = self._journal
         try:
             held = await Calls(self._turn, journal).admit_check()
@@ -209,6 +228,7 @@ class TurnRunner:
         if judged.objection and judged.failure and journal.history.corrections >= checks.MAX_CORRECTIONS:
             return await self.fail(judged.failure, judged.objection, answer)
         if not judged.objection:
+            await driver.suspend()
             remark = await self._files.keep(self._turn) if self._files else None
             if await self._finish(State.SUCCEEDED, None, Result(answer=answer, output=judged.output, error=remark)):
                 return True

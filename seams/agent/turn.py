@@ -15,7 +15,7 @@ from seams.workspace.volume import Volume
 
 
 def tool_names(agent: Agent) -> list[str]:
-    tools = agent.ctx.get(Tools)
+    tools = None if agent.program else agent.ctx.get(Tools)
     return [name for name in (tools.visible(agent.ctx) if tools else ()) if matches(name, agent.config.tools)]
 
 

@@ -40,6 +40,7 @@ BUILTIN = {
     "telemetry": "seams.agent.telemetry",
     "agents": "seams.agent.registry",
     "agent": "seams.agent.preset",
+    "agent-acp": "seams.agent.acp.plugin",
     "skills": "seams.skills.registry",
     "skill-tools": "seams.skills.tool",
     "skills-folder": "seams.skills.providers.folder",
@@ -52,5 +53,5 @@ BUILTIN = {
     "mcp": "seams.mcp.tool",
 }
 
-EXTRAS = {"mcp": "mcp", "mcp_types": "mcp", "httpx2": "mcp"}
+EXTRAS = {"acp": "acp", "mcp": "mcp", "mcp_types": "mcp", "httpx2": "mcp"}
 """For a library that Seams does not require, the extra that brings it."""

@@ -113,7 +113,7 @@ class History:
                 message = AssistantMessage(blocks=fact.blocks)
                 self._say(message)
                 self.tokens = fact.context_tokens or fact.usage.tokens or self.tokens
-                self.open_calls = calls_in(fact, event.seq)
+                self.open_calls = (self.open_calls if fact.overlaps else {}) | calls_in(fact, event.seq)
                 self.call_ids.update(self.open_calls)
                 self.answer = None if message.calls else fact
             case Compacted():

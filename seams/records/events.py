@@ -69,6 +69,8 @@ class ModelAnswered(Fact):
     usage: Usage
     context_tokens: int | None = Field(default=None, exclude_if=lambda count: count is None)
     """The size of the prompt and the answer, if `usage` counts more than these."""
+    overlaps: bool = Field(default=False, exclude_if=lambda overlaps: not overlaps)
+    """Calls of earlier messages are still under way, as only an outside agent's can be."""
 
 
 class ModelInterrupted(Fact):

@@ -6,21 +6,21 @@ import zipfile
 from contextlib import closing
 
 import pytest
-from seams.workers import pipes
 
 from seams.errors import TooLarge
 from seams.functions import environments, exchange
+from seams.runtime.pipes import Pipes
 
 
-def test_a_worker_holds_only_so_much_of_what_a_workflow_sends(tmp_path, monkeypatch):
-    monkeypatch.setattr(pipes, "MAX_UNREAD", 100)
+def test_a_worker_holds_only_so_much_of_what_a_workflow_sends(tmp_path):
+    requests, replies = tmp_path / exchange.REQUESTS, tmp_path / exchange.REPLIES
 
     async def talk():
-        with closing(pipes.Pipes(tmp_path)) as ends, (tmp_path / exchange.REQUESTS).open("wb", 0) as process:
+        with closing(Pipes(requests, replies, 100)) as ends, requests.open("wb", 0) as process:
             for _ in range(50):
                 process.write(b"call\n")
                 assert await ends.receive() == b"call\n"
-            process.write(b"call\n" * 50)
+            process.write(b"call" * 50)
             with pytest.raises(TooLarge):
                 await ends.receive()
 

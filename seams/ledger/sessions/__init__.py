@@ -31,10 +31,13 @@ from seams.ledger.sessions.queries import (
 from seams.ledger.sessions.turns import (
     Progress,
     begin_turn,
+    bound_on_usage,
     commit_step,
     finish_turn,
     hand_back_turn,
+    keep_home,
     park_turn,
+    report_progress,
 )
 from seams.ledger.sessions.views import page, present, search, show
 from seams.records.parking import Parking
@@ -47,6 +50,7 @@ __all__ = [
     "add_all",
     "arrive",
     "begin_turn",
+    "bound_on_usage",
     "cast_off",
     "catch_up",
     "collect",
@@ -62,6 +66,7 @@ __all__ = [
     "get",
     "grant",
     "hand_back_turn",
+    "keep_home",
     "kill_job",
     "leave_message",
     "lock",
@@ -77,6 +82,7 @@ __all__ = [
     "present",
     "readable",
     "rebuild",
+    "report_progress",
     "resolve",
     "rows_page",
     "search",

@@ -44,10 +44,16 @@ def page_of_events(
 
 
 def last_step(tx: Tx, session_id: str) -> list[Event]:
-    """From the model's last answer on."""
+    """From the model's last answer on, or from an earlier one whose calls it overlaps."""
     answers = select(events.c.seq).where(events.c.session_id == session_id, events.c.type == ModelAnswered.type)
     seq = tx(answers.order_by(events.c.seq.desc()).limit(1)).scalar()
-    return events_after(tx, session_id, seq - 1) if seq else []
+    found = events_after(tx, session_id, seq - 1) if seq else []
+    while found and found[0].data.get("overlaps"):
+        first = found[0].seq
+        if not (seq := tx(answers.where(events.c.seq < first).order_by(events.c.seq.desc()).limit(1)).scalar()):
+            break
+        found = events_after(tx, session_id, seq - 1, first - seq) + found
+    return found
 
 
 def copy(tx: Tx, source: str, target: str, through: int) -> None:

@@ -36,7 +36,7 @@ def append(tx: Tx, session: SessionRow, run_id: RunId | None, facts: Sequence[Fa
     ]
     events.add(tx, session.id, new)
     projected: dict[str, Any] = {"seq": new[-1].seq, "updated_at": tx.now}
-    if (usage := usage_in(facts)).tokens:
+    if (usage := usage_in(facts)).tokens or usage.cost:
         projected["usage"] = (Usage(**session.usage) + usage).model_dump()
     for fact in facts:
         if isinstance(fact, Compacted):

@@ -16,10 +16,21 @@ from seams.ledger.sessions import events, log, queries
 from seams.ledger.sessions.queries import SessionRow
 from seams.ledger.snapshots import Sighting
 from seams.records.budgets import Budget
-from seams.records.events import Event, Fact, ModelAnswered, ModelInterrupted, ToolStarted, TurnStarted, UserSaid, wakes
+from seams.records.events import (
+    Event,
+    Fact,
+    ModelAnswered,
+    ModelInterrupted,
+    ToolFinished,
+    ToolStarted,
+    TurnStarted,
+    UserSaid,
+    wakes,
+)
 from seams.records.options import TurnSpec
 from seams.records.parking import Parking
 from seams.records.runs import Reason, Result, State, Usage
+from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
 
 
@@ -82,6 +93,37 @@ def commit_step(
     return Progress(new, bool(run.cancelled_by), _exhausted(tx, lineage), limits.spent(tx, run), _cap(tx, lineage))
 
 
+def report_progress(
+    tx: Tx, held: Claim, seq: int, facts: Sequence[Fact], asked: Sequence[Approval], seen: Sighting | None
+) -> Progress:
+    """Append what an outside agent has done, and put its questions to a person while it keeps its slot."""
+    run = runs.fence(tx, held)
+    session = queries.get(tx, run.session_id)
+    if session.seq > seq:
+        new = events.events_after(tx, session.id, seq)
+    else:
+        snapshots.record(tx, run.id, seen)
+        new = _append(tx, run, session, facts)
+        for approval in asked:
+            approvals.request(tx, approval)
+        if run.crashes and any(isinstance(fact, ToolFinished) and not fact.is_error for fact in facts):
+            runs.change(tx, run, crashes=0)
+    return Progress(new, bool(run.cancelled_by), _exhausted(tx, _lineage(tx, run)))
+
+
+def keep_home(tx: Tx, held: Claim, snapshot: str) -> None:
+    """That of an outside agent."""
+    run = runs.fence(tx, held)
+    snapshots.mark(tx, queries.get(tx, run.session_id).id, snapshots.HOME, snapshot)
+
+
+def bound_on_usage(tx: Tx, run_id: str) -> str | None:
+    """A budget of tokens or money, or a limit of money, that the turn counts against."""
+    lineage = _lineage(tx, runs.get(tx, run_id))
+    budgets = (Budget.lenient(each.memo.budget or {}) for each in lineage)
+    return _cap(tx, lineage) or next((f"the budget of {each.tokens:,} tokens" for each in budgets if each.tokens), None)
+
+
 def _lineage(tx: Tx, run: RunRow) -> list[RunRow]:
     parent = runs.find(tx, run.parent_id) if run.parent_id and run.owner_id else None
     return [run, *_lineage(tx, parent)] if parent and parent.session_id else [run]
@@ -89,7 +131,7 @@ def _lineage(tx: Tx, run: RunRow) -> list[RunRow]:
 
 def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> list[Event]:
     steps, usage = sum(isinstance(fact, ModelAnswered) for fact in facts), log.usage_in(facts)
-    if steps or usage.tokens:
+    if steps or usage.tokens or usage.cost:
         for each in _lineage(tx, run):
             runs.change(tx, each, steps=each.steps + steps, usage=(Usage(**each.usage or {}) + usage).model_dump())
         limits.charge(tx, run, usage)

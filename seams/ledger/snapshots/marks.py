@@ -13,6 +13,8 @@ EMPTY = "snap_empty"
 
 BEGAN = "began"
 ENDED = "ended"
+HOME = "home"
+"""Of a session's outside agent."""
 
 
 @dataclass(frozen=True)

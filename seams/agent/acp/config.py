@@ -1,0 +1,43 @@
+"""The config of an `agent-acp` row."""
+
+from datetime import timedelta
+
+from pydantic import Field, field_validator
+
+from seams import kernel
+from seams.records.base import Name
+from seams.records.budgets import Budget
+from seams.records.durations import Duration
+from seams.records.options import Hosts, SandboxMode
+
+
+class Config(kernel.Config):
+    command: str = Field(min_length=1)
+    """A program on the worker's PATH, or a path."""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    secrets: list[Name] = []
+    """Each becomes the variable of its name."""
+    mounts: list[kernel.ConfigPath] = []
+    """What it may read although the sandbox hides it, such as its own files under /tmp."""
+    description: str = ""
+    sandbox: SandboxMode | None = None
+    network: bool | None = None
+    hosts: Hosts | None = None
+    budget: Budget = Budget()
+    approval_timeout: Duration = timedelta(days=7)
+    park_after: Duration = timedelta(seconds=30)
+    """How long its process waits for an approval, before it is ended and the turn parks."""
+    start_timeout: Duration = timedelta(minutes=1)
+    idle_timeout: Duration = timedelta(minutes=30)
+    """How long it may send nothing while it works."""
+
+    @field_validator("budget")
+    @classmethod
+    def _enforceable(cls, budget: Budget) -> Budget:
+        if budget.tokens or budget.spend:
+            raise ValueError(
+                "an outside agent reports its usage late or never, so `tokens` and `spend` cannot be enforced. "
+                "Use `steps` or `time`"
+            )
+        return budget

@@ -1,0 +1,255 @@
+"""An outside agent's process, as the keeper runs it, and the client's side of the protocol with it."""
+
+import asyncio
+import shutil
+from collections import deque
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from acp import PROTOCOL_VERSION, Client, RequestError, schema
+from acp.client import ClientSideConnection
+from pydantic import ValidationError
+
+from seams.agent.acp.config import Config
+from seams.agent.acp.transport import MAX_MESSAGE, Transport
+from seams.errors import SeamsError, explain
+from seams.keeper.masking import Masker
+from seams.kernel import Context
+from seams.records.durations import format_duration
+from seams.runtime.host import Host
+from seams.runtime.pipes import Pipes
+from seams.secrets.definition import Secrets
+from seams.shell.definition import Outcome, Process, Shell, ShellError, ShellSpec, World
+
+T = TypeVar("T")
+
+STDERR_KEPT = 2000
+EXIT_WITHIN = 2.0
+MAX_UNHANDLED = 256
+LOGIN_REQUIRED = RequestError.auth_required().code
+
+_REDIRECTED = 'exec <"$1" >"$2"; shift 2; exec -- "$@"'
+
+
+class AgentError(SeamsError):
+    """Its message is what the agent did, and lacks the subject."""
+
+
+class LoginNeeded(AgentError):
+    pass
+
+
+class Declined(AgentError):
+    """It answered a request with an error, and can take another."""
+
+
+@dataclass(frozen=True)
+class PermissionRequest:
+    call: schema.ToolCallUpdate
+    options: list[schema.PermissionOption]
+    choice: asyncio.Future[str | None]
+    """The id of an option. It is cancelled if the agent takes the request back."""
+
+    def option(self, kind: str) -> str | None:
+        return next((each.option_id for each in self.options if each.kind == kind), None)
+
+    def answer(self, kind: str) -> None:
+        """Without an option of that kind, the agent is told that the request was cancelled."""
+        if not self.choice.done():
+            self.choice.set_result(self.option(kind))
+
+
+class Inbound:
+    """The client that the SDK calls. It offers neither files nor terminals, so all that the agent does is confined."""
+
+    def __init__(self) -> None:
+        self._items = deque[object]()
+        self.session_id: str | None = None
+        """Set from the first prompt on. What comes before is the replay of `session/load`, which the log has."""
+        self.arrived, self.room = asyncio.Event(), asyncio.Event()
+        self.room.set()
+
+    def take(self) -> list[object]:
+        """Updates and requests for permission, in the order in which they came."""
+        items, self._items = list(self._items), deque()
+        self.arrived.clear()
+        self.room.set()
+        return items
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if session_id == self.session_id:
+            self._add(update)
+
+    async def request_permission(
+        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+    ) -> schema.RequestPermissionResponse:
+        request = PermissionRequest(tool_call, options, asyncio.get_running_loop().create_future())
+        if self.session_id:
+            self._add(request)
+            if (choice := await request.choice) is not None:
+                chosen = schema.AllowedOutcome(outcome="selected", option_id=choice)
+                return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    def _add(self, item: object) -> None:
+        self._items.append(item)
+        self.arrived.set()
+        if len(self._items) >= MAX_UNHANDLED:
+            self.room.clear()
+
+
+class AgentProcess:
+    _connection: ClientSideConnection
+    _transport: Transport
+
+    def __init__(self, ctx: Context, config: Config, pipes: Path, home: Path) -> None:
+        """`pipes` is a folder that it makes and removes."""
+        self._ctx, self._config, self._folder, self._home = ctx, config, pipes, home
+        self._running: tuple[Process, Pipes, asyncio.Task[Outcome]] | None = None
+        self._stderr, self._session_id = b"", ""
+        self.secrets = secrets.masked() if (secrets := ctx.get(Secrets)) else []
+        self.inbound = Inbound()
+        self.name = Path(config.command).name
+        self.loads_sessions = self.takes_images = False
+
+    async def start(self, shell: Shell, place: ShellSpec) -> None:
+        """`place` gives its folder, its confinement and the run's own variables."""
+        if shell.facts.world is not World.HOST:
+            raise AgentError(f"must run on the worker's own host, and its shell is {shell.facts.name}.")
+        config, stdin, stdout = self._config, self._folder / "stdin", self._folder / "stdout"
+        spec = replace(
+            place,
+            command=(
+                "bash",
+                "--norc",
+                "-c",
+                _REDIRECTED,
+                "bash",
+                str(stdin),
+                str(stdout),
+                config.command,
+                *config.args,
+            ),
+            env={**config.env, **place.env, "HOME": str(self._home)},
+            secrets=tuple(config.secrets),
+            mounts={**dict.fromkeys(config.mounts, False), **place.mounts, self._folder: False, self._home: True},
+            masked=True,
+        )
+        self._folder.mkdir(mode=0o700)
+        pipes = Pipes(stdout, stdin, MAX_MESSAGE)
+        try:
+            if user := self._ctx[Host].job_user:
+                user.take(self._folder)
+                user.take(self._home)
+            process = await shell.start(spec)
+        except BaseException as error:
+            pipes.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
+            if isinstance(error, ShellError):
+                raise AgentError(f"could not be started. {error}") from None
+            raise
+        self._running = process, pipes, asyncio.create_task(self._watch(process, pipes))
+        self._transport = Transport(pipes, self._masked, self.inbound.room)
+        self._connection = ClientSideConnection(cast(Client, self.inbound), self._transport)
+        us = schema.Implementation(name="seams", version=version("seams-fleet"))
+        hello = await self._opening("initialize", self._connection.initialize(PROTOCOL_VERSION, client_info=us))
+        shutil.rmtree(self._folder, ignore_errors=True)  # both ends are open, and no command is to open them again
+        if hello.protocol_version != PROTOCOL_VERSION:
+            raise AgentError(f"speaks version {hello.protocol_version} of the protocol, and not {PROTOCOL_VERSION}.")
+        if hello.agent_info:
+            self.name = f"{hello.agent_info.name} {hello.agent_info.version}"[:200]
+        if offers := hello.agent_capabilities:
+            self.loads_sessions = bool(offers.load_session)
+            self.takes_images = bool(offers.prompt_capabilities and offers.prompt_capabilities.image)
+
+    async def open_session(self, cwd: Path) -> str:
+        opened = await self._opening("session/new", self._connection.new_session(str(cwd.resolve())))
+        self._session_id = opened.session_id
+        return opened.session_id
+
+    async def load_session(self, cwd: Path, id: str) -> None:
+        await self._opening("session/load", self._connection.load_session(str(cwd.resolve()), id))
+        self._session_id = id
+
+    async def prompt(self, blocks: list[Any]) -> tuple[str, Any]:
+        """Why it stopped, and the `usage` that many agents add to that."""
+        self.inbound.session_id = self._session_id
+        response = await self._request("session/prompt", self._connection.prompt(self._session_id, blocks))
+        return response.stop_reason, self._transport.result.get("usage")
+
+    async def cancel(self) -> None:
+        with suppress(ConnectionError):
+            await self._connection.cancel(self._session_id)
+
+    async def stop(self, within: float = EXIT_WITHIN) -> None:
+        """The end of its stdin tells it to write what it has and to exit. After that long it is killed."""
+        if not self._running:
+            return
+        process, pipes, watching = self._running
+        pipes.end_sending()
+        await asyncio.wait([watching], timeout=within)
+        await process.kill()
+        await asyncio.wait([watching], timeout=EXIT_WITHIN)
+        self._running = None
+        watching.cancel()
+        pipes.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        await self._connection.close()
+        await process.discard()
+
+    def stderr(self) -> str:
+        """Its end, to follow the message of a failure."""
+        text = self._masked(self._stderr.decode(errors="replace")).replace("\0", "").strip()[-STDERR_KEPT:]
+        return f" The end of its stderr:\n{text}" if text else " It wrote nothing to stderr."
+
+    def _masked(self, text: str) -> str:
+        data = text.encode()
+        if not any(secret in data for secret in self.secrets):
+            return text
+        return Masker(self.secrets).feed(data, last=True).decode(errors="replace")
+
+    async def _watch(self, process: Process, pipes: Pipes) -> Outcome:
+        try:
+            while chunk := await process.read():
+                self._stderr = (self._stderr + chunk.data)[-(1 << 17) :]
+            return await process.wait()
+        finally:
+            pipes.end_receiving()
+
+    async def _opening(self, method: str, request: Awaitable[T]) -> T:
+        limit: timedelta = self._config.start_timeout
+        try:
+            async with asyncio.timeout(limit.total_seconds()):
+                return await self._request(method, request)
+        except TimeoutError:
+            raise AgentError(f"did not answer {method} within its start_timeout of {format_duration(limit)}.") from None
+
+    async def _request(self, method: str, request: Awaitable[T]) -> T:
+        try:
+            return await request
+        except RequestError as error:
+            said = f"{error}{f' {error.data}' if error.data else ''}"[:2000].rstrip(".")
+            if error.code == LOGIN_REQUIRED:
+                remedy = "Nobody can log in here, so name its key in the row's `secrets`."
+                raise LoginNeeded(f"needs a login: {said}. {remedy}") from None
+            raise Declined(f"answered {method} with an error: {said}.") from None
+        except ValidationError as error:
+            raise AgentError(f"answered {method} against the protocol: {explain(error):.500}") from None
+        except ConnectionError:
+            raise AgentError(self._transport.junk or await self._ending()) from None
+
+    async def _ending(self) -> str:
+        outcome = await asyncio.shield(self._running[2]) if self._running else Outcome(cancelled=True)
+        if outcome.exit_code in (126, 127) and not self._transport.result:
+            return (
+                f"is missing: {self._config.command} could not be run. "
+                "Install it on the worker's PATH, or name its folder in the row's `mounts` if the sandbox hides that."
+            )
+        if outcome.exit_code is not None:
+            return f"exited with the code {outcome.exit_code} before it had answered."
+        return f"was ended by signal {outcome.signal}." if outcome.signal else "was lost, along with its keeper."
