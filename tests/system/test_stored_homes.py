@@ -1,22 +1,16 @@
 """Homes as releases have stored them open whole, and their unfinished work goes on."""
 
-import tarfile
-from pathlib import Path
-
 import pytest
 from support.command_line import ForkedCommandLine
 from support.model import ScriptedModel
+from support.release import unpack
 
 from seams import Client
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.mark.parametrize("name", ["home-0001.tar.xz"])
 def test_a_stored_home_opens_and_its_parked_work_is_finished(name, tmp_path):
-    with tarfile.open(FIXTURES / name) as archive:
-        archive.extraction_filter = lambda member, _: member  # the argument `filter` needs Python 3.11.4
-        archive.extractall(tmp_path)
+    unpack(name, tmp_path)
     with (
         ScriptedModel() as model,
         ForkedCommandLine(tmp_path, SEAMS_MODEL="scripted", SEAMS_MODEL_URL=model.url) as seams,
