@@ -11,17 +11,21 @@ from .heartbeat import Heartbeat
 
 log = logging.getLogger(__name__)
 
+MAX_REVISITED = 10
+"""Chunks in a pass that were looked at before, and in which nothing has expired."""
+
 
 async def retain(ledger: Ledger, heartbeat: Heartbeat, settings: Settings) -> None:
     if (period := settings.retention) == "forever":
         return
+    expiries = [Expiry(ledger, rule) for rule in retention.RULES]
     for pause in settings.tidying_pauses():
         await asyncio.sleep(pause)
         async with heartbeat.guarding("Retention"):
             cutoff = ledger.now() - period.total_seconds()
-            for rule in retention.RULES:
-                if count := await _expire(ledger, rule, cutoff):
-                    log.info("Expired %s: %s", rule.noun, count)
+            for expiry in expiries:
+                if count := await expiry.run(cutoff):
+                    log.info("Expired %s: %s", expiry.rule.noun, count)
             await _forget_meters(ledger, cutoff)
             await _forget_left_behind(ledger)
 
@@ -41,17 +45,37 @@ async def _forget_left_behind(ledger: Ledger) -> None:
             began = time.monotonic()
 
 
-async def _expire(ledger: Ledger, rule: retention.Rule, cutoff: float) -> int:
-    count, position = 0, retention.START
-    while True:
+class Expiry:
+    """The passes of one rule. Each takes the rows that have come of age since the last.
+
+    Older rows that were kept may have been freed since, so it also looks at a part of those, further on each time.
+    """
+
+    def __init__(self, ledger: Ledger, rule: retention.Rule) -> None:
+        self._ledger, self.rule = ledger, rule
+        self._reached = self._revisited = retention.START
+
+    async def run(self, cutoff: float) -> int:
+        count, fruitless = 0, 0
+        while self._revisited < self._reached and fruitless < MAX_REVISITED:
+            expired, end = await self._chunk(cutoff, self._revisited)
+            count, fruitless, self._revisited = count + expired, fruitless + (not expired), end or self._reached
+        if self._revisited >= self._reached:
+            self._reached, self._revisited = self._revisited, retention.START
+        while True:
+            expired, end = await self._chunk(cutoff, self._reached)
+            count += expired
+            if not end:
+                return count
+            self._reached = end
+
+    async def _chunk(self, cutoff: float, after: retention.Position) -> tuple[int, retention.Position | None]:
         began = time.monotonic()
-        keys, end = await ledger.aread(retention.find_expired, rule, cutoff, position)
-        if keys:
-            count += await ledger.awrite(retention.expire, rule, cutoff, keys)
-        if not end:
-            return count
-        position = end
-        await _rest(began)
+        keys, end = await self._ledger.aread(retention.find_expired, self.rule, cutoff, after)
+        expired = await self._ledger.awrite(retention.expire, self.rule, cutoff, keys) if keys else 0
+        if end:
+            await _rest(began)
+        return expired, end
 
 
 async def _rest(began: float) -> None:

@@ -76,6 +76,14 @@ _MAPPING = "this must be a mapping, of names and their values"
 _PLAINLY = {"extra_forbidden": "unknown field", "dict_type": _MAPPING, "model_type": _MAPPING}
 
 
+MAX_NAMED = 10
+
+
+def some_of(names: Sequence[str]) -> str:
+    """For a sentence, which a thousand names would swamp."""
+    return ", ".join(names[:MAX_NAMED]) + (f" and {len(names) - MAX_NAMED:,} more" if names[MAX_NAMED:] else "")
+
+
 def explain(error: "ValidationError") -> str:
     """One line that names each bad field. It never repeats a value, which may be a secret."""
     return explain_problems(error.errors(include_input=False, include_url=False))

@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from seams.errors import Unavailable
-from seams.ledger import Ledger, artifacts, fleet, retention, runs
+from seams.ledger import Ledger, artifacts, fleet, retention, runs, take_turn
 from seams.runtime.atomic_files import DRAFT
 from seams.runtime.host import Host
 from seams.spill.definition import SpillStore
@@ -33,9 +33,8 @@ async def collect_garbage(place: Workplace) -> None:
                 await asyncio.to_thread(_state_folders, ledger, settings.home.workers, settings.retention)
             await _workspaces(ledger, place.root[Volume])
             await asyncio.to_thread(_drafts, place.root[Volume])
-            await _snapshots(ledger)
             if store := place.root.get(SpillStore):
-                await _objects(ledger, store)
+                await _shared(ledger, store, pause)
         except (Unavailable, OSError) as error:
             log.warning("Deleting what has expired is put off: %s", error)
         except Exception:
@@ -48,6 +47,13 @@ def _drafts(volume: Volume) -> None:
         with suppress(FileNotFoundError):
             if time.time() - draft.lstat().st_mtime > timedelta(days=1).total_seconds():
                 remove_tree(draft)
+
+
+async def _shared(ledger: Ledger, store: SpillStore, pause: float) -> None:
+    """One worker does this for all."""
+    if await ledger.awrite(take_turn, "collection", pause / 2):
+        await _snapshots(ledger)
+        await _objects(ledger, store)
 
 
 async def _snapshots(ledger: Ledger) -> None:

@@ -14,15 +14,16 @@ MAX_IDLE_ROUTES = 100
 
 
 class KnownRoutes:
-    def __init__(self, root: Context) -> None:
-        self._root = root
+    def __init__(self, root: Context, volume: str) -> None:
+        """It takes no note of the routes of other volumes, of which a fleet has as many as it has workers."""
+        self._root, self._volumes = root, (None, volume)
         self._seen: dict[str, float] = {}
         self._verdicts: dict[str, list[str]] = {}
 
     def see(self, routes: Iterable[str]) -> bool:
         """True if any of them is new."""
         known = len(self._seen)
-        for route in routes:
+        for route in (each for each in routes if Route.parse(each).volume in self._volumes):
             self._seen[route] = time.monotonic()
             if route not in self._verdicts:
                 self._verdicts[route] = objections(self._root, Route.parse(route))

@@ -10,12 +10,12 @@ from typing import Any
 
 from seams.broker import messages
 from seams.broker.listener import Bell, Listener
-from seams.broker.publisher import Publisher, channel_name
+from seams.broker.publisher import Publisher, channel_name, volume_channel
 from seams.errors import Unavailable
 from seams.ledger import fleet, runs, schedules
 from seams.ledger.runs import RunRow
 from seams.records.fleet import WorkerFacts
-from seams.records.notices import CALLERS, Channel, Notice
+from seams.records.notices import Channel, Notice
 from seams.records.routes import LaneName, Route, queue_of
 from seams.records.runs import State
 from seams.runtime.host import Host
@@ -51,7 +51,7 @@ class Worker:
         self._facts.drained = False
         self._loop = asyncio.get_running_loop()
         self._due = asyncio.Event()
-        channels = channel_name(Channel.WORKER, self._me.id), channel_name(Channel.WORKER, CALLERS)
+        channels = channel_name(Channel.WORKER, self._me.id), volume_channel(self._me.volume)
         self._listener = Listener(self._settings.broker, *channels, channel_name(Channel.ROUTE))
         self._functions = FunctionHost(place)
         self._lanes = {
@@ -66,7 +66,7 @@ class Worker:
             for name, lane in self._lanes.items()
         }
         self._firing = Consumer(self._settings.broker, messages.SCHEDULE, self._me.id, self._fire, publisher)
-        self._routing = KnownRoutes(place.root)
+        self._routing = KnownRoutes(place.root, self._me.volume)
         self._declined: dict[str, list[str]] = {}
         self._leftovers = LeftoverSpools(place, self._lanes[LaneName.JOB], self._functions, self._due.set)
         self._masks: list[bytes] = []
@@ -81,8 +81,7 @@ class Worker:
         listener = self._listener
         lease = Lease(self._settings, self._me.id, self._beat)
         with (
-            listener.on(Channel.WORKER, self._me.id, lambda _: self._due.set()),
-            listener.on(Channel.WORKER, CALLERS, self._on_call),
+            listener.on(Channel.WORKER, self._me.id, self._on_notice),
             listener.on(Channel.ROUTE, None, self._on_route),
         ):
             background = [
@@ -114,10 +113,11 @@ class Worker:
     def _workflow(self, place: Workplace, run: RunRow, adopted: bool) -> Activity:
         return WorkflowActivity(place, run, adopted, self._functions, Bell(self._listener))
 
-    def _on_call(self, notice: Notice) -> None:
-        if (slot := self._lanes[LaneName.WORKFLOW].slots.get(notice.data)) and isinstance(
-            slot.activity, WorkflowActivity
-        ):
+    def _on_notice(self, notice: Notice) -> None:
+        slot = self._lanes[LaneName.WORKFLOW].slots.get(notice.data)
+        if not notice.data:
+            self._due.set()
+        elif slot and isinstance(slot.activity, WorkflowActivity):
             slot.activity.bell.ring()
 
     def _task(self, lane: Lane) -> Callable[[str | None], None]:
@@ -171,16 +171,18 @@ class Worker:
     async def _reconcile(self) -> None:
         """After each renewal, and when a notice asks for it."""
         ledger, lanes = self._ledger, self._lanes.values()
-        draining = await ledger.aread(fleet.is_draining, self._me.id)
-        if draining is None:
+        if not (seen := await ledger.aread(runs.glance, self._me)):
             await self._join()
+        draining, holds_runs, any_queued, has_old_folders = seen or runs.Glance(False, True, True, True)
         for lane in lanes:
-            lane.closed = lane.closed or bool(draining)
-        await self._match_runs()
+            lane.closed = lane.closed or draining
+        if holds_runs or self._strays or not all(lane.idle for lane in lanes):
+            await self._match_runs()
         await self._free_allotments()
         await self._share_masks()
-        await clear_old_folders(self._place)
-        queued = set(await ledger.aread(runs.queued_routes))
+        if has_old_folders:
+            await clear_old_folders(self._place)
+        queued = set(await ledger.aread(runs.queued_routes) if any_queued else ())
         self._routing.refresh(queued)
         self._follow_routing()
         if (declined := self._routing.declined()) != self._declined:
@@ -190,7 +192,7 @@ class Worker:
             lane.note_backlog(queued)
             lane.fill()
         if self._rounds % LEFTOVERS_EVERY == 0 or draining:
-            await self._publish_facts(bool(draining))
+            await self._publish_facts(draining)
         if self._rounds % LEFTOVERS_EVERY == 0:
             await self._leftovers.begin()
         self._rounds += 1

@@ -39,7 +39,7 @@ async def create_job(spec: JobSpec, origin: From, service: Service) -> Run:
 
 
 def submit_jobs(tx: Tx, batch: JobBatch, origin: Origin) -> Page[Run]:
-    return Page[Run](items=runs.present_all(tx, jobs.submit_jobs(tx, batch.jobs, origin)))
+    return runs.present_made(tx, jobs.submit_jobs(tx, batch.jobs, origin))
 
 
 @router.post("/jobs/batch", status_code=201)

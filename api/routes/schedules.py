@@ -82,4 +82,4 @@ async def trigger_schedule(id: str, origin: From, service: Service) -> Run:
 @router.post("/{id}/backfill", status_code=201)
 async def backfill_schedule(id: str, span: Backfill, origin: From, service: Service) -> Page[Run]:
     made = await service.ledger.awrite(schedules.backfill, id, span, origin)
-    return Page[Run](items=await service.ledger.aread(runs.present_all, made))
+    return await service.ledger.aread(runs.present_made, made)

@@ -10,7 +10,7 @@ import redis
 
 from seams.broker import connection, messages
 from seams.records.notices import Channel, Notice
-from seams.records.routes import PLAIN_JOBS
+from seams.records.routes import PLAIN_JOBS, Route, queue_of
 from seams.runtime import tls
 from seams.runtime.supervision import supervised_thread
 
@@ -18,12 +18,20 @@ log = logging.getLogger(__name__)
 
 MAX_PENDING = 50_000
 QUEUE_LIFE = 3600
+FEW_WORKERS = 16
+"""Up to so many hear of every run on a route. In a larger fleet, that would make each run cost more."""
+QUIET_MS = 2
+"""There, a route is announced once in this time for each worker. Its messages go on, and wake one worker each."""
 
 
 def channel_name(channel: Channel, key: str = "") -> str:
     """Each worker and each session has channels of its own, since few processes want their notices."""
     own = channel in (Channel.WORKER, Channel.SESSION, Channel.DELTA)
     return f"seams:{channel}:{key}" if own else f"seams:{channel}"
+
+
+def volume_channel(volume: str) -> str:
+    return f"{channel_name(Channel.ROUTE)}:{volume}"
 
 
 class Publisher:
@@ -36,6 +44,8 @@ class Publisher:
         self._wanted = threading.Event()
         self._closing = False
         self._failing = False
+        self._workers = 0
+        """How many heard of a route the last time."""
         self._thread = supervised_thread("The publisher", self._run)
 
     def __call__(self, notices: Sequence[Notice]) -> None:
@@ -72,6 +82,7 @@ class Publisher:
     def _send(self, notices: list[Notice]) -> None:
         pipeline = self._client.pipeline(transaction=False)
         batches: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        rationed: list[str] = []
 
         def push(task: str, queue: str, route: str | None, count: int) -> None:
             pipeline.lpush(
@@ -88,13 +99,30 @@ class Publisher:
             if notice.channel is Channel.ROUTE:
                 task, queue = messages.destination(notice.key)
                 push(task, queue, notice.key, count)
-            if notice.key not in (PLAIN_JOBS, messages.FIRE):
-                batches[channel_name(notice.channel, notice.key)].append((notice.key, notice.data))
+            if notice.key in (PLAIN_JOBS, messages.FIRE):
+                continue
+            name = channel_name(notice.channel, notice.key)
+            if notice.channel is Channel.ROUTE and self._workers > FEW_WORKERS:
+                if not (volume := Route.parse(notice.key).volume):
+                    rationed.append(notice.key)
+                    continue
+                name = volume_channel(volume)
+            batches[name].append((notice.key, notice.data))
         deltas: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         for notice in notices:
             if notice.channel is Channel.DELTA:
                 deltas[channel_name(notice.channel, notice.key)].append((notice.key, notice.data))
         # Deltas first: a message's last ones must not follow the notice that it is whole.
+        to_all = batches.pop(channel_name(Channel.ROUTE), [])
         for name, batch in (deltas | batches).items():
             pipeline.publish(name, json.dumps(batch))
-        pipeline.execute()
+        if rationed:
+            for route in rationed:
+                pipeline.set(f"{queue_of(route)}:announced", 1, nx=True, px=QUIET_MS * self._workers)
+            turns = pipeline.execute()[-len(rationed) :]
+            to_all = [(route, "") for route, ours in zip(rationed, turns, strict=True) if ours]
+        if to_all:
+            pipeline.publish(channel_name(Channel.ROUTE), json.dumps(to_all))
+            self._workers = pipeline.execute()[-1]
+        else:
+            pipeline.execute()

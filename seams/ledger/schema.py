@@ -6,7 +6,7 @@ from seams.ledger.auth.tables import sign_ins, tokens
 from seams.ledger.beginnings.tables import beginnings
 from seams.ledger.db.columns import metadata
 from seams.ledger.db.tables import facts, requests
-from seams.ledger.fleet.tables import declines, old_folders, schedulers, workers, workspace_uses, workspaces
+from seams.ledger.fleet.tables import declines, mounts, old_folders, schedulers, workers, workspace_uses, workspaces
 from seams.ledger.functions.tables import calls, signals
 from seams.ledger.limits.tables import limits, meters, slots, starts
 from seams.ledger.monitoring.tables import samples, tallies
@@ -40,6 +40,7 @@ __all__ = [
     "marks",
     "metadata",
     "meters",
+    "mounts",
     "old_folders",
     "outbox",
     "pack_uses",

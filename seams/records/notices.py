@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-CALLERS = "callers"
-"""As the key on `Channel.WORKER`: the worker that has the workflow `data` should look at what that waits for."""
-
 
 class Channel(StrEnum):
     RUN = "run"
@@ -15,7 +12,7 @@ class Channel(StrEnum):
     SESSION = "session"
     """The session `key` has new events."""
     WORKER = "worker"
-    """The worker `key` should compare what it runs with the ledger."""
+    """The worker `key` should compare what it runs with the ledger, or look at what its workflow `data` waits for."""
     ROUTE = "route"
     """The route `key` has queued runs."""
     CLOCK = "clock"

@@ -120,6 +120,11 @@ class Route:
         stated = {name: value for name, value in fields.items() if value or value is False}
         return json.dumps(stated | required.unknown, sort_keys=True, separators=(",", ":"))
 
+    @property
+    def volume(self) -> str | None:
+        """The one that a worker must mount. Any may take a folder that is adrift."""
+        return None if self.affinity.volume == ADRIFT else self.affinity.volume
+
     def on(self, volume: str | None) -> "Route":
         return replace(self, affinity=Affinity(volume))
 

@@ -45,5 +45,4 @@ def serve_snapshots(tx: Tx) -> None:
 
 def all_read_snapshots(tx: Tx) -> bool:
     """If not, kept files are also needed in segments, which is all that the first release reads."""
-    workers = fleet.live_rows(tx)
-    return bool(workers and all(each.facts.get("snapshots") for each in workers) and fact(tx, _SERVED))
+    return bool(fleet.all_take_snapshots(tx) and fact(tx, _SERVED))

@@ -1,6 +1,6 @@
 """The few facts that the ledger keeps about itself."""
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from seams.ledger.db.tables import facts
 from seams.ledger.db.transaction import Tx
@@ -15,3 +15,13 @@ def establish(tx: Tx, name: str, value: str) -> str:
     """Set a fact unless it is set, and return it."""
     tx.add(facts, name=name, value=value)
     return fact(tx, name) or value
+
+
+def take_turn(tx: Tx, duty: str, every: float) -> bool:
+    """Of all who ask within that many seconds, it is true for the first."""
+    name = f"last {duty}"
+    if tx.add(facts, name=name, value=str(tx.now)):
+        return True
+    if 0 <= tx.now - float(last := fact(tx, name) or 0) < every:
+        return False
+    return bool(tx(update(facts).where(facts.c.name == name, facts.c.value == last).values(value=str(tx.now))).rowcount)

@@ -1,17 +1,18 @@
 """Workers and their leases, schedulers, and the volumes of workspaces."""
 
+from seams.ledger.fleet.declines import objections, served, set_declines
 from seams.ledger.fleet.leases import Claimant, drain, expire, join, renew
 from seams.ledger.fleet.schedulers import count_schedulers, remove_scheduler, renew_scheduler
 from seams.ledger.fleet.workers import (
+    Member,
+    all_take_snapshots,
     any_expired,
-    declined,
-    is_draining,
+    facts_of,
     live_rows,
     lost_volume,
+    members,
     on_volume,
     remove_holder,
-    served,
-    set_declines,
     set_facts,
 )
 from seams.ledger.fleet.workspaces import (
@@ -26,20 +27,23 @@ from seams.ledger.fleet.workspaces import (
 
 __all__ = [
     "Claimant",
+    "Member",
+    "all_take_snapshots",
     "any_expired",
     "bind",
     "count_schedulers",
-    "declined",
     "drain",
     "expire",
+    "facts_of",
     "forget_old_folder",
     "forget_workspace",
-    "is_draining",
     "join",
     "leave_folder",
     "live_rows",
     "lost_volume",
+    "members",
     "note_use",
+    "objections",
     "old_folders_on",
     "on_volume",
     "remove_holder",

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     Boolean,
     Double,
+    Index,
     Table,
     Text,
 )
@@ -21,7 +22,18 @@ workers = Table(
     required("facts", Document),
 )
 
-declines = Table("declines", metadata, key("worker_id"), key("route"), required("reasons", Document))
+declines = Table(
+    "declines",
+    metadata,
+    key("worker_id"),
+    key("route"),
+    required("reasons", Document),
+    Index("declines_by_route", "route", "worker_id"),
+)
+
+# A worker that is listed here leaves the routes of other volumes alone, without declining each. One of the first
+# release is not listed.
+mounts = Table("mounts", metadata, key("worker_id"), required("volume", Key))
 
 schedulers = Table("schedulers", metadata, key("id"), required("expires_at", Double))
 

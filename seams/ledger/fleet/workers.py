@@ -1,25 +1,34 @@
-"""Live workers, and the routes that they decline."""
+"""Live workers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, bindparam, delete, exists, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, case, delete, exists, select, update
 
 from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
-from seams.ledger.fleet.tables import declines, workers
-from seams.records.routes import ADRIFT, Route
+from seams.ledger.fleet.tables import declines, mounts, workers
+from seams.records.routes import Route
 
-_SERVING = Compiled(
-    select(workers.c.id)
-    .where(workers.c.expires_at >= bindparam("now"), ~workers.c.draining)
-    .where(~exists().where(declines.c.worker_id == workers.c.id, declines.c.route == bindparam("route")))
-    .limit(1)
-)
 # What an idle service runs every second or two.
 _RENEW = Compiled(update(workers).where(workers.c.id == bindparam("worker")))
-_DRAINING = Compiled(select(workers.c.draining).where(workers.c.id == bindparam("worker")))
 _EXPIRED = Compiled(select(workers.c.id).where(workers.c.expires_at < bindparam("now")).limit(1))
+_LISTED = exists().where(mounts.c.worker_id == workers.c.id)
+_MEMBERS = Compiled(
+    select(*workers.c["id", "name", "draining"], mounts.c.volume, case((mounts.c.volume.is_(None), workers.c.facts)))
+    .outerjoin(mounts, mounts.c.worker_id == workers.c.id)
+    .where(workers.c.expires_at >= bindparam("now"))
+    .order_by(workers.c.name, workers.c.id)
+)
+
+
+class Member(NamedTuple):
+    id: str
+    name: str
+    draining: bool
+    volume: str
+    declines_volumes: bool
+    """It says itself that it cannot take the routes of other volumes."""
 
 
 def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bool, facts: dict[str, Any]) -> None:
@@ -33,16 +42,12 @@ def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bo
         draining=draining,
         facts=facts,
     )
+    if facts.get("snapshots"):
+        tx.add(mounts, worker_id=id, volume=facts["volume"])
 
 
 def renew(tx: Tx, id: str, expires_at: float) -> None:
     tx(_RENEW, {"worker": id, "expires_at": expires_at})
-
-
-def is_draining(tx: Tx, id: str) -> bool | None:
-    """None if the worker has not joined, or has been given up."""
-    draining: bool | None = tx(_DRAINING, {"worker": id}).scalar()
-    return draining
 
 
 def set_facts(tx: Tx, id: str, facts: dict[str, Any]) -> None:
@@ -56,7 +61,11 @@ def set_draining(tx: Tx, name: str) -> Sequence[str]:
 
 def _remove(tx: Tx, where: ColumnElement[bool]) -> Sequence[str]:
     gone = tx(delete(workers).where(where).returning(workers.c.id, workers.c.name)).all()
-    tx(delete(declines).where(declines.c.worker_id.in_([worker.id for worker in gone])))
+    if gone:
+        tx(delete(declines).where(declines.c.worker_id.in_([worker.id for worker in gone])))
+        # Also of those that a scheduler of the first release has given up.
+        orphans = select(mounts.c.worker_id).where(~exists().where(workers.c.id == mounts.c.worker_id))
+        tx(delete(mounts).where(mounts.c.worker_id.in_(orphans.with_for_update(skip_locked=True))))
     return [worker.name for worker in gone]
 
 
@@ -76,38 +85,30 @@ def live_rows(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:
     return tx(select(workers).where(workers.c.expires_at >= tx.now).order_by(workers.c.name, workers.c.id)).all()
 
 
-def on_volume(tx: Tx, volume: str) -> list[Row[*tuple[Any, ...]]]:
+def members(tx: Tx) -> list[Member]:
+    """The live workers, without their facts, which take ten times as long to read."""
+    return [
+        Member(id, name, draining, volume or facts.get("volume", ""), volume is None)
+        for id, name, draining, volume, facts in tx(_MEMBERS, {"now": tx.now})
+    ]
+
+
+def facts_of(tx: Tx, ids: Sequence[str]) -> dict[str, dict[str, Any]]:
+    return {row.id: row.facts for row in tx(select(workers.c.id, workers.c.facts).where(workers.c.id.in_(ids)))}
+
+
+def all_take_snapshots(tx: Tx) -> bool:
+    """And there is a live worker at all. A worker of the first release takes none."""
+    live = select(workers.c.id).where(workers.c.expires_at >= tx.now)
+    return bool(tx(select(live.exists() & ~live.where(~_LISTED).exists())).scalar())
+
+
+def on_volume(tx: Tx, volume: str) -> list[Member]:
     """The live workers that mount it."""
-    return [worker for worker in live_rows(tx) if worker.facts.get("volume") == volume]
+    return [worker for worker in members(tx) if worker.volume == volume]
 
 
 def lost_volume(tx: Tx, route: str | None) -> str | None:
     """The volume that a route needs, if no live worker mounts it."""
-    volume = Route.parse(route or "").affinity.volume
-    return volume if volume and volume != ADRIFT and not on_volume(tx, volume) else None
-
-
-def set_declines(tx: Tx, id: str, reasons: dict[str, list[str]]) -> None:
-    tx(delete(declines).where(declines.c.worker_id == id))
-    if reasons:
-        tx(declines.insert(), [{"worker_id": id, "route": route, "reasons": why} for route, why in reasons.items()])
-
-
-def declined(tx: Tx, route: str) -> dict[str, list[str]]:
-    return {row.worker_id: row.reasons for row in tx(select(declines).where(declines.c.route == route))}
-
-
-def served(tx: Tx, routes: set[str]) -> set[str]:
-    """Those of the routes that some live worker may claim. One that has not answered yet counts."""
-    if len(routes) <= 1:
-        for route in routes - tx.served.keys():
-            tx.served[route] = bool(tx(_SERVING, {"route": route, "now": tx.now}))
-        return {route for route in routes if tx.served[route]}
-    query = (
-        select(workers.c.id, declines.c.route)
-        .outerjoin(declines, (declines.c.worker_id == workers.c.id) & declines.c.route.in_(routes))
-        .where(workers.c.expires_at >= tx.now, ~workers.c.draining)
-    )
-    answers = {(row.id, row.route) for row in tx(query)}
-    able = {id for id, _ in answers}
-    return {route for route in routes if any((id, route) not in answers for id in able)}
+    volume = Route.parse(route or "").volume
+    return volume if volume and not on_volume(tx, volume) else None

@@ -10,7 +10,7 @@ from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.functions import creation, queries
 from seams.ledger.runs import RunRow
-from seams.records.notices import CALLERS, Channel
+from seams.records.notices import Channel
 from seams.records.python_workflows import MAX_SIGNAL_BYTES, MAX_UNREAD_SIGNALS
 from seams.records.waits import Wait, WaitKind
 
@@ -37,7 +37,8 @@ def send_signal(tx: Tx, given: str, name: str, value: Any, origin: Origin) -> Ru
             raise Conflict(f"{run.id} has {MAX_UNREAD_SIGNALS:,} signals that it has not received. Send this later.")
         queries.add_signal(tx, run.id, checked_name(name), value)
         waits.wake(tx, wait_for(run, name).key, WaitKind.STEP)
-        tx.tell(Channel.WORKER, CALLERS, run.id)
+        if run.worker_id:
+            tx.tell(Channel.WORKER, run.worker_id, run.id)
         return run.id
 
     if len(json.dumps(value, ensure_ascii=False).encode()) > MAX_SIGNAL_BYTES:

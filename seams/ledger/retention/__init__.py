@@ -2,13 +2,14 @@
 
 from seams.ledger.retention.content import SWEEPS, find_unkept, remove_unkept
 from seams.ledger.retention.removal import LEFT_BEHIND, forget_left_behind, remove_session
-from seams.ledger.retention.rules import RULES, START, Rule, expire, find_expired, orphaned_workspaces
+from seams.ledger.retention.rules import RULES, START, Position, Rule, expire, find_expired, orphaned_workspaces
 
 __all__ = [
     "LEFT_BEHIND",
     "RULES",
     "START",
     "SWEEPS",
+    "Position",
     "Rule",
     "expire",
     "find_expired",

@@ -23,6 +23,7 @@ from seams.ledger.runs.creation import (
     title_of,
 )
 from seams.ledger.runs.explanations import time_left, why
+from seams.ledger.runs.glance import Glance, glance
 from seams.ledger.runs.handler import Handler, not_repeatable
 from seams.ledger.runs.kept_folders import keeps_folder, not_kept, start_source
 from seams.ledger.runs.lifecycle import (
@@ -67,7 +68,7 @@ from seams.ledger.runs.queries import (
 )
 from seams.ledger.runs.row import CommonOptions, Memo, RunRow
 from seams.ledger.runs.takeover import adopt, leave, take_over
-from seams.ledger.runs.views import Filter, attempts, options, page, present, present_all, show
+from seams.ledger.runs.views import Filter, attempts, options, page, present, present_all, present_made, show
 from seams.ledger.runs.wakeups import PUT_OFF, settle, wake_due
 
 __all__ = [
@@ -79,6 +80,7 @@ __all__ = [
     "Claimed",
     "CommonOptions",
     "Filter",
+    "Glance",
     "Handler",
     "Memo",
     "RunRow",
@@ -106,6 +108,7 @@ __all__ = [
     "fetch_source",
     "find",
     "get",
+    "glance",
     "hand_back",
     "has_unconfirmed",
     "held",
@@ -131,6 +134,7 @@ __all__ = [
     "pin",
     "present",
     "present_all",
+    "present_made",
     "queued_routes",
     "relabel",
     "release",

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from seams.domain.compatibility import unknown_among
+from seams.errors import MAX_NAMED, some_of
 from seams.ledger import fleet, snapshots, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import queries
@@ -15,17 +16,12 @@ from seams.records.resources import Resources
 from seams.records.routes import Route
 from seams.records.runs import Reason, Run, State, Verdict, Why
 
-MAX_NAMED = 10
-"""Workers, in a summary."""
-
 
 def why(tx: Tx, given: str) -> Why:
     row = queries.get(tx, given)
     run, verdicts = show(tx, row), []
     if row.state is State.QUEUED and row.route:
-        declined = fleet.declined(tx, row.route)
-        for worker in fleet.live_rows(tx):
-            reasons = ["it is draining"] if worker.draining else declined.get(worker.id, [])
+        for worker, reasons in fleet.objections(tx, row.route).items():
             verdicts.append(Verdict(worker=worker.name, capable=not reasons, reasons=reasons))
     summary = HANDLERS[row.kind].why(tx, row, run) or _summary(tx, row, run, verdicts)
     return Why(run=run, summary=" ".join(filter(None, [summary, run.folder_note])), workers=verdicts)
@@ -38,7 +34,7 @@ def _summary(tx: Tx, row: RunRow, run: Run, verdicts: list[Verdict]) -> str:
         case State.QUEUED if _needs(row.route):
             return _short_of_resources(tx, row, verdicts)
         case State.QUEUED:
-            return f"It is queued for a free slot on {', '.join(each.worker for each in verdicts if each.capable)}."
+            return f"It is queued for a free slot on {some_of([each.worker for each in verdicts if each.capable])}."
         case State.RUNNING if run.cancelled_by:
             return f"It is being stopped, at the request of {run.cancelled_by}."
         case State.RUNNING:
@@ -93,8 +89,10 @@ def _total(facts: dict[str, Any]) -> Resources:
 
 def _short_of_resources(tx: Tx, row: RunRow, verdicts: list[Verdict]) -> str:
     said, capable = [], {each.worker for each in verdicts if each.capable}
-    for worker in [each for each in fleet.live_rows(tx) if each.name in capable][:MAX_NAMED]:
-        free = _total(worker.facts).less(map(_needs, queries.running_routes(tx, worker.id)))
+    named = [each for each in fleet.members(tx) if each.name in capable][:MAX_NAMED]
+    facts = fleet.facts_of(tx, [worker.id for worker in named])
+    for worker in named:
+        free = _total(facts.get(worker.id, {})).less(map(_needs, queries.running_routes(tx, worker.id)))
         if short := free.shortages(_needs(row.route)):
             said.append(f"{worker.name} is short of free {' and '.join(short)}.")
         else:
@@ -103,7 +101,8 @@ def _short_of_resources(tx: Tx, row: RunRow, verdicts: list[Verdict]) -> str:
 
 
 def _too_large(tx: Tx, row: RunRow) -> str | None:
-    short = {worker.name: _total(worker.facts).shortages(_needs(row.route)) for worker in fleet.live_rows(tx)}
+    needs = _needs(row.route)
+    short = {worker.name: _total(worker.facts).shortages(needs) for worker in (fleet.live_rows(tx) if needs else ())}
     if not short or not all(short.values()):
         return None
     closest = min(short, key=lambda name: len(short[name]))

@@ -11,7 +11,7 @@ from seams.ledger.db.transaction import Fenced, Tx
 from seams.ledger.runs import queries
 from seams.ledger.runs.row import RunRow
 from seams.records.ids import RunId
-from seams.records.notices import CALLERS, Channel
+from seams.records.notices import Channel
 from seams.records.routes import Route
 from seams.records.runs import MOVES, Kind, Reason, Result, State
 from seams.records.waits import Wait, WaitKind
@@ -125,8 +125,8 @@ def end(tx: Tx, run: RunRow, state: State, reason: Reason | None = None, result:
     handler.ended(tx, run)
     if run.awaited:
         waits.wake(tx, run.id, WaitKind.RUN, WaitKind.OVER)
-    if run.memo.depth and run.parent_id:
-        tx.tell(Channel.WORKER, CALLERS, run.parent_id)
+    if run.memo.depth and run.parent_id and (parent := queries.ending_of(tx, run.parent_id)) and parent.worker_id:
+        tx.tell(Channel.WORKER, parent.worker_id, run.parent_id)
     webhooks.post(tx, run.id, options.webhook, state)
     if run.owner_id or (handler.has_children and state is not State.SUCCEEDED):
         waits.add(tx, run, Wait(WaitKind.AFTERMATH, deadline=waits.WOKEN))

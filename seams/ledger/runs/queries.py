@@ -49,7 +49,7 @@ _INSERT = Compiled(insert(runs))
 _UPDATE = Compiled(update(runs).where(_THAT))
 _GET = Compiled(select(runs).where(_THAT))
 _LOCK = Compiled(select(runs).where(_THAT).with_for_update())
-_ENDING = Compiled(select(*runs.c["kind", "finished_at", "cancelled_by"]).where(_THAT))
+_ENDING = Compiled(select(*runs.c["kind", "finished_at", "cancelled_by", "worker_id"]).where(_THAT))
 _AWAIT = Compiled(update(runs).where(_THAT).returning(runs.c.state))
 _FAMILY = select(runs.c.family).where(_THAT).scalar_subquery()
 _SESSION = table("sessions", column("id")).c.id  # by its name, since sessions are built on runs
@@ -156,7 +156,7 @@ def lock_all(tx: Tx, ids: Sequence[str]) -> dict[str, RunRow]:
 
 
 def ending_of(tx: Tx, id: str) -> Row[*tuple[Any, ...]] | None:
-    """Its `kind`, `finished_at` and `cancelled_by`, without its large columns."""
+    """Its `kind`, `finished_at`, `cancelled_by` and `worker_id`, without its large columns."""
     if id not in tx.endings:
         tx.endings[id] = tx(_ENDING, {"run": id}).first()
     row: Row[*tuple[Any, ...]] | None = tx.endings[id]

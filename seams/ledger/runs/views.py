@@ -27,6 +27,7 @@ MAX_SEARCHED = 10_000
 """How many runs one page looks through for a text, a worker, a submitter or an end, which no index holds in order."""
 
 _SHOWN = [name for name in Run.model_fields if name in runs.columns and name != "usage"]
+_LARGE = ("command", "stdout", "stderr", "answer", "output", "traceback")
 # A spec may hold half a megabyte of variables, and a memo megabytes of items, which a listing has no use for.
 _SHORT = {"spec": null(), "memo": case((func.length(runs.c.memo) < 16_000, runs.c.memo), else_=literal({}, Document))}
 _LISTED = [_SHORT.get(each.name, each).label(each.name) for each in runs.columns]
@@ -48,6 +49,17 @@ def present(run: RunRow, served: bool = True) -> Run:
 def present_all(tx: Tx, rows: Sequence[RunRow]) -> list[Run]:
     served = fleet.served(tx, {run.route for run in rows if run.route and run.state is State.QUEUED})
     return [present(run, run.route in served) for run in rows]
+
+
+def present_made(tx: Tx, rows: Sequence[RunRow]) -> Page[Run]:
+    """All the runs that one request made. Those past the size of a page come without what may be large."""
+    page, room = Page[Run](items=present_all(tx, rows)), paging.MAX_PAGE_BYTES
+    for at, (row, run) in enumerate(zip(rows, page.items, strict=True)):
+        if (room := room - len(Document.write([row.command, row.result]) or "")) < 0:
+            page.items[at] = run.model_copy(update=dict.fromkeys(_LARGE))
+    if room < 0:
+        page.warnings = ["The later runs are given without their command and output. Get each by its id."]
+    return page
 
 
 def show(tx: Tx, given: str | RunRow) -> Run:

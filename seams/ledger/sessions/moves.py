@@ -140,9 +140,10 @@ def note_setup(tx: Tx, held: Claim, news: str | None) -> None:
 
 def stranded_volumes(tx: Tx) -> dict[str, bool]:
     """Those that runs are queued for, and that no worker takes runs on. With each, whether that is for a drain."""
-    wanted = {Route.parse(route).affinity.volume for route in runs.queued_routes(tx)}
-    workers = {volume: fleet.on_volume(tx, volume) for volume in wanted if volume and volume != ADRIFT}
-    return {volume: bool(on_it) for volume, on_it in workers.items() if all(each.draining for each in on_it)}
+    wanted = {volume for route in runs.queued_routes(tx) if (volume := Route.parse(route).volume)}
+    live = fleet.members(tx) if wanted else []
+    mounted, serving = {each.volume for each in live}, {each.volume for each in live if not each.draining}
+    return {volume: volume in mounted for volume in wanted - serving}
 
 
 def folders_to_move(tx: Tx, volume: str, lost: bool) -> Sequence[str]:

@@ -14,9 +14,9 @@ def page(tx: Tx, limit: int, cursor: str | None) -> Page[Workspace]:
     name, used = workspaces.c.name, func.coalesce(workspace_uses.c.used_at, workspaces.c.created_at)
     query = select(workspaces, used.label("last_used_at")).outerjoin(workspace_uses, workspace_uses.c.name == name)
     query = query.where(name > (cursor or ""), ~name.regexp_match("^ses_[a-z2-7]{16}$"))
-    rows, live = tx(query.order_by(name).limit(limit + 1)).all(), fleet.live_rows(tx)
+    rows, live = tx(query.order_by(name).limit(limit + 1)).all(), fleet.members(tx)
     items = [
-        Workspace(**row._mapping, workers=[each.name for each in live if each.facts.get("volume") == row.volume])
+        Workspace(**row._mapping, workers=[each.name for each in live if each.volume == row.volume])
         for row in rows[:limit]
     ]
     return Page[Workspace](items=items, cursor=items[-1].name if rows[limit:] else None)

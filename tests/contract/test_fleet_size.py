@@ -1,0 +1,103 @@
+"""What keeps the cost of a run, and of the rounds that tidy up, the same in a fleet of any size."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+import redis
+from seams.scheduler.retention import MAX_REVISITED, Expiry
+from support.desk import FOREVER, ME, Desk
+from support.servers import Redis
+from support.waiting import until
+
+from seams.broker import publisher
+from seams.ledger import fleet, jobs, retention, runs, take_turn
+from seams.records.fleet import WorkerFacts
+from seams.records.notices import Channel, Notice
+from seams.records.options import JobSpec
+from seams.records.routes import PLAIN_JOBS, Route, queue_of
+
+
+@pytest.fixture
+def desk(ledger_url):
+    with closing((desk := Desk(ledger_url)).ledger):
+        desk.ledger.migrate()
+        yield desk
+
+
+def join(desk, name, *, released=False):
+    worker = fleet.Claimant(f"wrk_{name}", name, name, name)
+    desk.write(fleet.join, worker, WorkerFacts(volume=name, snapshots=not released), FOREVER)
+    return worker
+
+
+def test_a_worker_need_not_decline_another_volume_unless_it_is_of_the_first_release(desk):
+    near, _, old = join(desk, "near"), join(desk, "far"), join(desk, "old", released=True)
+    run = desk.job(volume="near")
+    desk.write(fleet.set_declines, old.id, {run.route: ["it says so itself"]})
+    why = desk.read(runs.why, run.id)
+    assert why.run.state == "queued"
+    assert {each.worker: each.reasons for each in why.workers} == {
+        "far": ["it mounts the volume 'far', not 'near'"],
+        "near": [],
+        "old": ["it says so itself"],
+    }
+    desk.write(runs.leave, near)
+    assert "volume near, which has no live worker" in desk.read(runs.why, run.id).summary
+
+
+def test_why_names_a_few_of_many_workers(desk):
+    for number in range(13):
+        join(desk, f"w{number:02}")
+    assert desk.read(runs.why, desk.job().id).summary.endswith("w08, w09 and 3 more.")
+
+
+def test_a_large_fleet_hears_of_a_route_now_and_then_and_of_a_volume_only_where_it_is_mounted(monkeypatch):
+    monkeypatch.setattr(publisher, "QUIET_MS", 60_000)
+    labelled, on_a_volume = '{"kind":"job","labels":{"a":"b"}}', Route.parse(PLAIN_JOBS).on("near").text
+    with Redis() as server, redis.from_url(server.url) as client, ExitStack() as stack:
+        workers = [stack.enter_context(client.pubsub()) for _ in range(publisher.FEW_WORKERS + 1)]
+        for number, worker in enumerate(workers):
+            worker.subscribe("seams:route", publisher.volume_channel("far" if number else "near"), "seams:clock")
+        until(lambda: client.pubsub_numsub("seams:clock")[0][1] == len(workers))
+        with closing(publisher.Publisher(server.url)) as announce:
+            for sent, route in enumerate([labelled] * 6 + [on_a_volume], 1):
+                announce([Notice(Channel.ROUTE, route)])
+                until(lambda: client.llen(queue_of(labelled)) + client.llen(queue_of(on_a_volume)) == sent)  # noqa: B023
+        client.publish("seams:clock", "last")
+
+        def heard(worker):
+            messages = (each["channel"] for each in worker.listen() if each["type"] == "message")
+            return list(iter(messages.__next__, b"seams:clock"))
+
+        # The first notice is the one that finds out how many listen.
+        assert heard(workers[0]) == [b"seams:route"] * 2 + [b"seams:route:near"]
+        assert heard(workers[1]) == [b"seams:route"] * 2
+
+
+def test_one_of_all_who_ask_gets_the_turn(desk):
+    assert [desk.write(take_turn, "duty", 60) for _ in range(3)] == [True, False, False]
+    desk.now += 61
+    assert [desk.write(take_turn, "duty", 60) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.anyio
+async def test_retention_looks_at_a_part_of_what_it_has_kept_and_in_time_at_all(desk, monkeypatch):
+    kept, looked_at, find = [desk.job() for _ in range(3 * MAX_REVISITED)], [], retention.find_expired
+    monkeypatch.setattr(retention, "find_expired", lambda *given: looked_at.append(given[-1]) or find(*given))
+    expiry = Expiry(desk.ledger, replace(next(rule for rule in retention.RULES if rule.noun == "runs"), chunk=1))
+    assert await expiry.run(desk.now + 1) == 0
+
+    fresh = desk.job()
+    desk.cancel(fresh), desk.cancel(kept[-2])
+    looked_at.clear()
+    assert await expiry.run(desk.now + 1) == 1 and not desk.read(runs.find, fresh.id)
+    assert len(looked_at) == MAX_REVISITED + 2
+    assert [await expiry.run(desk.now + 1) for _ in range(3)] == [0, 1, 0]
+
+
+def test_the_answer_for_many_runs_lists_all_and_is_bounded(desk):
+    made = desk.write(jobs.submit_jobs, [JobSpec(command="#" * 100_000)] * 100, ME)
+    page = desk.read(runs.present_made, made)
+    assert [run.id for run in page.items] == [run.id for run in made]
+    assert page.items[0].command and page.warnings and len(page.model_dump_json()) < 4.2 * 2**20
