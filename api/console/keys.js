@@ -6,7 +6,13 @@ import { entriesOf } from "./slots.js";
 let previous;
 
 export function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input:not([type=checkbox]), textarea, select, dialog")) return;
+  if (
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey ||
+    event.target.closest("input:not([type=checkbox]), textarea, select, dialog")
+  )
+    return;
   const page = previous === "g" && entriesOf("page").find((entry) => entry.shortcut === event.key);
   previous = event.key;
   if (page) {

@@ -67,7 +67,9 @@ export const Table = ({ columns, rows }) =>
   html`<table class="list">
     <thead>
       <tr>
-        ${Object.entries(columns).map(([name, [kind, , head]]) => html`<th class=${kind} scope="col">${head ?? name}</th>`)}
+        ${Object.entries(columns).map(
+          ([name, [kind, , head = name]]) => html`<th class=${kind} scope="col">${head}</th>`,
+        )}
       </tr>
     </thead>
     <tbody>

@@ -29,7 +29,12 @@ function pairs(text, before) {
       throw new Error("Write each on a line of its own, as NAME=value.");
     return [name, value];
   }
-  return Object.fromEntries(text.split("\n").filter((line) => line.trim()).map(pair));
+  return Object.fromEntries(
+    text
+      .split("\n")
+      .filter((line) => line.trim())
+      .map(pair),
+  );
 }
 
 const pairLines = (mapping) =>

@@ -58,9 +58,12 @@ function blame(fields, message) {
   for (const part of message.split(/; (?=[\w.]+(?:, [^:]*)?: )/)) {
     // A check of a whole object puts the object's name before the field's: "job: ref: it needs a repo".
     const spellings = (name) => [name, name.replace(".", ": "), name.split(".").pop()];
-    const begins = ({ name }) => spellings(name).find((each) => [": ", ", ", "."].some((mark) => part.startsWith(each + mark)));
+    const begins = ({ name }) =>
+      spellings(name).find((each) => [": ", ", ", "."].some((mark) => part.startsWith(each + mark)));
     const field =
-      fields.find((each) => begins(each) === each.name) ?? fields.find(begins) ?? fields.find((each) => each.about?.test(part));
+      fields.find((each) => begins(each) === each.name) ??
+      fields.find(begins) ??
+      fields.find((each) => each.about?.test(part));
     const text = field && begins(field) ? part.slice(begins(field).length).replace(/^[:,.] ?/, "") : part;
     wrong[field?.name ?? ""] = [wrong[field?.name ?? ""], text].filter(Boolean).join("; ");
   }
@@ -140,12 +143,13 @@ export function Form({ id, fields, initial = {}, submit, label, back }) {
   }, [refusals]);
 
   function draw(field) {
-    if (field.view) return html`<${field.view} key=${field.name} ...${field} values=${now.values} changes=${now.changes} />`;
+    const { name, view } = field;
+    if (view) return html`<${view} key=${name} ...${field} values=${now.values} changes=${now.changes} />`;
     function change(text) {
-      keep({ ...edits, [field.name]: text });
-      setWrong({ ...wrong, [field.name]: null });
+      keep({ ...edits, [name]: text });
+      setWrong({ ...wrong, [name]: null });
     }
-    return html`<${Field} key=${field.name} field=${field} text=${typed[field.name]} wrong=${wrong[field.name]} change=${change} />`;
+    return html`<${Field} key=${name} field=${field} text=${typed[name]} wrong=${wrong[name]} change=${change} />`;
   }
   const [first, more] = [shown.filter((field) => !field.more), shown.filter((field) => field.more)];
   const [unfolded] = useState(more.some((field) => !field.options && typed[field.name]));
@@ -153,7 +157,10 @@ export function Form({ id, fields, initial = {}, submit, label, back }) {
     ${first.length > 0 && html`<div class="fields">${first.map(draw)}</div>`}
     ${
       more.length > 0 &&
-      html`<details open=${unfolded}><summary>More options</summary><div class="fields">${more.map(draw)}</div></details>`
+      html`<details open=${unfolded}>
+        <summary>More options</summary>
+        <div class="fields">${more.map(draw)}</div>
+      </details>`
     }
     ${wrong[""] && html`<p class="notice bad" role="alert"><${Sentence} text=${wrong[""]} /></p>`}
     <div class="row">

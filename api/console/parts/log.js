@@ -79,7 +79,10 @@ function Found({ source, grep, line, from }) {
   const part = line ? { lines: `${first}:${line + AROUND}` } : { grep, lines: `${from}:` };
   const query = useQuery(withQuery(pathOf(source), { ...source.query, ...part }), source.live ? 1000 : 0, linesAt);
   const pane = useRef();
-  useLayoutEffect(() => void pane.current?.querySelector(".marked")?.scrollIntoView({ block: "center" }), [!query.data]);
+  useLayoutEffect(
+    () => void pane.current?.querySelector(".marked")?.scrollIntoView({ block: "center" }),
+    [!query.data],
+  );
   const goOn = !line && /^\[The search stopped .* (\d+):\]$/.exec(query.data?.at(-1) ?? "")?.[1];
   function row(text, index) {
     const [, number, rest] = line ? [null, first + index, text] : (/^(\d+):([^]*)/.exec(text) ?? [null, null, text]);
@@ -90,7 +93,9 @@ function Found({ source, grep, line, from }) {
   }
   return html`
     ${line > 0 && grep && html`<p class="seek"><a href=${changed({ line: null })}>Back to the matches</a></p>`}
-    <${Loaded} query=${query}>${(lines) => html`<div ref=${pane} class="terminal lines" tabindex="0">${lines.map(row)}</div>`}<//>
+    <${Loaded} query=${query}>
+      ${(lines) => html`<div ref=${pane} class="terminal lines" tabindex="0">${lines.map(row)}</div>`}
+    <//>
     ${goOn > from && html`<p class="seek"><a href=${changed({ from: goOn })}>Search on</a></p>`}
   `;
 }
@@ -107,8 +112,8 @@ export function Log({ source, query: { at, grep, line, from }, name, children })
     </header>
     ${
       grep || line
-        ? html`<${Found} key=${`${name} ${grep} ${line} ${from}`} source=${source} grep=${grep} line=${Number(line) || 0}
-            from=${Number(from) || 1} />`
+        ? html`<${Found} key=${`${name} ${grep} ${line} ${from}`} source=${source} grep=${grep}
+            line=${Number(line) || 0} from=${Number(from) || 1} />`
         : html`<${Windowed} key=${name} source=${source} at=${offset} />`
     }
   </section>`;

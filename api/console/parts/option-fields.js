@@ -1,6 +1,9 @@
 // The options of a job, a turn and a workflow, as the fields of a form.
 
-const SANDBOXES = [["", "The worker's own"], ...["read-only", "workspace-write", "full-access"].map((each) => [each, each])];
+const SANDBOXES = [
+  ["", "The worker's own"],
+  ...["read-only", "workspace-write", "full-access"].map((each) => [each, each]),
+];
 
 const COMMON = [
   { name: "name", label: "Name" },
@@ -17,7 +20,15 @@ const COMMON = [
     wide: true,
     more: true,
   },
-  { name: "labels", label: "Labels", type: "pairs", placeholder: "gpu=a100", hint: "What its worker must have, one a line.", wide: true, more: true },
+  {
+    name: "labels",
+    label: "Labels",
+    type: "pairs",
+    placeholder: "gpu=a100",
+    hint: "What its worker must have, one a line.",
+    wide: true,
+    more: true,
+  },
   { name: "secrets", label: "Secrets", type: "list", more: true },
   { name: "limits", label: "Limits", type: "list", about: /^There is no limit/, more: true },
   { name: "priority", label: "Priority", type: "number", placeholder: "0", more: true },
@@ -42,7 +53,12 @@ export const JOB = [
 export const TURN = [
   { name: "text", label: "Message", type: "prose", required: true, wide: true },
   { name: "agent", label: "Agent", placeholder: "default" },
-  { name: "session_id", label: "Session", hint: "Without one, each run starts its own.", about: /^There is no session/ },
+  {
+    name: "session_id",
+    label: "Session",
+    hint: "Without one, each run starts its own.",
+    about: /^There is no session/,
+  },
   ...COMMON,
 ];
 

@@ -12,6 +12,7 @@ const TWICE = "The command may still be running on a worker that was lost, so a 
 
 const mayCancel = (run) => !isOver(run) && !run.cancelled_by;
 const mayRetry = (run) => isOver(run) && RETRIABLE.includes(run.kind);
+const byAge = (one, other) => new Date(one.created_at) - new Date(other.created_at);
 const retry = (run) => api("POST", `/runs/${run.id}/retry`);
 
 async function cancel(run) {
@@ -45,12 +46,13 @@ export function SelectionActions({ runs, done }) {
         () => done(run),
         (error) => failures.push(`${shortId(run.id)}: ${error.message}`),
       );
-    const total = `${verb} ${failures.length ? `${chosen.length - failures.length} of ` : ""}${count(chosen.length, "run")}.`;
+    const part = failures.length ? `${chosen.length - failures.length} of ` : "";
+    const total = `${verb} ${part}${count(chosen.length, "run")}.`;
     announce([total, ...failures].join("\n"), failures.length ? "bad" : "good");
   };
   return html`
     <${Action}
-      act=${each(over.toSorted((one, other) => new Date(one.created_at) - new Date(other.created_at)), retry, "Retried")}
+      act=${each(over.toSorted(byAge), retry, "Retried")}
       disabled=${!over.length}
       confirm="Retry ${count(over.length, "run")}"
       warning="This runs again each selected run that has ended. ${over.some((run) => run.may_still_run) ? TWICE : ""}"

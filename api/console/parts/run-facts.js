@@ -14,7 +14,8 @@ function folderOf(run, { cwd, workspace }) {
 }
 
 const listed = (words = []) => words.length > 0 && html`<${Tags} tags=${words} />`;
-const usedAndAsked = (used, asked) => [used && `${used} used`, asked && `${asked} asked for`].filter(Boolean).join(", ");
+const usedAndAsked = (used, asked) =>
+  [used && `${used} used`, asked && `${asked} asked for`].filter(Boolean).join(", ");
 
 function askedOf(run, { options, variables }) {
   return {

@@ -70,7 +70,9 @@ function Selectable({ query, ...listing }) {
 
 /** `filter` is the query of `GET /runs`. If `selectable`, several runs can be cancelled or retried at once. */
 export function RunList({ filter, empty, cursor, selectable }) {
-  const query = useQuery(withQuery("/runs", { ...filter, cursor }), 2000, (_, signal) => firstMatches(filter, cursor, signal));
+  const query = useQuery(withQuery("/runs", { ...filter, cursor }), 2000, (_, signal) =>
+    firstMatches(filter, cursor, signal),
+  );
   return selectable && may("submit")
     ? html`<${Selectable} key=${withQuery("", filter)} query=${query} empty=${empty} cursor=${cursor} />`
     : html`<${Listing} query=${query} columns=${COLUMNS} empty=${empty} cursor=${cursor} />`;

@@ -16,7 +16,7 @@ function Again({ id }) {
   const crumbs = html`<a href=${link("runs")}>Runs</a><span class="mono">${id}</span>`;
   return html`
     <${Heading} title="Edit and run again" above=${crumbs} />
-    <p class="muted">This starts a new job. What you do not change stays as it was, also the options that are not shown.</p>
+    <p class="muted">This starts a new job. What you do not change stays, also the options that are not shown.</p>
     <${Loaded} query=${useQuery(`${path}/options`, 0)}>
       ${({ options, variables }) => html`<${Form}
         id="job ${id}"

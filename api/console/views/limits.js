@@ -17,7 +17,10 @@ const COLUMNS = {
     "main",
     ({ name }) => html`<a class="whole" href=${may("admin") ? link("limit-form", name) : null}>${name}</a>`,
   ],
-  Running: ["tight figure", (each) => (each.concurrency ? usedOf(each.running, each.concurrency, number) : each.running)],
+  Running: [
+    "tight figure",
+    (each) => (each.concurrency ? usedOf(each.running, each.concurrency, number) : each.running),
+  ],
   Waiting: ["tight figure", (each) => number(each.waiting)],
   Rate: ["tight extra figure", (each) => each.rate ?? "–"],
   Tokens: ["tight extra figure", (each) => usedOf(each.tokens_used, each.tokens, compact)],
@@ -36,7 +39,13 @@ export function Limits() {
 
 const NAME = { name: "name", label: "Name", required: true, wide: true, about: /^A limit/ };
 const BOUNDS = [
-  { name: "concurrency", label: "Concurrency", type: "number", hint: "How many run at once.", about: /^Give at least one/ },
+  {
+    name: "concurrency",
+    label: "Concurrency",
+    type: "number",
+    hint: "How many run at once.",
+    about: /^Give at least one/,
+  },
   { name: "rate", label: "Rate", hint: "How many start, like 10/m." },
   { name: "tokens", label: "Tokens", type: "number", hint: "Of models, in all." },
   { name: "spend", label: "Spend", type: "number", hint: "In US dollars, in all." },
@@ -49,7 +58,11 @@ function Editor({ limit, limits }) {
     await api("PUT", pathOf(name), bounds);
     go(link("limits"));
   }
-  const name = { ...NAME, fixed: Boolean(limit), hint: !limit && "With a `*`, as in `repo:*`, it holds for each name that matches." };
+  const name = {
+    ...NAME,
+    fixed: Boolean(limit),
+    hint: !limit && "With a `*`, as in `repo:*`, it holds for each name that matches.",
+  };
   return html`<${Form}
     id="limit ${limit?.name ?? ""}"
     fields=${[name, ...BOUNDS]}
@@ -71,7 +84,9 @@ export function LimitForm({ id }) {
     <//>
     <${Loaded} query=${limits}>
       ${({ items }) =>
-        id && !limit ? html`<${Empty} title="There is no such limit" />` : html`<${Editor} limit=${limit} limits=${items} />`}
+        id && !limit
+          ? html`<${Empty} title="There is no such limit" />`
+          : html`<${Editor} limit=${limit} limits=${items} />`}
     <//>
   `;
 }

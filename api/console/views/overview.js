@@ -54,11 +54,13 @@ function Tiles({ stats, workers = [], span }) {
   const capped = (value) => (value >= stats.cap ? `${compact(stats.cap)}+` : number(value));
   const [succeeded, failed] = ["succeeded", "failed"].map((state) => sum(stats.points.map((point) => point[state])));
   const [jobs, draining] = [slotsOf(workers, "job"), workers.filter((worker) => worker.draining).length];
-  const slots = `${number(jobs.free)} of ${count(jobs.all, "job slot")} free${draining ? `, ${count(draining, "worker")} draining` : ""}`;
+  const aside = draining ? `, ${count(draining, "worker")} draining` : "";
+  const slots = `${number(jobs.free)} of ${count(jobs.all, "job slot")} free${aside}`;
   const share = succeeded + failed ? `${((100 * failed) / (succeeded + failed)).toFixed(1)}% in ${span}` : `in ${span}`;
-  const tile = (state, tone, value, note, filter) => html`<a class="card tile" href=${link("runs", null, { state, ...filter })}>
-    <span><i class=${tone} />${state}</span><strong>${value}</strong><small>${note}</small>
-  </a>`;
+  const tile = (state, tone, value, note, filter) =>
+    html`<a class="card tile" href=${link("runs", null, { state, ...filter })}>
+      <span><i class=${tone} />${state}</span><strong>${value}</strong><small>${note}</small>
+    </a>`;
   return html`<div class="tiles">
     ${tile("running", "busy", capped(stats.running), slots)}
     ${tile("queued", "next", capped(stats.queued), "for a free slot")}

@@ -164,6 +164,8 @@ function Details({ why, query }) {
 }
 
 export function Run({ id, query }) {
-  const why = useQuery(`/runs/${encodeURIComponent(id)}/why`, (why) => (!isOver(why.run) ? 1000 : why.run.may_still_run ? 3000 : 30_000));
+  const why = useQuery(`/runs/${encodeURIComponent(id)}/why`, (why) =>
+    !isOver(why.run) ? 1000 : why.run.may_still_run ? 3000 : 30_000,
+  );
   return html`<${Loaded} query=${why}>${(why) => html`<${Details} why=${why} query=${query} />`}<//>`;
 }

@@ -47,7 +47,9 @@ export function Runs({ query: { cursor = "", ...filter } }) {
   const chips = [...NARROWING, ...Object.keys(TIMES).filter((name) => !isTime(filter[name]))];
   const states = [["", "all"], ...STATES.map((state) => [state, state])];
   return html`
-    <${Heading} title="Runs">${may("submit") && html`<a class="button primary" href=${link("job-form")}>New job</a>`}<//>
+    <${Heading} title="Runs">
+      ${may("submit") && html`<a class="button primary" href=${link("job-form")}>New job</a>`}
+    <//>
     <div class="filters">
       <${Search} value=${filter.q} label="Search id, name, command or message" />
       <select aria-label="Kind" value=${filter.kind ?? ""} onChange=${(event) => refine({ kind: event.target.value })}>

@@ -55,10 +55,15 @@ const under = (place, when, fields) => fields.map((field) => ({ ...field, name: 
 
 function targetFields(workflows) {
   const is = (target) => (typed) => typed.target === target;
-  const ofRun = (fields) => fields.map((field) => (field.name === "name" ? { ...field, label: "Name of each run", more: true } : field));
+  const ofRun = (fields) =>
+    fields.map((field) => (field.name === "name" ? { ...field, label: "Name of each run", more: true } : field));
   const names = [["", "Choose one"], ...workflows.map(({ name }) => [name, name])];
   const inputsOf = ({ name, inputs }) =>
-    under("workflow.inputs", (typed) => typed.target === "workflow" && typed["workflow.name"] === name, inputFields(inputs));
+    under(
+      "workflow.inputs",
+      (typed) => typed.target === "workflow" && typed["workflow.name"] === name,
+      inputFields(inputs),
+    );
   return [
     { name: "target", label: "What it runs", options: TARGETS, local: true, wide: true },
     ...under("job", is("job"), ofRun(JOB)),
@@ -88,12 +93,13 @@ function Preview({ values, changes, schedule }) {
   );
   const [coming, zone] = unchanged ? [schedule, schedule.tz] : [given && data, tz];
   const left = values.count ? Math.max(0, values.count - (schedule?.fired ?? 0)) : PREVIEWED;
+  const obstacle = given && error ? error.message : "Say when it runs.";
   return html`<section class="next-times" aria-label="Next times">
     <div class="row"><strong class="grow">Next times</strong><span class="muted">${coming && zone}</span></div>
     ${
       coming
         ? html`<${Coming} times=${coming.next.slice(0, left)} tz=${zone} />`
-        : html`<p class="muted">No times yet. <${Sentence} text=${given && error ? error.message : "Say when it runs."} /></p>`
+        : html`<p class="muted">No times yet. <${Sentence} text=${obstacle} /></p>`
     }
     ${coming?.warnings?.map((each) => html`<p class="notice warn"><${Sentence} text=${each} /></p>`)}
   </section>`;
@@ -117,9 +123,14 @@ function save(schedule, values, changes) {
 
 function Editor({ schedule, workflows }) {
   const saved = ({ id }) => go(link("schedules", id));
-  const submit = (values, changes) => (schedule ? save(schedule, values, changes) : api("POST", "/schedules", values)).then(saved);
+  const submit = (values, changes) =>
+    (schedule ? save(schedule, values, changes) : api("POST", "/schedules", values)).then(saved);
   // Steps that the schedule holds itself come from a file, which is where they are edited.
-  const fields = [...RECURRENCE, { name: "preview", view: Preview, schedule }, ...(schedule?.workflow?.steps ? [] : targetFields(workflows))];
+  const fields = [
+    ...RECURRENCE,
+    { name: "preview", view: Preview, schedule },
+    ...(schedule?.workflow?.steps ? [] : targetFields(workflows)),
+  ];
   return html`<${Form}
     id="schedule ${schedule?.id}"
     fields=${fields}

@@ -54,7 +54,7 @@ function Controls({ schedule: { id, state } }) {
   const trigger = () => post("trigger")().then((run) => announce(`Started ${run.id}.`, "good"));
   const remove = () => api("DELETE", `/schedules/${id}`).then(() => go(link("schedules")));
   return html`
-    <${Action} act=${remove} confirm="Really delete?" warning="The schedule is deleted for good. Its runs stay.">Delete<//>
+    <${Action} act=${remove} confirm="Really delete?" warning="The schedule goes for good. Its runs stay.">Delete<//>
     <a class="button" href=${link("schedule-form", id)}>Edit</a>
     ${state !== "ended" && html`<${Action} act=${post(toggle.toLowerCase())}>${toggle}<//>`}
     <${Action} kind="primary" act=${trigger}>Run now<//>

@@ -15,7 +15,10 @@ const Revoke = ({ token: { id, name } }) => html`<${Action}
 >Revoke<//>`;
 
 const COLUMNS = {
-  Token: ["main", (each) => html`<div class="row wrap"><strong>${each.name}</strong><${Tags} tags=${each.scopes} /></div>`],
+  Token: [
+    "main",
+    (each) => html`<div class="row wrap"><strong>${each.name}</strong><${Tags} tags=${each.scopes} /></div>`,
+  ],
   "Made by": ["tight extra muted", (each) => each.created_by],
   Created: ["tight extra figure muted", (each) => html`<${Time} at=${each.created_at} />`],
   Expires: ["tight figure muted", (each) => (each.expires_at ? html`<${Time} at=${each.expires_at} />` : "never")],
@@ -23,12 +26,11 @@ const COLUMNS = {
 };
 
 export function Tokens({ query: { cursor = "" } }) {
+  const tokens = useQuery(withQuery("/tokens", { cursor }), 5000);
   const empty = html`<${Empty} title="No tokens">Give each person and each program a token of its own.<//>`;
   return html`
     <${Heading} title="Tokens"><a class="button primary" href=${link("token-form")}>New token</a><//>
-    <${Card}>
-      <${Listing} query=${useQuery(withQuery("/tokens", { cursor }), 5000)} columns=${COLUMNS} cursor=${cursor} empty=${empty} />
-    <//>
+    <${Card}><${Listing} query=${tokens} columns=${COLUMNS} cursor=${cursor} empty=${empty} /><//>
   `;
 }
 
@@ -53,7 +55,7 @@ function Made({ made: { name, token } }) {
         ? html`<p>This is the token <strong>${name}</strong>. Copy it now, since it is never shown again.</p>
             <pre class="code secret" aria-label="The new token">${token}</pre>`
         : html`<p class="notice warn">
-            The token <strong>${name}</strong> was made, but the answer that held it was lost. Revoke it, and make another.
+            The token <strong>${name}</strong> was made, but lost on its way here. Revoke it, and make another.
           </p>`
     }
     <div class="row">
