@@ -20,7 +20,7 @@ from seams.records.runs import Reason, Result
 from seams.runtime.fault_points import fault_point
 from seams.shell.definition import Lifetime, Outcome, Process, Shell, ShellSpec
 from seams.shell.hints import hint_for
-from seams.subprocess.definition import ProcessError
+from seams.subprocess.definition import ProcessError, TooLate
 from seams.workspace.preparation import Unprepared
 
 from .activity import Activity, Interrupt, Workplace
@@ -30,6 +30,9 @@ from .placement import shell_for
 from .scratch import remove_scratch
 
 log = logging.getLogger(__name__)
+
+START_WITHIN = 2.0
+"""Seconds beyond half the grace, from the last check of a claim until the keeper has the request."""
 
 
 def handle_of(run_id: str, attempt: int) -> str:
@@ -95,6 +98,8 @@ class JobActivity(Activity):
             self._process = await (shell.attach(self.handle) if self.adopted else self._start(shell, spec, files))
         except Fenced:
             raise
+        except TooLate:
+            return None
         except (SeamsError, OSError) as error:
             return Ending(Result(error=str(error)), Reason.ERROR, unprepared=isinstance(error, Unprepared))
         except Exception as error:  # a provider's bug, which would be the same each time that the job came back
@@ -142,8 +147,10 @@ class JobActivity(Activity):
             if self._stopped():
                 return None
             raise
+        # A pause of this process, before the check or after it, may have cost it the job.
+        start = replace(start, start_by=time.monotonic() + ledger.grace / 2 + START_WITHIN)
         if ledger.now() - (run.claimed_at or 0) > ledger.lease / 2:
-            await ledger.insist(runs.fence, self.claim)  # this process was paused, and may have been given up
+            await ledger.insist(runs.fence, self.claim)
         if self._leaving or self._cancelled:
             return None
         lifetime = Lifetime.CONFIRMED if jobs.may_retry(run, spec, Reason.LOST) else Lifetime.DETACHED

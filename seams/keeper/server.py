@@ -165,6 +165,8 @@ class Keeper:
             case "hello":
                 connection.limits = {"open_files": self.open_files, **request}
                 return {"version": VERSION, "pid": os.getpid(), "masks": True}
+            case "start" | "start-as" if not command and monotonic() > request.get("start_by", inf):
+                return {"error": "it was asked for too long ago", "late": True}
             case "start" | "start-as":
                 return self._watch(connection, command or self._start(connection, request))
             case "withdrawn":

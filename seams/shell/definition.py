@@ -120,6 +120,8 @@ class ShellSpec:
     """The only devices that it sees, whatever `env` says."""
     hosts: tuple[str, ...] | None = None
     """As in `ShellNeeds`."""
+    start_by: float | None = None
+    """On `time.monotonic`. Past it, `start` raises `TooLate` where the provider can tell."""
 
     def __post_init__(self) -> None:
         if self.hosts is not None:

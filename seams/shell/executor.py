@@ -73,7 +73,8 @@ class Executor(Shell):
         if not spec.command and not isinstance(spec.command, str):
             raise ShellError("The command is an empty argv. Name a program.")
         masks = self.env.masks() if spec.masked else None
-        prepared = replace(self.prepare(spec), timeout=spec.timeout, key=spec.key, lifetime=spec.lifetime, masks=masks)
+        passed = {name: getattr(spec, name) for name in ("timeout", "key", "lifetime", "start_by")}
+        prepared = replace(self.prepare(spec), masks=masks, **passed)
         if self._user or spec.memory:
             prepared = replace(prepared, user=self._user or prepared.user, memory=spec.memory)
         return _Held(await self._subprocess.start(prepared), self._held)

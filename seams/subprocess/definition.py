@@ -17,6 +17,10 @@ class ProcessError(SeamsError):
     """The program could not be started."""
 
 
+class TooLate(ProcessError):
+    """Its `start_by` had passed, so it was not started."""
+
+
 class Lifetime(StrEnum):
     FOREGROUND = "foreground"
     """It ends with its worker: at once if that exits, and after a lease without a `confirm` if that hangs."""
@@ -108,6 +112,8 @@ class ProcessSpec:
     """Whom it runs as, if not the worker's user. A provider that cannot do that must refuse it."""
     memory: int | None = None
     """Bytes. If it and its descendants use more, they are killed."""
+    start_by: float | None = None
+    """On `time.monotonic`. A request that a pause has held up for longer starts nothing."""
 
 
 class Subprocess(Service, ABC, name="subprocess"):

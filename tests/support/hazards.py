@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seams.shell.definition import ShellFacts
 from seams.shell.executor import NEEDED, Executor
+from seams.subprocess.definition import ProcessSpec
 from seams.tools.decorator import tool, tool_of
 from seams.tools.definition import Tools
 
@@ -45,7 +46,8 @@ class Fatal(Executor):
     def prepare(self, spec):
         if spec.command == "raise":
             raise KeyError("a provider's bug")
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGSTOP if spec.command.startswith("pause; ") else signal.SIGKILL)
+        return ProcessSpec(("/bin/sh", "-c", spec.command.removeprefix("pause; ")), spec.cwd)
 
 
 def apply(ctx, config):

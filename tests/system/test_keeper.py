@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -14,7 +15,7 @@ import pytest
 from support.waiting import until_async
 
 from seams.shell.conformance import Sleep, read_all, shell_tree
-from seams.subprocess.definition import Outcome, ProcessError, ProcessSpec, Subprocess
+from seams.subprocess.definition import Outcome, ProcessError, ProcessSpec, Subprocess, TooLate
 from seams.subprocess.providers import keeper_link
 from seams.subprocess.providers.keeper import KeeperClient
 
@@ -167,6 +168,16 @@ async def test_a_start_that_fails_or_is_cancelled_leaves_nothing(home):
         await asyncio.wait([starting])
         assert await ctx[Subprocess].handles() == []
         await until_async(lambda: not sleep.running())
+
+
+async def test_a_start_that_was_held_up_starts_nothing_but_finds_what_has_started(home):
+    async with shell_tree(home, []) as ctx:
+        late = partial(bash, "true", key="job", start_by=time.monotonic())
+        with pytest.raises(TooLate):
+            await ctx[Subprocess].start(late())
+        assert await ctx[Subprocess].handles() == []
+        await (await ctx[Subprocess].start(late(start_by=time.monotonic() + 60))).wait()
+        assert (await (await ctx[Subprocess].start(late())).wait()).exit_code == 0
 
 
 async def test_after_a_crash_of_the_host_a_missing_record_proves_nothing(home):

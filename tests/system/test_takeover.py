@@ -2,6 +2,7 @@
 
 import threading
 
+import psutil
 import pytest
 from support import hazards
 from support.fleet import Fleet
@@ -102,6 +103,17 @@ def test_a_paused_worker_adopts_its_own_job_and_its_foreground_command_ends_with
     case.open()
     assert (fleet.finish(job)["stdout"]["preview"], fleet.finish(turn)["answer"]) == ("before\nafter\n", "Done")
     assert (case.marks, "Outcome unknown" in results(fleet, turn)[0]) == (["job", pid], True)
+
+
+@scenario
+def test_a_worker_that_is_paused_just_as_it_starts_a_job_does_not_start_it_once_it_is_lost(fleet, case):
+    worker = case.worker(**BRIEF)
+    job = case.job(f"pause; {case.mark('late')}", provider="fatal")
+    until(lambda: psutil.Process(worker.pid).status() == psutil.STATUS_STOPPED)
+    fleet.reach(job, "failed", "lost", timeout=60)
+    worker.resume()
+    assert fleet.finish(case.job(case.mark("next")))["state"] == "succeeded"
+    assert case.marks == ["next"]
 
 
 @scenario

@@ -15,7 +15,16 @@ from seams.records.runs import Stream
 from seams.runtime.host import Host
 from seams.runtime.open_files import inherited_limit
 from seams.runtime.supervision import shielded
-from seams.subprocess.definition import Chunk, Lifetime, Outcome, Process, ProcessError, ProcessSpec, Subprocess
+from seams.subprocess.definition import (
+    Chunk,
+    Lifetime,
+    Outcome,
+    Process,
+    ProcessError,
+    ProcessSpec,
+    Subprocess,
+    TooLate,
+)
 from seams.subprocess.providers.keeper_link import Link, connect
 
 inject = (Host,)
@@ -147,12 +156,14 @@ class KeeperClient(Subprocess):
         }
         if spec.memory:
             request["memory"] = spec.memory
+        if spec.start_by:
+            request["start_by"] = spec.start_by
         if spec.user:
             # An older keeper would pass over the field, and it refuses an operation that it does not know.
             request |= {"op": "start-as", "user": [spec.user.uid, spec.user.gid, *spec.user.groups]}
         try:
-            if problem := (await self.ask(request)).get("error"):
-                raise ProcessError(f"Cannot start the command: {problem}.")
+            if problem := (reply := await self.ask(request)).get("error"):
+                raise (TooLate if reply.get("late") else ProcessError)(f"Cannot start the command: {problem}.")
             process = KeptProcess(self, progress := self._known[key])
             await progress.until(lambda: progress.began or progress.outcome)
         except asyncio.CancelledError:
