@@ -65,7 +65,8 @@ class FunctionHost:
         """Those that have such a folder."""
         return [folder.name for folder in self._top.glob("runs/*")]
 
-    async def _tidy_up(self) -> None:
+    async def tidy_up(self) -> None:
+        """Once: what the workers before this one have left."""
         async with self._locks[""]:
             if self._tidy:
                 return
@@ -139,7 +140,7 @@ class FunctionHost:
         if shell.facts.world is not World.HOST or shell.facts.shell != "bash":
             raise SeamsError(f"A function runs in bash on the worker's own machine, and not with {shell.facts.name}.")
         if not self._tidy:
-            await self._tidy_up()
+            await self.tidy_up()
         confined = start.sandbox is not SandboxMode.FULL_ACCESS or start.network is False
         code = await self._code(run, function.code, stopped)
         environment = await self._environment(shell, code, confined, stopped)

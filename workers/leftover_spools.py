@@ -28,6 +28,8 @@ class LeftoverSpools:
     async def begin(self) -> None:
         root = self._place.root
         if root.get(Subprocess):
+            if self._functions.handles():
+                await self._functions.tidy_up()
             folders = [*scratch_handles(root), *self._functions.handles()]
             for handle in {*await self.spools(), *filter(self._is_left, folders)} - self._tasks.keys():
                 task = self._tasks[handle] = root.spawn(self._salvage(handle))

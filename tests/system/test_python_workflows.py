@@ -170,6 +170,14 @@ def test_a_lost_process_or_worker_repeats_nothing_that_had_finished(fleet, clien
 
 
 @postgres_only
+def test_a_restarted_worker_clears_away_the_folder_of_a_workflow_that_has_gone_on_elsewhere(fleet):
+    fleet.one.kill()
+    (left := fleet.one.home / "workers/one/functions/runs/run_elsewhere.epoch-1").mkdir(parents=True)
+    fleet.await_worker(fleet.one.start())
+    until(lambda: not left.exists())
+
+
+@postgres_only
 def test_races_timeouts_and_the_end_of_a_workflow(fleet, client, write):
     file = write("""
         @workflow
