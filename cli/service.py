@@ -156,8 +156,7 @@ def _service_findings(settings: Settings) -> list[tuple[str, bool, str]]:
     findings = [("service", bool(found.workers and found.schedulers and not broker), f"{url}, with {parts}{broker}")]
     # The other checks read the files as they are now. A running worker has them as they were at its start.
     for worker in workers:
-        for plugin in worker.plugins:
-            if plugin.status == "failed":
-                told = f"the plugin {plugin.id} failed at its start. Mend that, and restart the worker. {plugin.reason}"
-                findings.append((f"worker {worker.name}", False, told))
+        for plugin in _failed(worker.plugins):
+            told = f"the plugin {plugin.id} failed at its start. Mend that, and restart the worker. {plugin.reason}"
+            findings.append((f"worker {worker.name}", False, told))
     return findings

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from seams.workers.inspection import check
+from support.command_line import ForkedCommandLine
 from support.model import ScriptedModel, call
 
 from seams.runtime.home import Home
@@ -69,3 +70,15 @@ def test_doctor_passes_a_model_only_if_it_calls_the_tool_and_tells_two_of_one_na
         )
     models = {what: ok for what, ok, _ in found if what.startswith("model")}
     assert models == {"model m": True, "model m (spare)": False}
+
+
+def test_doctor_names_a_plugin_of_an_agent_that_failed_on_a_running_worker(tmp_path):
+    plugin, needed = tmp_path / "picky.py", tmp_path / "needed"
+    plugin.write_text(f"def apply(ctx, config):\n    open({str(needed)!r}).close()\n")
+    rows = [{"id": "helper", "plugin": "agent", "config": {"plugins": [{"id": "picky", "plugin": str(plugin)}]}}]
+    with ForkedCommandLine(tmp_path) as seams:
+        seams.home.mkdir(exist_ok=True)
+        (seams.home / "seams.yml").write_text(json.dumps(rows))
+        seams.up()
+        needed.touch()  # so that only the running worker has the fault
+        assert "the plugin picky failed at its start" in seams("doctor", code=1).stdout
