@@ -43,10 +43,9 @@ def serve(
     tls_key: Path | None = None,
 ) -> None:
     """`fd` is a socket that listens already."""
+    tls.check_both(tls_cert, tls_key)
     if tls_cert and tls_key:
         tls.check_pair(tls_cert, tls_key)
-    elif tls_cert or tls_key:
-        raise InvalidInput("TLS needs both --tls-cert and --tls-key. One file that holds both can be given twice.")
     rows = composition.load(settings, role="api")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -12,6 +12,7 @@ import click
 
 from seams.client import local
 from seams.errors import InvalidInput, NotFound, SeamsError
+from seams.runtime import tls
 from seams.runtime.home import Home
 
 from . import control, terminal
@@ -135,8 +136,7 @@ def _options(ctx: click.Context, role: str, flags: list[str]) -> dict[str, objec
     options = command.make_context(role, list(flags), parent=ctx.find_root()).params
     if options.get("detach"):
         raise click.UsageError("systemd keeps it in the background. Leave out --detach.")
-    if bool(options.get("tls_cert")) != bool(options.get("tls_key")):
-        raise click.UsageError("TLS needs both --tls-cert and --tls-key.")
+    tls.check_both(options.get("tls_cert"), options.get("tls_key"))
     if options.get("job_user"):
         _account(options["job_user"])
     return options

@@ -43,16 +43,28 @@ def _cause(error: DBAPIError) -> str:
     return " ".join(str(error.orig).splitlines()[0].split())
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Try until the ledger is back."""
-    failures = 0
-    while True:
+async def patiently(
+    attempt: Callable[[], Awaitable[T]],
+    as_long_as: Callable[[], bool] = lambda: True,
+    note: Callable[[str | None], Awaitable[None]] | None = None,
+) -> T:
+    """Try until the ledger, or the store, is back. `note` hears the cause of each delay, and None once that is over."""
+    for failures in count():
         try:
-            return await attempt()
+            result = await attempt()
         except Unavailable as error:
-            if (failures := failures + 1) == 1:
+            if not as_long_as():
+                raise
+            if note:
+                await note(str(error))
+            elif not failures:
                 log.warning("%s Waiting for it.", error)
-            await asyncio.sleep(backoff(failures, 0.1, 1))
+            await asyncio.sleep(backoff(failures + 1, 0.1, 1))
+        else:
+            if note and failures:
+                await note(None)
+            return result
+    raise AssertionError
 
 
 class Ledger(Service, name="ledger"):

@@ -41,6 +41,11 @@ def trusting(authority: str | Path) -> ssl.SSLContext:
     return context
 
 
+def check_both(certificate: Path | None, key: Path | None) -> None:
+    if bool(certificate) != bool(key):
+        raise InvalidInput("TLS needs both --tls-cert and --tls-key. One file that holds both can be given twice.")
+
+
 def check_pair(certificate: Path, key: Path) -> None:
     """So that a server with a wrong file stops before it listens, and never asks for a passphrase."""
     try:

@@ -6,14 +6,12 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from seams.domain.backoff import backoff
 from seams.errors import SeamsError, Unavailable
 from seams.kernel import Context
-from seams.ledger import Ledger, sessions, snapshots
+from seams.ledger import Ledger, patiently, sessions, snapshots
 from seams.ledger.runs import Claim, RunRow
 from seams.ledger.snapshots import EMPTY, Sighting
 from seams.records.base import storable
@@ -120,20 +118,8 @@ class OwnFolder:
             await to_its_end(partial(remove_tree, draft))
 
     async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
-        url = self._root[SpillStore].url
-        for failures in count():
-            try:
-                result = await unless_stopped(call(), self._stopped, url)
-            except Unavailable as error:
-                if self._stopped():
-                    raise
-                await self._note_delay(str(error))
-                await asyncio.sleep(backoff(failures + 1, 0.1, 2))
-            else:
-                if failures:
-                    await self._note_delay(None)
-                return result
-        raise AssertionError
+        url, stopped = self._root[SpillStore].url, self._stopped
+        return await patiently(lambda: unless_stopped(call(), stopped, url), lambda: not stopped(), self._note_delay)
 
     async def _note_delay(self, cause: str | None) -> None:
         with suppress(Unavailable):

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from seams.errors import SeamsError, TooLarge, Unavailable
+from seams.errors import SeamsError, TooLarge
 from seams.keeper.masking import Masker
 from seams.kernel import Context
-from seams.ledger import Ledger, beginnings
+from seams.ledger import Ledger, beginnings, patiently
 from seams.ledger.runs import Claim, RunRow
 from seams.ledger.snapshots import EMPTY, Sighting
 from seams.records.durations import format_duration
@@ -51,13 +51,7 @@ class Preparation:
 
     async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
         until = time.monotonic() + PATIENCE * self._ledger.grace
-        while True:
-            try:
-                return await call()
-            except Unavailable:
-                if time.monotonic() > until:
-                    raise
-                await asyncio.sleep(0.5)
+        return await patiently(call, lambda: time.monotonic() < until)
 
     def _environment(self) -> dict[str, str]:
         """The worker's own git runs with it, so its HOME is never the job user's."""

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from seams.domain.previews import new_spill_id
-from seams.errors import Conflict, SeamsError, TooLarge, Unavailable
+from seams.errors import Conflict, SeamsError, TooLarge
 from seams.files.globs import expand
 from seams.kernel import Context
-from seams.ledger import Ledger, artifacts
+from seams.ledger import Ledger, artifacts, patiently
 from seams.ledger.artifacts import Growth, SpillRow
 from seams.ledger.runs import Claim, RunRow
 from seams.ledger.snapshots import EMPTY
@@ -82,18 +82,11 @@ class Transfer:
         return not self._stopped() and time.monotonic() - self._moved_at < PATIENCE * self._ledger.grace
 
     async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
-        while True:
-            if self._stopped():
-                raise SeamsError("The run was stopped first.")
-            try:
-                result = await unless_stopped(call(), self._stopped, self._store.url)
-            except Unavailable:
-                if not self._patient():
-                    raise
-                await asyncio.sleep(0.5)
-            else:
-                self._moved_at = time.monotonic()
-                return result
+        if self._stopped():
+            raise SeamsError("The run was stopped first.")
+        result = await patiently(lambda: unless_stopped(call(), self._stopped, self._store.url), self._patient)
+        self._moved_at = time.monotonic()
+        return result
 
     async def fetch(self) -> None:
         """In the order of `fetch`, so that a later run's file replaces an earlier one's."""
