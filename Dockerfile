@@ -8,14 +8,14 @@ COPY pyproject.toml constraints.txt README.md ./
 # The dependencies first, so that a change to the source does not fetch them again.
 RUN python -m venv /opt/seams \
     && python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-e = p['optional-dependencies']; print(*p['dependencies'], *e['mcp'], *e['otel'], sep='\n')" > requirements.txt \
+e = p['optional-dependencies']; print(*p['dependencies'], *e['mcp'], *e['otel'], *e['acp'], sep='\n')" > requirements.txt \
     && /opt/seams/bin/pip install --no-cache-dir -c constraints.txt -r requirements.txt
 COPY seams seams
 COPY api api
 COPY cli cli
 COPY scheduler scheduler
 COPY workers workers
-RUN /opt/seams/bin/pip install --no-cache-dir -c constraints.txt ".[mcp,otel]"
+RUN /opt/seams/bin/pip install --no-cache-dir -c constraints.txt ".[mcp,otel,acp]"
 
 FROM $BASE
 RUN apt-get update \

@@ -9,7 +9,9 @@ import pytest
 from seams.workers.inspection import check
 from support.command_line import ForkedCommandLine
 from support.model import ScriptedModel, call
+from support.outside_agents import row
 
+from seams.errors import InvalidInput
 from seams.runtime.home import Home
 from seams.runtime.settings import Settings
 
@@ -34,6 +36,21 @@ def warnings(findings):
 def empty_skill(folder):
     folder.mkdir(parents=True)
     (folder / "SKILL.md").touch()
+
+
+def test_doctor_tries_each_outside_agent(findings):
+    rows = (
+        row("good", secrets=[]),
+        row("login", "login", secrets=[]),
+        row("keyless"),
+        row("costly", budget={"spend": 1}),
+    )
+    with pytest.raises(InvalidInput, match="`spend` cannot be enforced"):
+        findings(*rows)
+    found = {what: (ok, told) for what, ok, told in findings(*rows[:3])}
+    assert found["agent good"] == (True, "small 1 opens a session, and loads its own sessions.")
+    assert not found["agent login"][0] and found["agent login"][1].endswith("stderr:\nThe agent is up.")
+    assert not found["agent keyless"][0] and "no secret named KEY" in found["agent keyless"][1]
 
 
 def test_doctor_names_each_skill_hook_and_mcp_tool_that_is_left_out(tmp_path, warnings):

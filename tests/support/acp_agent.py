@@ -3,7 +3,8 @@
     python acp_agent.py [no-load] [login] [mute] [forgetful]
 
 It does what the last line of a prompt that begins with `do ` says, in steps parted by `;`. Told to go on, it takes up
-the steps after `later`. It remembers its prompts in its HOME. It does without the SDK, which takes a second to import.
+the steps after `later`. It remembers its prompts in its HOME. With LINES, it answers from that
+JSON file instead. It does without the SDK, which takes a second to import.
 """
 
 import json
@@ -64,7 +65,8 @@ class Agent:
             raise Refusal(-32000, "Authentication required")
         self.id, self.prompts = os.urandom(8).hex(), []
         self.remember()
-        return {"sessionId": self.id}
+        modes = {"currentModeId": "careful", "availableModes": [{"id": "careful", "name": "Careful"}]}
+        return {"sessionId": self.id, "modes": modes}
 
     def load(self, params):
         self.id = params["sessionId"]
@@ -83,7 +85,9 @@ class Agent:
         text = "".join(block.get("text") or f"\n{block['mimeType']}" for block in params["prompt"])
         self.prompts.append(text)
         self.remember()
-        if found := re.findall("^do (.*)", text, re.MULTILINE):
+        if "LINES" in os.environ:
+            script = f"recite {os.environ['LINES']}"
+        elif found := re.findall("^do (.*)", text, re.MULTILINE):
             script = found[-1].split("later;")[0]
         else:
             script = re.findall("^(?:User: )?do (.*)", "\n".join(self.prompts), re.MULTILINE)[-1].split("later;")[-1]
@@ -162,6 +166,11 @@ class Agent:
             if self.cancelled.is_set():
                 raise Cancelled
             time.sleep(0.02)
+
+    def do_recite(self, name):
+        lines = json.loads(Path(name).read_text())
+        Path(name).write_text(json.dumps(lines[1:]))
+        self.do_say(lines[0])
 
     def do_junk(self, _):
         os.write(1, b"Update available!\n")

@@ -137,7 +137,9 @@ def responses_stream(reply, step, counts=None):
         events.append({"type": "response.output_item.done", "output_index": index, "item": item | whole})
     prompt, output, cached = (*(counts or reply.usage), 0)[:3]
     usage = {"input_tokens": prompt, "output_tokens": output, "input_tokens_details": {"cached_tokens": cached}}
+    usage["total_tokens"] = prompt + output
     status, response = "completed", {"usage": usage, "output": [item | whole for item, _, _, whole in items]}
+    response["id"] = f"resp_{step}"
     if reply.reason not in ("stop", "tool_calls"):
         status = "incomplete"
         response["incomplete_details"] = {"reason": reply.reason.replace("length", "max_output_tokens")}

@@ -1,28 +1,16 @@
 """Agents that speak the Agent Client Protocol, on a real worker. This one is small, and does what its prompt says."""
 
 import json
-import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from support import acp_agent
 from support.model import ScriptedModel, call
+from support.outside_agents import row
 from support.service import service
 from support.waiting import until
 
 KEY = "sk-the-models-key"
-
-
-def row(id, *flags, **config):
-    mounts = [sys.prefix, sys.base_prefix, str(Path(acp_agent.__file__).parent)]
-    given = {
-        "command": sys.executable,
-        "args": ["-IS", acp_agent.__file__, *flags],
-        "mounts": mounts,
-        "secrets": ["KEY"],
-    }
-    return {"id": id, "plugin": "agent-acp", "config": given | config}
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +25,7 @@ def fleet(request, tmp_path_factory):
             row("missing", command="no-such-agent"),
             row("login", "login"),
             row("mute", "mute", start_timeout=1),
+            row("modeless", mode="bold"),
             row("idle", idle_timeout=0.3),
             row("frugal", budget={"steps": 2}),
             {"id": "thrifty", "plugin": "agent", "config": {"budget": {"tokens": 1000}}},
@@ -99,9 +88,13 @@ def test_what_it_does_becomes_ordinary_events_and_an_edit_waits_for_approval(fle
     assert notes(fleet, run) == ["The agent goes on from its own state, with session/load."]
 
 
-@pytest.mark.parametrize(("agent", "why"), [("stateless", "offers no session/load"), ("forgetful", "could not load")])
+@pytest.mark.parametrize(
+    ("agent", "why"),
+    [("stateless", "offers no session/load"), ("forgetful", "could not load"), ("small", "could not load")],
+)
 def test_one_that_does_not_load_its_session_gets_the_transcript(fleet, agent, why):
-    first = fleet.finish(fleet.ask("do say The word is heron", agent=agent))
+    spoil = "run echo crash | tee ~/*" if agent == "small" else ""
+    first = fleet.finish(fleet.ask(f"do {spoil}; say The word is heron", agent=agent))
     [prompt] = json.loads(fleet.finish(fleet.say(first, "do recall"))["answer"])
     assert "Agent: The word is heron" in prompt and prompt.endswith("do recall")
     assert why in notes(fleet, first)[0]
@@ -171,6 +164,7 @@ def test_failures_name_their_cause_with_the_end_of_stderr(fleet):
         ("small", "begin one; crash"): ("error", "the code 3", "Out of cheese with ***"),
         ("small", "junk"): ("error", "'Update available!'", "The agent is up."),
         ("idle", "await never"): ("error", "idle_timeout", "The agent is up."),
+        ("modeless", ""): ("error", "has no mode 'bold'. Its modes are: careful", ""),
         ("small", "stop refusal"): ("model", "refused", ""),
         ("frugal", "run true; run true; await never"): ("budget", "2 steps", ""),
     }
@@ -179,6 +173,23 @@ def test_failures_name_their_cause_with_the_end_of_stderr(fleet):
         assert (run["state"], run["reason"]) == ("failed", reason), run
         assert cause in run["error"] and end in run["error"] and len(run["error"]) < 2500, run["error"]
     assert not processes(fleet)
+
+
+def test_it_is_never_allowed_for_good_and_a_request_that_it_takes_back_is_withdrawn(fleet, tmp_path):
+    run = fleet.ask(f"do insist a.txt; waver {tmp_path}/doubt; await {tmp_path}/go; say Done", agent="small")
+    approval_of(fleet, run)
+    assert "no way to allow this call alone" in data(fleet, run, "tool-result")[0]["text"]
+    (tmp_path / "doubt").touch()
+    until(lambda: not fleet.get("/approvals", run_id=run["id"])["items"])
+    (tmp_path / "go").touch()
+    assert fleet.finish(run)["answer"] == "Done"
+    assert len(data(fleet, run, "approval-requested")) == 1
+
+
+def test_it_takes_a_workflows_step_with_a_schema(fleet):
+    step = {"ask": "do say 7; plan Count", "agent": "small", "output_schema": {"type": "integer"}}
+    run = fleet.finish(fleet.post("/workflows", name="count", steps={"count": step}))
+    assert [each["output"] for each in fleet.get("/runs", parent_id=run["id"])["items"]] == [7]
 
 
 @pytest.mark.parametrize(

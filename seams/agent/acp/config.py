@@ -20,6 +20,8 @@ class Config(kernel.Config):
     """Each becomes the variable of its name."""
     mounts: list[kernel.ConfigPath] = []
     """What it may read although the sandbox hides it, such as its own files under /tmp."""
+    mode: str | None = None
+    """One of the agent's own session modes, which mostly say what it asks permission for."""
     description: str = ""
     sandbox: SandboxMode | None = None
     network: bool | None = None

@@ -11,7 +11,7 @@ from seams.agent.acp.config import Config
 from seams.agent.acp.exchange import Exchange
 from seams.agent.acp.home import Home
 from seams.agent.acp.permissions import Grant
-from seams.agent.acp.process import EXIT_WITHIN, AgentError, AgentProcess, Declined, LoginNeeded
+from seams.agent.acp.process import EXIT_WITHIN, AgentError, AgentProcess, Declined, Misconfigured
 from seams.agent.acp.recorder import UNKNOWN
 from seams.agent.approvals import Held, denial, read_decision, request_approval
 from seams.agent.definition import Failure, FinalAnswer, TurnDriver, TurnLog
@@ -25,7 +25,7 @@ from seams.records.ids import new_id
 from seams.records.messages import AssistantMessage, CallBlock, Finish
 from seams.records.parking import Parking
 from seams.records.runs import Reason, Usage
-from seams.tools.definition import BEFORE, Ask, ToolCall, Turn, asks_if_unconfined
+from seams.tools.definition import BEFORE, Ask, Park, ToolCall, Turn, asks_if_unconfined
 
 
 class AcpDriver(TurnDriver):
@@ -59,6 +59,8 @@ class AcpDriver(TurnDriver):
             return parking
         try:
             return None if journal.cancelled else await self._converse(grant)
+        except Park as park:
+            return Parking(park.reason, park.waits)
         except AgentError as error:
             await self.suspend()
             return Failure(Reason.ERROR, f"The agent '{self._turn.agent}' {error}{self.diagnosis()}")
@@ -188,7 +190,7 @@ class AcpDriver(TurnDriver):
     async def _load(self, process: AgentProcess, cwd: Path, id: str) -> tuple[AgentProcess, str]:
         try:
             await process.load_session(cwd, id)
-        except LoginNeeded:
+        except Misconfigured:
             raise
         except AgentError as error:
             if not isinstance(error, Declined):  # that state may have broken it, and would in every later turn

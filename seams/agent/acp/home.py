@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from uuid import uuid4
 
-from seams.errors import Conflict, Expired, SeamsError, TooLarge, Unavailable
+from seams.errors import Conflict, SeamsError, TooLarge, Unavailable
 from seams.ledger import Fenced, Ledger, sessions, snapshots
 from seams.ledger.runs import Claim
 from seams.records.files import Entry
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 128 << 20
 STORE_PAUSE = 10.0
-CACHES = {".cache", ".npm", ".bun", ".cargo", ".rustup", "node_modules", ".tmp", "tmp"}
+CACHES = {".cache", ".npm", ".bun", ".cargo", ".rustup", "node_modules", ".tmp"}
 CREDENTIAL_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".docker", ".kube", "gcloud", "gh"}
 CREDENTIAL_FILES = ("*auth*.json", "*cred*", "*token*.json", ".env", ".netrc", ".npmrc", ".pypirc", ".pgpass")
 
@@ -70,7 +70,8 @@ class Home:
             await Snapshots(ledger, store).restore(id, Folder(self.top), synced=False)
         except Unavailable:
             raise Park(Reason.RETRY, Wait(WaitKind.TIMER, deadline=ledger.now() + STORE_PAUSE)) from None
-        except Expired:
+        except SeamsError as error:
+            log.warning("The HOME of the agent of %s could not be restored: %s", self._turn.session_id, error)
             await self.clear()
             return
         self.checkpoint = Checkpoint(**json.loads((self.top / _CHECKPOINT).read_bytes()))

@@ -79,7 +79,6 @@ class Permissions:
         """The process is about to end. The approval that is before a person stays there."""
         if self._asked:
             self._recorder.set_aside(self._queue[0][1])
-            self._recorder.expects_repeat = True
         for request, _ in (*self._queue, *self._answers):
             request.answer("cancelled")
 

@@ -40,8 +40,8 @@ class AgentError(SeamsError):
     """Its message is what the agent did, and lacks the subject."""
 
 
-class LoginNeeded(AgentError):
-    pass
+class Misconfigured(AgentError):
+    """Its row is at fault, and not its state."""
 
 
 class Declined(AgentError):
@@ -169,12 +169,19 @@ class AgentProcess:
 
     async def open_session(self, cwd: Path) -> str:
         opened = await self._opening("session/new", self._connection.new_session(str(cwd.resolve())))
-        self._session_id = opened.session_id
+        await self._enter(opened.session_id, opened.modes)
         return opened.session_id
 
     async def load_session(self, cwd: Path, id: str) -> None:
-        await self._opening("session/load", self._connection.load_session(str(cwd.resolve()), id))
+        loaded = await self._opening("session/load", self._connection.load_session(str(cwd.resolve()), id))
+        await self._enter(id, loaded.modes)
+
+    async def _enter(self, id: str, modes: schema.SessionModeState | None) -> None:
         self._session_id = id
+        if mode := self._config.mode:
+            if modes and mode not in (offered := [each.id for each in modes.available_modes]):
+                raise Misconfigured(f"has no mode {mode!r}. Its modes are: {', '.join(offered):.500}.")
+            await self._opening("session/set_mode", self._connection.set_session_mode(id, mode))
 
     async def prompt(self, blocks: list[Any]) -> tuple[str, Any]:
         """Why it stopped, and the `usage` that many agents add to that."""
@@ -236,7 +243,7 @@ class AgentProcess:
             said = f"{error}{f' {error.data}' if error.data else ''}"[:2000].rstrip(".")
             if error.code == LOGIN_REQUIRED:
                 remedy = "Nobody can log in here, so name its key in the row's `secrets`."
-                raise LoginNeeded(f"needs a login: {said}. {remedy}") from None
+                raise Misconfigured(f"needs a login: {said}. {remedy}") from None
             raise Declined(f"answered {method} with an error: {said}.") from None
         except ValidationError as error:
             raise AgentError(f"answered {method} against the protocol: {explain(error):.500}") from None

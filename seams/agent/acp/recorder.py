@@ -84,7 +84,7 @@ class Recorder:
         self.facts: list[Fact] = []
         """To be committed. Whoever does that empties the list."""
         self.expects_repeat = False
-        """The next call may be one that the log has already, so none is logged before it asks or ends."""
+        """The log has an open call that the agent may make again, so no call is logged before it asks or ends."""
 
     @property
     def text(self) -> str:
@@ -166,7 +166,7 @@ class Recorder:
 
     def set_aside(self, call: Call) -> None:
         """It stays open in the log, whatever the agent goes on to say of it."""
-        call.finished = True
+        call.finished = self.expects_repeat = True
 
     def count_prompt(self, usage: Any) -> None:
         """What the answer to a prompt says of it, unless updates have told that already."""
@@ -199,7 +199,8 @@ class Recorder:
         if (size := self._size + len(text)) > MAX_TEXT:
             raise AgentError(f"wrote more than {MAX_TEXT:,} characters in one message.")
         if message_id and message_id != self._message_id:
-            text, self._message_id = f"\n\n{text}" if self.text.strip() else text, message_id
+            before, self._message_id = self.text, message_id
+            text = f"\n\n{text}" if before and not before.endswith("\n") else text
         if not self._parts or self._parts[-1][0] != kind:
             self._append(b"", last=True)
             self._parts.append((kind, []))
