@@ -36,6 +36,7 @@ def send(**message):
 class Agent:
     def __init__(self):
         self.replies, self.cancelled = queue.Queue(), threading.Event()
+        self.latest = None
 
     def serve(self):
         for message in map(json.loads, sys.stdin):
@@ -156,6 +157,7 @@ class Agent:
         self.do_end("always-the-same", output.stdout + output.stderr)
 
     def do_begin(self, id, line="work"):
+        self.latest = id
         self.update("tool_call", toolCallId=id, title=id, kind="execute", status="in_progress", rawInput={"line": line})
 
     def do_end(self, id, output=None):
@@ -164,6 +166,8 @@ class Agent:
     def do_await(self, name):
         while not os.path.exists(name):
             if self.cancelled.is_set():
+                if self.latest:
+                    self.do_end(self.latest, "Aborted")  # as Gemini CLI and opencode do
                 raise Cancelled
             time.sleep(0.02)
 

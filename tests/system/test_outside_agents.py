@@ -18,7 +18,13 @@ def fleet(request, tmp_path_factory):
     with ScriptedModel() as model:
         rows = [
             row("small"),
-            row("confined", sandbox="workspace-write", env={"MINE": "yes"}, hosts=[model.url.split("/")[2]]),
+            row(
+                "confined",
+                sandbox="workspace-write",
+                env={"MINE": "yes"},
+                files={".config/mine": "Seeded "},
+                hosts=[model.url.split("/")[2]],
+            ),
             row("impatient", park_after=0.1),
             row("stateless", "no-load"),
             row("forgetful", "forgetful"),
@@ -109,9 +115,9 @@ def test_it_has_only_what_its_row_names_and_its_home_keeps_no_credential(fleet):
     stored, listed, unlisted = (each["text"] for each in data(fleet, run, "tool-result"))
     assert "Read-only file system" in stored and "Not found" in listed and "hosts" in unlisted
     assert not list(fleet.roles[-1].home.glob("workspaces/.*home*"))
-    fleet.finish(fleet.say(run, "do run cat ~/settings ~/auth.json"))
+    fleet.finish(fleet.say(run, "do run cat ~/.config/mine ~/settings ~/auth.json"))
     kept = data(fleet, run, "tool-result")[-1]["text"]
-    assert kept.startswith(f"key={'*' * len(KEY)}\n") and "No such file" in kept
+    assert kept.startswith(f"Seeded key={'*' * len(KEY)}\n") and "No such file" in kept
     assert KEY not in json.dumps(fleet.events(run))
 
 
@@ -184,6 +190,12 @@ def test_it_is_never_allowed_for_good_and_a_request_that_it_takes_back_is_withdr
     (tmp_path / "go").touch()
     assert fleet.finish(run)["answer"] == "Done"
     assert len(data(fleet, run, "approval-requested")) == 1
+
+
+def test_one_that_stops_at_a_denial_fails_as_denied(fleet):
+    run = fleet.ask("do write a.txt; stop cancelled", agent="small")
+    decide(fleet, run, "deny")
+    assert fleet.finish(run)["reason"] == "denied"
 
 
 def test_it_takes_a_workflows_step_with_a_schema(fleet):

@@ -37,7 +37,7 @@ def row_for(name, model):
     mounts = [packages, Path(shutil.which("node", path=path)).resolve().parents[1]]  # in case they are under /tmp
     config |= {"command": str(Path(program).resolve()), "mounts": list(map(str, mounts))}
     config |= {"hosts": [model.url.split("/")[2]], "sandbox": "workspace-write", "start_timeout": "2m"}
-    config["env"] |= {"PATH": path, "ANTHROPIC_BASE_URL": model.url.removesuffix("/v1")}
+    config["env"] = config.get("env", {}) | {"PATH": path, "ANTHROPIC_BASE_URL": model.url.removesuffix("/v1")}
     return row | {"config": config}
 
 

@@ -1,13 +1,15 @@
 """The config of an `agent-acp` row."""
 
 from datetime import timedelta
+from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from seams import kernel
 from seams.records.base import Name
 from seams.records.budgets import Budget
 from seams.records.durations import Duration
+from seams.records.files import checked_path
 from seams.records.options import Hosts, SandboxMode
 
 
@@ -18,6 +20,8 @@ class Config(kernel.Config):
     env: dict[str, str] = {}
     secrets: list[Name] = []
     """Each becomes the variable of its name."""
+    files: dict[Annotated[str, AfterValidator(checked_path)], str] = {}
+    """Texts by their path in its HOME, such as its settings. They are written at each start."""
     mounts: list[kernel.ConfigPath] = []
     """What it may read although the sandbox hides it, such as its own files under /tmp."""
     mode: str | None = None

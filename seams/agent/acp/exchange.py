@@ -64,8 +64,7 @@ class Exchange:
             ended = self._response.done()
             self._read()
             if ended:
-                await self._conclude()
-                return None
+                return await self._conclude()
             self.recorder.settle()
             parking = await self._permissions.advance()
             acts = bool(self._permissions.approvals) or any(isinstance(f, ToolStarted) for f in self.recorder.facts)
@@ -95,7 +94,7 @@ class Exchange:
         if not self.answered:
             with suppress(AgentError):
                 for item in self._process.inbound.take():
-                    if getattr(item, "status", None) != "failed":
+                    if not getattr(item, "status", None):  # some report a call that was cut short as completed
                         self.recorder.add(item)
             if not self._response.cancelled() and not self._response.exception():
                 self.recorder.count_prompt(self._response.result()[1])
@@ -120,8 +119,10 @@ class Exchange:
             else:
                 item.answer("cancelled")
 
-    async def _conclude(self) -> None:
+    async def _conclude(self) -> Failure | None:
         reason, usage = self._response.result()
+        if reason not in _FINISHES and self._permissions.refused:
+            return Failure(Reason.DENIED, "The agent stopped, since one of its calls was denied.")
         if reason not in _FINISHES:
             raise AgentError("cancelled its own turn.")
         await self._permissions.close()
@@ -131,6 +132,7 @@ class Exchange:
         self.recorder.answer(_FINISHES[reason])
         self.answered = True
         await self._commit()
+        return None
 
     async def _commit(self) -> str | None:
         """Returns the budget that is spent, if the agent is between two steps."""

@@ -5,14 +5,14 @@ import json
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from uuid import uuid4
 
-from seams.errors import Conflict, SeamsError, TooLarge, Unavailable
+from seams.errors import Conflict, InvalidInput, SeamsError, TooLarge, Unavailable
 from seams.ledger import Fenced, Ledger, sessions, snapshots
 from seams.ledger.runs import Claim
 from seams.records.files import Entry
@@ -28,7 +28,7 @@ from seams.workspace.volume import Volume
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 128 << 20
+MAX_BYTES = 64 << 20
 STORE_PAUSE = 10.0
 CACHES = {".cache", ".npm", ".bun", ".cargo", ".rustup", "node_modules", ".tmp"}
 CREDENTIAL_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".docker", ".kube", "gcloud", "gh"}
@@ -111,12 +111,14 @@ class Home:
             if sum(entry.bytes for entry in entries) > MAX_BYTES:
                 raise TooLarge(f"It has more than {MAX_BYTES >> 20} MiB.")
 
-            async def content() -> AsyncIterator[bytes]:
-                yield checkpoint
-                for entry in entries:
-                    yield await to_its_end(partial(_without_secrets, folder, entry, secrets))
+            files = [(Item(_CHECKPOINT, "file", 0o600, time.time_ns(), len(checkpoint)), checkpoint)]
+            files += await to_its_end(lambda: list(_read(folder, entries, secrets)))
 
-            items = [Item(_CHECKPOINT, "file", 0o600, time.time_ns(), len(checkpoint)), *map(_item, entries)]
+            async def content() -> AsyncIterator[bytes]:
+                for _, data in files:
+                    yield data
+
+            items = [item for item, _ in files]
             snapshot = await Snapshots(self._ledger, store).assemble(turn.run_id, items, content())
             await self._ledger.insist(sessions.keep_home, Claim(turn.run_id, turn.epoch), snapshot)
             self._saved = entries, checkpoint
@@ -143,14 +145,14 @@ def _is_kept(names: Names) -> bool:
     return not any(fnmatchcase(names[-1].lower(), pattern) for pattern in CREDENTIAL_FILES)
 
 
-def _item(entry: Entry) -> Item:
-    modified = int((entry.modified or 0) * 1e9)
-    return Item(f"{_HOME}/{entry.path}", entry.type, entry.mode, modified, entry.bytes, target=entry.target)
-
-
-def _without_secrets(folder: Folder, entry: Entry, secrets: Sequence[bytes]) -> bytes:
+def _read(folder: Folder, entries: Sequence[Entry], secrets: Sequence[bytes]) -> Iterator[tuple[Item, bytes]]:
     """Stars of the same length take a secret's place, so that a database stays readable."""
-    data = b"".join(folder.read(entry.path, entry.bytes))
-    for secret in sorted(secrets, key=len, reverse=True):
-        data = data.replace(secret, b"*" * len(secret))
-    return data
+    for entry in entries:
+        try:
+            data = b"".join(folder.read(entry.path, entry.bytes))
+        except InvalidInput:  # it has gone since it was listed, as locks do
+            continue
+        for secret in sorted(secrets, key=len, reverse=True):
+            data = data.replace(secret, b"*" * len(secret))
+        modified = int((entry.modified or 0) * 1e9)
+        yield Item(f"{_HOME}/{entry.path}", entry.type, entry.mode, modified, len(data), target=entry.target), data

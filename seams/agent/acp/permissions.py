@@ -34,6 +34,7 @@ class Permissions:
         """For the first in the queue."""
         self._asked_at = self._looked_at = 0.0
         self._answers: list[tuple[PermissionRequest, str]] = []
+        self.refused = False
         self.approvals: list[Approval] = []
         """To be committed with the recorder's facts."""
         recorder.expects_repeat = grant is not None
@@ -116,7 +117,7 @@ class Permissions:
         return self._answer("allow_once")
 
     def _refuse(self, why: str) -> None:
-        self._queue[0][1].denial = why
+        self._queue[0][1].denial, self.refused = why, True
         self._answer("reject_once")
 
     def _answer(self, kind: str) -> None:

@@ -25,6 +25,7 @@ from seams.runtime.host import Host
 from seams.runtime.pipes import Pipes
 from seams.secrets.definition import Secrets
 from seams.shell.definition import Outcome, Process, Shell, ShellError, ShellSpec, World
+from seams.workspace.folders import Folder
 
 T = TypeVar("T")
 
@@ -140,6 +141,9 @@ class AgentProcess:
             mounts={**dict.fromkeys(config.mounts, False), **place.mounts, self._folder: False, self._home: True},
             masked=True,
         )
+        for path, text in config.files.items():
+            with Folder(self._home, synced=False).writing(path, 0o600) as write:
+                write(text.encode())
         self._folder.mkdir(mode=0o700)
         pipes = Pipes(stdout, stdin, MAX_MESSAGE)
         try:
