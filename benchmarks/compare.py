@@ -13,6 +13,8 @@ from peers import work
 from support.fleet import Fleet
 from support.model import ScriptedModel, call
 
+from seams.records.batches import MAX_JOBS
+
 HERE = Path(__file__).parent
 JOBS = {"seams": 2000, "celery": 2000, "dbos": 1000, "temporal": 200}
 JOB = {"command": "true"}
@@ -35,8 +37,15 @@ def run(http: stage.Http, path: str, body: object) -> None:
     assert http("GET", f"/runs/{http('POST', path, body)['id']}?wait=60")["state"] == "succeeded"
 
 
-def run_many(fleet: Fleet, count: int) -> None:
-    stage.submit_each(fleet, "/jobs", JOB, count)
+def run_many(fleet: Fleet, count: int, connections: int = work.SLOTS) -> None:
+    stage.submit_each(fleet, "/jobs", JOB, count, connections)
+    stage.await_all(fleet)
+
+
+def run_batches(fleet: Fleet, count: int) -> None:
+    http = stage.Http(fleet)
+    for _ in range(count // MAX_JOBS):
+        http("POST", "/jobs/batch", {"jobs": [JOB] * MAX_JOBS})
     stage.await_all(fleet)
 
 
@@ -45,8 +54,10 @@ def seams(fleet: Fleet) -> Figures:
     http = stage.Http(fleet)
     figures = work.measure(partial(run_many, fleet), lambda: run(http, "/jobs", JOB), JOBS["seams"])
     figures["fan_out_a_second"] = JOBS["seams"] / stage.timed(lambda: fan_out(fleet, JOBS["seams"]))
+    figures["one_connection_a_second"] = JOBS["seams"] / stage.timed(lambda: run_many(fleet, JOBS["seams"], 1))
+    figures["batches_a_second"] = JOBS["seams"] / stage.timed(lambda: run_batches(fleet, JOBS["seams"]))
     figures["step_ms"] = work.step_ms(lambda: run(http, "/turns", {"text": "steps"}))
-    stage.check_all_succeeded(fleet, 2 * JOBS["seams"])
+    stage.check_all_succeeded(fleet, 4 * JOBS["seams"])
     return figures
 
 

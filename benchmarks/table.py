@@ -24,14 +24,28 @@ def compare(found: Any) -> Rows:
         ours, other = found["seams"][key], found[peer.lower()][theirs or key]
         met, bound = (ours / other <= target, "at most") if unit == "ms" else (ours / other >= target, "at least")
         figures = f"{ours:.1f} against {other:.1f} ms" if unit == "ms" else f"{ours:.0f} against {other:.0f}"
-        return measure, f"{bound} {target:.2g} of {peer}", f"{ours / other:.2f} ({figures})", met
+        return measure, f"{bound} {target:g} of {peer}", f"{ours / other:.2f} ({figures})", met
 
-    for peer, target in (("Celery", 0.6), ("DBOS", 1.5)):
-        yield beside("Jobs a second, each over HTTP", "jobs_a_second", "", peer, target)
-    yield beside("Jobs a second, as one fan-out", "fan_out_a_second", "", "Celery", 0.9, "jobs_a_second")
-    for peer, target in (("Celery", 2.5), ("DBOS", 1 / 3)):
+    for peer, target in (("Celery", 1), ("DBOS", 1.75)):
+        yield beside("Jobs a second, over 16 connections", "jobs_a_second", "", peer, target)
+    for how, key, target in (
+        ("over one connection", "one_connection", 0.75),
+        ("in batches of 1,000", "batches", 1.1),
+        ("as one fan-out", "fan_out", 0.9),
+    ):
+        yield beside(f"Jobs a second, {how}", f"{key}_a_second", "", "Celery", target, "jobs_a_second")
+    for peer, target in (("Celery", 2.5), ("DBOS", 0.4)):
         yield beside("Idle submit to result", "latency_ms", "ms", peer, target)
     yield beside("An agent's step", "step_ms", "ms", "DBOS", 1)
+
+
+def chains(found: Any) -> Rows:
+    for measure, ours, theirs, other, target in (
+        ("A step in a chain of 200", found["long"], found["short"], "one in 20", 1.3),
+        ("There, if each names all before it", found["dense"], found["long"], "a plain chain's", 1.5),
+    ):
+        figures = f"{ours / theirs:.2f} ({ours:.1f} against {theirs:.1f} ms)"
+        yield measure, f"at most {target} of {other}", figures, ours / theirs <= target
 
 
 def functions(found: Any) -> Rows:
@@ -144,7 +158,7 @@ def snapshots(found: Any) -> Rows:
 
 PARTS = {
     each.__name__: each
-    for each in (compare, functions, agents, output, snapshots, backlog, fan_out, schedules, scaling, embedded)
+    for each in (compare, chains, functions, agents, output, snapshots, backlog, fan_out, schedules, scaling, embedded)
 }
 
 if __name__ == "__main__":
