@@ -126,9 +126,9 @@ def test_a_long_wait_ends_its_process_and_the_approval_serves_that_call_alone(fl
     fleet.reach(run, "waiting", "approval")
     assert not processes(fleet)
     first = decide(fleet, run)
+    assert approval_of(fleet, run)["id"] != first["id"]
     fleet.reach(run, "waiting", "approval")
     assert (fleet.roles[-1].home / "workspaces" / run["session_id"] / "a.txt").read_text() == "new\n"
-    assert approval_of(fleet, run)["id"] != first["id"]
     fleet.post(f"/runs/{run['id']}/cancel")
     assert fleet.finish(run)["state"] == "cancelled"
     calls = [each["call_id"] for each in data(fleet, run, "approval-requested")]
@@ -183,7 +183,7 @@ def test_failures_name_their_cause_with_the_end_of_stderr(fleet):
 
 def test_it_is_never_allowed_for_good_and_a_request_that_it_takes_back_is_withdrawn(fleet, tmp_path):
     run = fleet.ask(f"do insist a.txt; waver {tmp_path}/doubt; await {tmp_path}/go; say Done", agent="small")
-    approval_of(fleet, run)
+    assert approval_of(fleet, run)["id"] in fleet.get(f"/runs/{run['id']}/why")["summary"]
     assert "no way to allow this call alone" in data(fleet, run, "tool-result")[0]["text"]
     (tmp_path / "doubt").touch()
     until(lambda: not fleet.get("/approvals", run_id=run["id"])["items"])

@@ -79,6 +79,7 @@ class AcpDriver(TurnDriver):
             await exchange.close()
             await self._home.save(process.secrets)
         self._running = False
+        await self._home.remove()
 
     def unlogged_text(self) -> str:
         return self._exchange.recorder.text if self._exchange else ""

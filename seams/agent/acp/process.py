@@ -34,7 +34,7 @@ EXIT_WITHIN = 2.0
 MAX_UNHANDLED = 256
 LOGIN_REQUIRED = RequestError.auth_required().code
 
-_REDIRECTED = 'exec <"$1" >"$2"; shift 2; exec -- "$@"'
+_REDIRECTED = ("bash", "--norc", "-c", 'exec <"$1" >"$2"; shift 2; exec -- "$@"', "bash")
 
 
 class AgentError(SeamsError):
@@ -125,17 +125,7 @@ class AgentProcess:
         config, stdin, stdout = self._config, self._folder / "stdin", self._folder / "stdout"
         spec = replace(
             place,
-            command=(
-                "bash",
-                "--norc",
-                "-c",
-                _REDIRECTED,
-                "bash",
-                str(stdin),
-                str(stdout),
-                config.command,
-                *config.args,
-            ),
+            command=(*_REDIRECTED, str(stdin), str(stdout), config.command, *config.args),
             env={**config.env, **place.env, "HOME": str(self._home)},
             secrets=tuple(config.secrets),
             mounts={**dict.fromkeys(config.mounts, False), **place.mounts, self._folder: False, self._home: True},

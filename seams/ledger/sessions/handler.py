@@ -130,6 +130,10 @@ class TurnHandler(Handler[TurnSpec]):
             for asked in approvals.pending(tx, row.id, None, 10, None).items:
                 if asked.question and asked.run_id == row.id:
                     return f"It waits for `seams answer {asked.id} TEXT`. It asks: {asked.question:.500}"
+        if run.state is State.RUNNING:  # an outside agent keeps its slot while its approval is fresh
+            for asked in approvals.pending(tx, row.id, None, 10, None).items:
+                if asked.run_id == row.id:
+                    return f"Its agent waits for `seams approve {asked.id}`, or `seams deny {asked.id}`."
         if run.reason != Reason.SESSION_BUSY:
             return None
         return f"It waits for its turn in the session, which is busy with {queries.get(tx, row.session_id).turn_id}."
