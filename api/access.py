@@ -19,7 +19,7 @@ _ROUTES = {
     ANY: "openapi sign_in sign_out get_identity create_sign_in_link list_console_scripts",
     "read": """
         list_runs get_run explain_run list_attempts get_output get_spill list_files list_steps list_deliveries
-        list_sessions search_sessions get_session list_events get_run_diff get_session_diff
+        list_sessions search_sessions get_session list_events list_unread get_run_diff get_session_diff
         list_schedules get_schedule preview_schedule list_workflows get_workflow get_workflow_schema
         get_options list_limits list_workers list_workspaces get_status get_stats
     """,
@@ -29,7 +29,7 @@ _ROUTES = {
         create_job create_jobs create_turn cancel_run retry_run rerun_job create_session fork_session send_message
         create_schedule edit_schedule delete_schedule pause_schedule resume_schedule trigger_schedule backfill_schedule
         start_workflow keep_workflow delete_workflow begin_upload send_piece
-        start_python_workflow keep_python_workflow retry_with_code send_signal
+        start_python_workflow keep_python_workflow retry_with_code send_signal withdraw_message
     """,
     "start:{name}": "start_kept_workflow",
 }

@@ -39,7 +39,7 @@ class Chat:
         Thread(target=self._follow, daemon=True).start()
         self._catch_up()
         self._offer_approvals()
-        Thread(target=self._watch_approvals, daemon=True).start()
+        Thread(target=self._watch_turn, daemon=True).start()
         try:
             self._converse()
         finally:
@@ -101,12 +101,16 @@ class Chat:
         if self._lost:
             raise self._lost
 
-    def _watch_approvals(self) -> None:
-        """A subagent's approval leaves no event in this session, so there is nothing to listen for."""
+    def _watch_turn(self) -> None:
+        """Neither a subagent's approval nor a model's trouble leaves an event here, to be listened for."""
+        told = None
         while not self._lost:
             time.sleep(1)
             try:
                 self._offer_approvals()
+                turn_id = self._client.session(self._session.id).turn_id
+                if told != (told := self._client.get(turn_id).model_trouble if turn_id else None) and told:
+                    self._transcript.line(told.sentence(time.time()), "yellow")
             except Unavailable:
                 continue
             except SeamsError:

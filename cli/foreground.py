@@ -47,15 +47,15 @@ def copy_output(api: Connection, run_id: str, stream: str, attempt: int | None, 
 
 
 def await_end(api: Connection, run_id: str, on_waiting: Callable[[Fields], None] = lambda run: None) -> Fields:
-    """The run once it has ended. Meanwhile it says why the run waits, once for each reason."""
+    """The run once it has ended. Meanwhile it says why the run waits, once for each reason and attempt."""
     told, since, state = None, monotonic(), None
     while not streams.is_final(run := finish(streams.get_run(api, run_id, LOOK_SECONDS))):
-        if state != (state := (run["state"], run.get("reason"), run["attempt"])):
+        if state != (state := (run["state"], run.get("reason"), run["attempt"], run.get("model_trouble"))):
             since = monotonic()
-        held_up = run["state"] == "waiting" and run.get("reason") not in _UNREMARKABLE
+        held_up = run.get("model_trouble") or (run["state"] == "waiting" and run.get("reason") not in _UNREMARKABLE)
         if state != told and (held_up or (run["state"] == "queued" and monotonic() - since > 2)):
             why = finish(api.call("GET", f"/runs/{run['id']}/why"))
-            if why["run"]["state"] == run["state"]:
+            if all(why["run"].get(name) == run.get(name) for name in ("state", "model_trouble")):
                 told = state
                 terminal.note("\n".join([f"{run['id']}: {why['summary']}", *refusals(why)]))
         if run["state"] in ("waiting", "running"):  # an outside agent keeps running while its approval is fresh

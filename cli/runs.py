@@ -3,6 +3,7 @@
 import json as jsonlib
 import shlex
 import sys
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -110,6 +111,7 @@ def show(run_id: str, json: bool) -> None:
         **run.model_dump(include={"id", "kind", "name"}),
         "state": _state(run),
         "warning" if run.may_still_run else "error": run.error,
+        "model": run.model_trouble and run.model_trouble.sentence(time.time()),
         "folder": run.folder_note,
         "function": run.function,
         "waits at": run.waits_at,

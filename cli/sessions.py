@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from seams.records.options import Mode
-from seams.records.sessions import Hit, Session
+from seams.records.sessions import Hit, Session, UnreadMessage
 
 from . import clients, flags, terminal
 from .chat import Chat
@@ -23,13 +23,15 @@ def session() -> None:
 
 
 @session.command(epilog=examples("seams session ls"))
+@click.option("--order", type=click.Choice(["created", "active"]), help="The newest first, or the last active.")
 @flags.paging
 def ls(json: bool, **paging: Any) -> None:
     """List sessions."""
 
     def row(each: Session) -> list[object]:
         state = "busy" if each.turn_id else "idle"
-        return [each.id, each.agent, state, terminal.relative(each.updated_at), f"{each.usage.tokens:,}", each.title]
+        tokens = (each.total_usage or each.usage).tokens
+        return [each.id, each.agent, state, terminal.relative(each.updated_at), f"{tokens:,}", each.title]
 
     page = clients.client().sessions(**paging)
     terminal.listing(page, json, "ID AGENT STATE UPDATED TOKENS TITLE", row, "No sessions. `seams ask` starts one.")
@@ -45,10 +47,12 @@ def show(session_id: str, json: bool) -> None:
     if json:
         terminal.as_json(found)
         return
+    total = found.total_usage
     terminal.details(
         found.model_dump(include={"id", "agent", "workspace", "cwd"})
         | {"parent": found.parent_id, "forked from": found.forked_from, "turn": found.turn_id, "events": found.seq}
-        | {"usage": spending(found.usage), "created": found.created_at}
+        | {"usage": spending(found.usage), "with subagents": spending(total) if total != found.usage else None}
+        | {"created": found.created_at}
     )
     transcript = Transcript(sys.stdout)
     for event in client.events(found.id):
@@ -67,6 +71,27 @@ def show(session_id: str, json: bool) -> None:
 def attach(session_id: str, mode: str) -> None:
     """Follow a session live, and talk to it."""
     Chat(clients.client(), session_id, mode).run()
+
+
+@session.command(epilog=examples("seams session unread ses_m2d"))
+@flags.json
+@_id
+def unread(session_id: str, json: bool) -> None:
+    """List the messages that its agent has not read."""
+
+    def row(message: UnreadMessage) -> list[object]:
+        return [message.id, message.state, terminal.one_line(message.text)]
+
+    terminal.listing(clients.client().unread(session_id), json, "ID STATE TEXT", row, "No message is unread.")
+
+
+@session.command(epilog=examples("seams session withdraw ses_m2d msg_x7kq2mvd4hs3bn5a"))
+@_id
+@click.argument("message_id", metavar="MESSAGE")
+def withdraw(session_id: str, message_id: str) -> None:
+    """Take back a message that `unread` lists."""
+    clients.client().withdraw(session_id, message_id)
+    terminal.say(f"Withdrew {message_id}.")
 
 
 @session.command(epilog=examples("seams session search flaky test"))

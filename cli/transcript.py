@@ -41,11 +41,18 @@ class Transcript:
             if isinstance(item, Event):
                 self._event(item.fact())
             elif self._live and item.kind == "text":
-                self._draft += item.text
-                self._stream.write(terminal.harmless(item.text))
+                self._go_on(item)
             elif item.kind == "restart" and self._draft:
                 self.line("(the model is asked again)")
             self._stream.flush()
+
+    def _go_on(self, delta: Delta) -> None:
+        text = delta.text
+        if delta.before not in (None, self._draft):
+            self._end_draft()
+            text = f"{delta.before}{text}"
+        self._draft += text
+        self._stream.write(terminal.harmless(text))
 
     def line(self, text: str, colour: str | None = "bright_black") -> None:
         with self.lock:
@@ -66,6 +73,8 @@ class Transcript:
                 self.line(f"\n{fact.source}> {fact.text}{images}", "cyan")
             case facts.MessageDropped():
                 self.line(f"(dropped unread, since the turn ended: {fact.text})", "yellow")
+            case facts.MessageWithdrawn():
+                self.line("(a dropped message was withdrawn)")
             case facts.ModelAnswered():
                 message = AssistantMessage(blocks=fact.blocks)
                 self.streamed = message.text if self._end_draft() == message.text else ""

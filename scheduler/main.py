@@ -17,6 +17,7 @@ from .heartbeat import Heartbeat
 from .moves import move_folders
 from .retention import retain
 from .samples import sample
+from .search_index import complete_index
 from .sweeps import Sweeper
 from .webhooks import WebhookSender
 
@@ -45,6 +46,7 @@ async def _schedule(settings: Settings) -> None:
             "Sending webhooks": lambda: WebhookSender(ledger, listener, heartbeat, settings).run(),
             "Moving folders": lambda: move_folders(ledger, heartbeat),
             "Counting runs": lambda: sample(ledger, heartbeat),
+            "Completing the search index": lambda: complete_index(ledger, heartbeat),
             "Retention": lambda: retain(ledger, heartbeat, settings),
         }
         async with asyncio.TaskGroup() as group:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 class TurnActivity(Activity):
     def __init__(self, place: Workplace, run: RunRow, adopted: bool) -> None:
         super().__init__(place, run, adopted)
+        self.runner: TurnRunner | None = None
         self._cause: Interrupt | None = None
         self._stepping: asyncio.Task[None] | None = None
 
@@ -26,7 +27,7 @@ class TurnActivity(Activity):
         self._cause = self._cause or cause
 
     async def perform(self, backlog: Callable[[], Sequence[str]]) -> None:
-        runner = TurnRunner(self.place.root, self.run)
+        runner = self.runner = TurnRunner(self.place.root, self.run)
         try:
             if self._cause is None:
                 self._stepping = asyncio.create_task(runner.run())

@@ -115,10 +115,13 @@ class Worker:
 
     def _on_notice(self, notice: Notice) -> None:
         slot = self._lanes[LaneName.WORKFLOW].slots.get(notice.data)
+        turn = self._lanes[LaneName.TURN].slots.get(notice.data)
         if not notice.data:
             self._due.set()
         elif slot and isinstance(slot.activity, WorkflowActivity):
             slot.activity.bell.ring()
+        elif turn and isinstance(turn.activity, TurnActivity) and turn.activity.runner:
+            turn.activity.runner.greet_watcher()
 
     def _task(self, lane: Lane) -> Callable[[str | None], None]:
         def task(route: str | None) -> None:

@@ -12,12 +12,12 @@ from fastapi.responses import StreamingResponse
 
 from seams.errors import NotFound, Unavailable
 from seams.ledger import Tx, retention, runs, sessions
-from seams.records.base import Page
+from seams.records.base import Line, Page
 from seams.records.events import Event
 from seams.records.notices import Channel, Notice
 from seams.records.options import SessionSpec, TurnSpec
 from seams.records.runs import Run
-from seams.records.sessions import Fork, Hit, Session
+from seams.records.sessions import Fork, Hit, Session, SessionOrder, UnreadMessage
 
 from ..backend import MAX_PAGE, Backend, From, PageSize, Service, Word
 from ..images import stored_images
@@ -37,13 +37,16 @@ async def create_session(origin: From, service: Service, spec: SessionSpec | Non
 
 
 @router.get("")
-async def list_sessions(service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[Session]:
-    return await service.ledger.aread(sessions.page, limit, cursor)
+async def list_sessions(
+    service: Service, limit: PageSize = 50, cursor: Word = None, order: SessionOrder = "created"
+) -> Page[Session]:
+    """The newest first, or with `order=active` the last active."""
+    return await service.ledger.aread(sessions.page, limit, cursor, order)
 
 
 @router.get("/search")
 async def search_sessions(service: Service, q: Word = None, limit: PageSize = 50, cursor: Word = None) -> Page[Hit]:
-    """Messages and tools' results that hold all the words of `q`, latest first."""
+    """Messages and tools' results that hold all the words of `q`, latest first. A word's start will do."""
     return await service.ledger.aread(sessions.search, q or "", limit, cursor)
 
 
@@ -86,6 +89,18 @@ async def send_message(id: str, spec: TurnSpec, origin: From, service: Service) 
     return await service.ledger.aread(runs.show, turn)
 
 
+@router.get("/{id}/unread")
+async def list_unread(id: str, service: Service) -> Page[UnreadMessage]:
+    """The messages that its agent has not read: dropped, steering, then queued."""
+    return await service.ledger.aread(sessions.unread_messages, id)
+
+
+@router.delete("/{id}/unread/{message_id}", status_code=204)
+async def withdraw_message(id: str, message_id: Line, origin: From, service: Service) -> None:
+    """No model is ever sent it. The turn of a queued message is cancelled."""
+    await service.ledger.awrite(sessions.withdraw, id, message_id, origin)
+
+
 @router.get("/{id}/events", response_model=Page[Event], responses={200: {"content": {"text/event-stream": {}}}})
 async def list_events(
     id: str,
@@ -115,9 +130,16 @@ def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, Page[E
     return over, sessions.page_of_events(tx, id, after, STREAM_EVENTS, run_id, STREAM_BYTES)
 
 
+def _ask_for_recap(tx: Tx, id: str) -> list[Notice]:
+    """Only its worker has the beginning of an answer that is under way."""
+    session = sessions.find(tx, id)
+    turn = runs.find(tx, session.turn_id) if session and session.turn_id else None
+    return [Notice(Channel.WORKER, turn.worker_id, turn.id)] if turn and turn.worker_id else []
+
+
 async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:
     deltas: deque[str] = deque(maxlen=MAX_UNSENT_DELTAS)
-    logged, looked_at, spoke_at = True, 0.0, time.monotonic()
+    logged, caught_up, looked_at, spoke_at = True, False, 0.0, time.monotonic()
 
     def on_notice(notice: Notice) -> None:
         nonlocal logged
@@ -147,4 +169,8 @@ async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> 
                 elif over:
                     return
                 else:
+                    if not caught_up:
+                        with suppress(Unavailable):
+                            service.ledger.announce(await service.ledger.aread(_ask_for_recap, id))
+                            caught_up = True
                     await bell.wait()

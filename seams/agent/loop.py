@@ -36,7 +36,7 @@ class Loop(TurnDriver):
             await self._calls.interrupt(self._held)
 
     def unlogged_text(self) -> str:
-        return "".join(self._asker.live.parts)
+        return self._asker.live.text
 
     async def _call(self, answered: ModelAnswered | None = None) -> Parking | None:
         self._held = await self._calls.run_batch(answered)

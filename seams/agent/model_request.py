@@ -1,6 +1,5 @@
 """One request to the model: preparing it, streaming it to whoever watches, and making room for it."""
 
-import asyncio
 import re
 from typing import Any
 
@@ -8,69 +7,29 @@ from seams.agent import compaction, rights
 from seams.agent.definition import REQUEST, Prompts
 from seams.agent.images import ImageLoader
 from seams.agent.journal import Journal
+from seams.agent.live_text import LiveText
 from seams.agent.prompts import INSTRUCTIONS
+from seams.agent.trouble_notes import TroubleNotes
 from seams.agent.turn import AgentTurn
 from seams.domain.history import CHARACTERS_PER_TOKEN
-from seams.ledger import Ledger
 from seams.llm.definition import (
     Answer,
-    BlockDelta,
-    BlockStart,
     ErrorCode,
     Generation,
-    LlmChunk,
     LlmError,
     LlmRequest,
     Llms,
     ModelFacts,
 )
 from seams.records.base import storable
-from seams.records.events import Compacted, Configured, Delta, ModelAnswered, ModelFailed
+from seams.records.events import Compacted, Configured, ModelAnswered, ModelFailed
 from seams.records.ids import new_id
 from seams.records.messages import Block, CallBlock, Finish, UserMessage
-from seams.records.notices import Channel, Notice
 from seams.records.runs import Usage
 from seams.tools.definition import Turn
 from seams.tools.executor import schema_of
 
-DELTA_EVERY = 0.05
 SUMMARY_TRIES = 3
-
-
-class LiveText:
-    """Sends an answer's text out as it comes, a few notices a second."""
-
-    def __init__(self, turn: AgentTurn) -> None:
-        self._turn = turn
-        self._kinds: dict[int, Any] = {}
-        self._unsent: list[Delta] = []
-        self._timer: asyncio.TimerHandle | None = None
-        self.parts: list[str] = []
-        """The text of the answer that is under way."""
-
-    def __call__(self, chunk: LlmChunk) -> None:
-        if isinstance(chunk, BlockStart):
-            if chunk.index == 0 and self._kinds:
-                self.parts.clear()
-                self.add("restart", "")
-            self._kinds[chunk.index] = chunk.type
-        elif isinstance(chunk, BlockDelta) and (kind := self._kinds.get(chunk.index)) in ("text", "reasoning"):
-            self.parts += [chunk.text] if kind == "text" else []
-            self.add(kind, chunk.text)
-
-    def add(self, kind: Any, text: str) -> None:
-        if self._unsent and self._unsent[-1].kind == kind:
-            self._unsent[-1].text += text
-        else:
-            self._unsent.append(Delta(run_id=self._turn.run_id, kind=kind, text=text))
-        self._timer = self._timer or asyncio.get_running_loop().call_later(DELTA_EVERY, self.flush)
-
-    def flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            notices = [Notice(Channel.DELTA, self._turn.session_id, delta.model_dump_json()) for delta in self._unsent]
-            self._turn.ctx[Ledger].announce(notices)
-        self._unsent, self._timer = [], None
 
 
 class ModelRequester:
@@ -79,6 +38,7 @@ class ModelRequester:
         self._system: str | None = None
         self._cap: str | None = None
         self._images = ImageLoader(turn)
+        self._trouble = TroubleNotes(turn)
         self.live = LiveText(turn)
 
     async def configure(self) -> Configured:
@@ -116,7 +76,8 @@ class ModelRequester:
             if error.code is not ErrorCode.CONTEXT_OVERFLOW or not await self._compact(configured, window):
                 raise
             answer = await self._request(configured)
-        self._failures, self.live = 0, LiveText(self._turn)
+        self._failures = 0
+        self.live.close_answer()
         taken = set(history.call_ids)
         blocks = [_with_unique_id(block, taken) for block in answer.message.blocks]
         return ModelAnswered(
@@ -140,9 +101,11 @@ class ModelRequester:
         notes = {"run_id": turn.run_id, "session_id": turn.session_id, "agent": turn.agent}
         billed: list[Usage] = []
         more |= {"attempts": self._failures, "notes": notes, "cap": self._cap, "on_unanswered": billed.append}
+        more["on_trouble"] = self._trouble
         try:
             return await turn.ctx[Llms].generate(turn.ctx, Generation(provider, request, **more))
         finally:
+            await self._trouble.written()
             for usage in billed:
                 await self._journal.commit(ModelFailed(usage=usage))
 

@@ -103,6 +103,10 @@ class TurnRunner:
         seen = await self._last_look()
         await self._ledger.insist(sessions.hand_back_turn, Claim.of(self._run), self._interrupted(), seen)
 
+    def greet_watcher(self) -> None:
+        if self._driver:
+            self._turn.on_new_watcher()
+
     async def _look(self, facts: Sequence[Fact]) -> Sighting | None:
         return await self._own.look(self._turn, facts) if self._own else None
 

@@ -1,5 +1,6 @@
 """A turn as its tools see it, and the tools that it is offered."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,6 +30,8 @@ class AgentTurn(Turn):
     """Whether its folders are known to be on this worker's volume."""
     own: TurnFolder | None = None
     """Set if it works in its session's own folder."""
+    on_new_watcher: Callable[[], None] = lambda: None
+    """Set by whatever streams its answers."""
     _made: Folders | None = field(default=None, init=False)
 
     async def folders(self) -> Folders:

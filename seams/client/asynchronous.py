@@ -20,7 +20,7 @@ from seams.records.events import Delta, Event
 from seams.records.options import JobSpec, NewTurn, SessionSpec, TurnSpec
 from seams.records.runs import Attempt, Options, Run, Why
 from seams.records.schedules import Coming, Preview, Schedule
-from seams.records.sessions import Approval, Decision, Fork, Hit, Session
+from seams.records.sessions import Approval, Decision, Fork, Hit, Session, SessionOrder, UnreadMessage
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -210,8 +210,18 @@ class AsyncClient(Administration, Workflows):
     async def session(self, session_id: str) -> Session:
         return await self._record(Session, "GET", f"/sessions/{segment(session_id)}")
 
-    async def sessions(self, *, limit: int | None = 100, cursor: str | None = None) -> Page[Session]:
-        return await self._page(Session, "/sessions", limit, cursor)
+    async def sessions(
+        self, *, limit: int | None = 100, cursor: str | None = None, order: SessionOrder | None = None
+    ) -> Page[Session]:
+        return await self._page(Session, "/sessions", limit, cursor, order=order)
+
+    async def unread(self, session_id: str) -> Page[UnreadMessage]:
+        return await self._record(Page[UnreadMessage], "GET", f"/sessions/{segment(session_id)}/unread")
+
+    async def withdraw(self, session_id: str, message_id: str) -> None:
+        """Take back a message that `unread` lists."""
+        path = f"/sessions/{segment(session_id)}/unread/{segment(message_id)}"
+        await self.connection.call("DELETE", path, headers={"Idempotency-Key": os.urandom(16).hex()})
 
     async def search(self, query: str, *, limit: int | None = 100, cursor: str | None = None) -> Page[Hit]:
         return await self._page(Hit, "/sessions/search", limit, cursor, q=query)

@@ -97,6 +97,8 @@ class Client:
     create_session = _blocking(AsyncClient.create_session)
     session = _blocking(AsyncClient.session)
     sessions = _blocking(AsyncClient.sessions)
+    unread = _blocking(AsyncClient.unread)
+    withdraw = _blocking(AsyncClient.withdraw)
     search = _blocking(AsyncClient.search)
     fork = _blocking(AsyncClient.fork)
     delete_session = _blocking(AsyncClient.delete_session)

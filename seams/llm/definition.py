@@ -32,7 +32,7 @@ from seams.records.messages import (
     ToolSchema,
     without_images,
 )
-from seams.records.runs import Usage
+from seams.records.runs import ModelTrouble, Usage
 
 CACHE_WRITE_FACTOR = 1.25
 
@@ -162,6 +162,8 @@ class ModelFacts:
 
 class Llm(ABC):
     default_model: str | None = None
+    idle_timeout: timedelta | None = None
+    """After how long a silence `stream` gives up, if it does."""
 
     @abstractmethod
     def stream(self, request: LlmRequest) -> AsyncGenerator[LlmChunk, None]: ...
@@ -190,6 +192,8 @@ class Generation:
     """The budget or limit of money that it counts against. A model without prices is then not asked."""
     on_unanswered: Callable[[Usage], None] = lambda usage: None
     """Gets what its attempts were billed, if no answer comes to carry that."""
+    on_trouble: Callable[[ModelTrouble | None], None] = lambda trouble: None
+    """Tells people that an attempt has failed or is silent, and with None that the model answers after all."""
 
 
 @dataclass(frozen=True)

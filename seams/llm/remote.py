@@ -108,7 +108,7 @@ class RemoteLlm(Llm):
 
     def __init__(self, config: RemoteConfig, remedies: Remedies) -> None:
         self.config = config
-        self.default_model = config.model
+        self.default_model, self.idle_timeout = config.model, config.idle_timeout
         key = (config.key or "").strip() or None
         if key and not (key.isascii() and key.isprintable()):
             raise InvalidInput(f"Check {remedies.key}: it holds a character that no key has. Copy the key again.")

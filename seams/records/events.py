@@ -40,6 +40,14 @@ class MessageDropped(Fact):
     source: Source = "user"
 
 
+class MessageWithdrawn(Fact):
+    """Someone has taken back a message that was dropped."""
+
+    type = "message-withdrawn"
+    dropped: int
+    """The `seq` of that event."""
+
+
 def steers(source: str) -> bool:
     """Whether a message in the inbox is meant for the turn under way. Any other is news for the session."""
     return source not in ("job", "context")
@@ -181,3 +189,5 @@ class Delta(Record):
     kind: Literal["text", "reasoning", "restart"]
     """`restart` voids the deltas since the last message, because the request is made again."""
     text: str = ""
+    before: str | None = Field(default=None, exclude_if=lambda before: before is None)
+    """If set, all of this kind that precedes `text` in the answer. It is sent when someone begins to watch."""

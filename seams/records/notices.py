@@ -12,7 +12,8 @@ class Channel(StrEnum):
     SESSION = "session"
     """The session `key` has new events."""
     WORKER = "worker"
-    """The worker `key` should compare what it runs with the ledger, or look at what its workflow `data` waits for."""
+    """The worker `key` should compare what it runs with the ledger, or look at what its workflow `data` waits for.
+    If `data` is a turn, someone has begun to watch that."""
     ROUTE = "route"
     """The route `key` has queued runs."""
     CLOCK = "clock"

@@ -1,11 +1,14 @@
 """A run, and the states that it moves through."""
 
+from datetime import timedelta
 from enum import StrEnum
+from math import ceil
 from typing import Any
 
 from pydantic import AwareDatetime, Field
 
 from seams.records.base import Record
+from seams.records.durations import format_duration
 from seams.records.ids import RunId, ScheduleId, SessionId
 
 
@@ -101,6 +104,29 @@ class Usage(Record):
         return Usage(**sums | {"estimated": self.estimated or other.estimated})
 
 
+class ModelTrouble(Record):
+    """Why a turn has no answer from its model yet."""
+
+    cause: str
+    attempt: int
+    """The one that has failed, or that is silent."""
+    attempts: int
+    """How many it gets, if they all go this way."""
+    next_try_at: AwareDatetime | None = None
+    """For a silent one, if it stays so. Null if that is not known, or if there is no next."""
+    silent: bool = False
+    """The attempt has not failed, and may yet be answered."""
+
+    def sentence(self, now: float) -> str:
+        said = f"{self.cause} {'This is' if self.silent else 'That was'} attempt {self.attempt} of {self.attempts}."
+        if not self.next_try_at:
+            return said
+        if (seconds := self.next_try_at.timestamp() - now) <= 0:
+            return f"{said} It is being asked again."
+        left = format_duration(timedelta(seconds=ceil(seconds)))
+        return f"{said} {'If it stays silent, the' if self.silent else 'The'} next try is in {left}."
+
+
 class Result(Record):
     """What an attempt left behind."""
 
@@ -169,6 +195,8 @@ class Run(Result):
     """The start of a turn's message."""
     usage: Usage | None = None
     """A turn's own, and its children's."""
+    model_trouble: ModelTrouble | None = None
+    """Of a turn, while its model fails or is silent."""
     folder_note: str | None = None
     """Why its session's folder has no current snapshot, or waits for one. Not in listings."""
     warnings: list[str] = []

@@ -6,11 +6,13 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints, mo
 
 from seams.records.base import Record, Request, without_nul
 from seams.records.ids import ApprovalId, RunId, SessionId
+from seams.records.messages import Image
 from seams.records.runs import Usage
 
 DEFAULT_AGENT = "default"
 ASK_USER = "ask_user"
 
+SessionOrder = Literal["created", "active"]
 Reply = Annotated[str, StringConstraints(max_length=10_000), AfterValidator(without_nul)]
 
 
@@ -34,8 +36,19 @@ class Session(Record):
     seq: int = 0
     """The number of its last event."""
     usage: Usage = Usage()
+    total_usage: Usage | None = None
+    """With that of its subagents, and of theirs."""
     created_at: AwareDatetime
     updated_at: AwareDatetime
+
+
+class UnreadMessage(Record):
+    id: str
+    state: str
+    """`steering`: it is read at the next step. `queued`: it has a turn that waits. `dropped`: its turn ended first."""
+    text: str
+    source: str = "user"
+    images: list[Image] = []
 
 
 class Fork(Request):

@@ -12,10 +12,10 @@ from seams.agent.acp.process import AgentError, AgentProcess, PermissionRequest
 from seams.agent.acp.recorder import UNKNOWN, Recorder
 from seams.agent.definition import Failure
 from seams.agent.journal import Journal
-from seams.agent.model_request import LiveText
+from seams.agent.live_text import LiveText
 from seams.agent.turn import AgentTurn
 from seams.records.durations import format_duration
-from seams.records.events import ModelFailed, ToolFinished, ToolStarted
+from seams.records.events import ModelAnswered, ModelFailed, ToolFinished, ToolStarted
 from seams.records.messages import Finish
 from seams.records.parking import Parking
 from seams.records.runs import Reason
@@ -140,6 +140,8 @@ class Exchange:
         if not facts:
             return None
         self._live.flush()
+        if any(isinstance(fact, ModelAnswered) for fact in facts):
+            self._live.close_answer()
         for result in (fact for fact in facts if isinstance(fact, ToolFinished) and not fact.locators):
             writer = self._turn.ctx[Spill].writer(Owner(self._turn.run_id, self._turn.session_id))
             await writer.write(result.text.encode())

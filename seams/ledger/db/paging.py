@@ -123,13 +123,13 @@ def newest_first(
     either: Sequence[ColumnElement[bool]] = (true(),),
 ) -> Found:
     """The rows meet one of `either`. Each is asked for apart, since no index keeps the order across an OR."""
-    weighed, age = _after(_weighed(tx, query), time, id, cursor), itemgetter("created_at", "id")
+    weighed, age = _after(_weighed(tx, query), time, id, cursor), itemgetter(str(time.key), "id")
     found = [row for condition in either for row in chain(*_outline(tx, weighed.where(condition), limit))]
     rows, more = _fitting(sorted(found, key=age, reverse=True), limit)
     if not rows:
         return [], None
     # The span of time keeps it cheap by whichever index the database then goes.
-    span = query.where(or_(*either), time.between(rows[-1]["created_at"], rows[0]["created_at"]))
+    span = query.where(or_(*either), time.between(age(rows[-1])[0], age(rows[0])[0]))
     return _whole(tx, span, "id", rows), _cursor_at(*age(rows[-1])) if more else None
 
 

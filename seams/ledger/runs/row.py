@@ -25,6 +25,9 @@ class Memo(Record):
     budget: dict[str, Any] | None = None
     model_failures: int = 0
     """In a row, when the turn parked to try again later."""
+    model_trouble: dict[str, Any] | None = None
+    troubled_epoch: int = 0
+    """The claim that noted it. A later one may be that of a released worker, which would never take it back."""
     serial: bool = False
     """It runs after the earlier runs of its schedule."""
     collected: bool = False

@@ -28,6 +28,7 @@ from seams.ledger.sessions.queries import (
     resolve,
     rows_page,
 )
+from seams.ledger.sessions.search_index import complete_passages, incomplete_passages, search
 from seams.ledger.sessions.turns import (
     Progress,
     begin_turn,
@@ -36,10 +37,12 @@ from seams.ledger.sessions.turns import (
     finish_turn,
     hand_back_turn,
     keep_home,
+    note_trouble,
     park_turn,
     report_progress,
 )
-from seams.ledger.sessions.views import page, present, search, show
+from seams.ledger.sessions.unread import unread_messages, withdraw
+from seams.ledger.sessions.views import page, present, show
 from seams.records.parking import Parking
 
 __all__ = [
@@ -55,6 +58,7 @@ __all__ = [
     "catch_up",
     "collect",
     "commit_step",
+    "complete_passages",
     "draft_session",
     "enter_folder",
     "events_after",
@@ -66,6 +70,7 @@ __all__ = [
     "get",
     "grant",
     "hand_back_turn",
+    "incomplete_passages",
     "keep_home",
     "kill_job",
     "leave_message",
@@ -74,6 +79,7 @@ __all__ = [
     "move_in",
     "new_session",
     "note_setup",
+    "note_trouble",
     "open_runs",
     "open_session",
     "page",
@@ -93,4 +99,6 @@ __all__ = [
     "stranded_volumes",
     "submit_turn",
     "turn_in",
+    "unread_messages",
+    "withdraw",
 ]

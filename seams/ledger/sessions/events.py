@@ -1,34 +1,29 @@
-"""The sessions' logs, and the full-text index over them."""
+"""The sessions' logs."""
 
-import re
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Row, bindparam, column, delete, func, insert, literal, literal_column, select, table
+from sqlalchemy import bindparam, insert, literal, select
 
 from seams.ledger.db import paging
 from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
-from seams.ledger.sessions.tables import events, passages, sessions
+from seams.ledger.sessions import search_index
+from seams.ledger.sessions.tables import events
 from seams.records.base import Page
-from seams.records.events import Event, ModelAnswered
-
-MAX_INDEXED_CHARACTERS = 100_000
+from seams.records.events import Event, ModelAnswered, TurnStarted
 
 _INSERT = Compiled(insert(events))
-_INDEX = Compiled(insert(passages).inline())
 _SHOWN = events.c["seq", "type", "time", "run_id", "version", "data"]
 _AFTER = (
     select(*_SHOWN)
     .where(events.c.session_id == bindparam("session"), events.c.seq > bindparam("after"))
     .order_by(events.c.seq)
 )
-_FTS = table("passages_fts", column("rowid"), column("passages_fts"))
 
 
 def add(tx: Tx, session_id: str, new: Sequence[Event]) -> None:
     tx(_INSERT, [dict(event) | {"session_id": session_id, "time": event.time.timestamp()} for event in new])
-    index(tx, session_id, new)
+    search_index.index(tx, session_id, new)
 
 
 def events_after(tx: Tx, session_id: str, seq: int, limit: int | None = None) -> list[Event]:
@@ -56,50 +51,16 @@ def last_step(tx: Tx, session_id: str) -> list[Event]:
     return found
 
 
+def since_last_step(tx: Tx, session_id: str, types: Sequence[str]) -> list[Event]:
+    """Those of some types that follow the start of the last turn, and the model's last answer."""
+    ours = events.c.session_id == session_id
+    steps = select(events.c.seq).where(ours, events.c.type.in_([TurnStarted.type, ModelAnswered.type]))
+    seq = tx(steps.order_by(events.c.seq.desc()).limit(1)).scalar() or 0
+    query = select(*_SHOWN).where(ours, events.c.seq > seq, events.c.type.in_(types)).order_by(events.c.seq)
+    return [Event(**row._mapping) for row in tx(query)]
+
+
 def copy(tx: Tx, source: str, target: str, through: int) -> None:
     rest = [each for each in events.columns if each.name != "session_id"]
     theirs = select(literal(target), *rest).where(events.c.session_id == source, events.c.seq <= through)
     tx(insert(events).from_select(["session_id", *(each.name for each in rest)], theirs))
-
-
-def _said(event: Event) -> str:
-    blocks = [block for block in event.data.get("blocks", []) if block["type"] != "reasoning"]
-    parts = [event.data.get("text"), *(block.get("text") or block.get("arguments") for block in blocks)]
-    return "\n".join(part for part in parts if isinstance(part, str))[:MAX_INDEXED_CHARACTERS].replace("\0", " ")
-
-
-def index(tx: Tx, session_id: str, new: Sequence[Event]) -> None:
-    rows = [
-        {"session_id": session_id, "seq": event.seq, "type": event.type, "time": event.time.timestamp(), "text": text}
-        for event in new
-        if (text := _said(event))
-    ]
-    if rows:
-        tx(_INDEX, rows)
-
-
-def unindex(tx: Tx, session_id: str) -> None:
-    tx(delete(passages).where(passages.c.session_id == session_id))
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text)[:32]
-
-
-def search(
-    tx: Tx, words: list[str], limit: int, before: int | None, agent: str | None
-) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Passages that hold all the words, latest first."""
-    query = select(passages)
-    if tx.postgres:
-        # The index's own expression. Splitting on punctuation first makes paths and hosts words, as in SQLite.
-        vector: Any = literal_column("to_tsvector('simple', regexp_replace(passages.text, '[[:punct:]]+', ' ', 'g'))")
-        query = query.where(vector.op("@@")(func.plainto_tsquery(literal_column("'simple'"), " ".join(words))))
-    else:
-        phrase = " ".join(f'"{word}"' for word in words)
-        query = query.where(passages.c.id.in_(select(_FTS.c.rowid).where(_FTS.c.passages_fts.op("MATCH")(phrase))))
-    if agent:
-        query = query.join(sessions, sessions.c.id == passages.c.session_id).where(sessions.c.agent == agent)
-    if before:
-        query = query.where(passages.c.id < before)
-    return tx(query.order_by(passages.c.id.desc()).limit(limit)).all()

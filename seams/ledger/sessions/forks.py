@@ -4,7 +4,7 @@ from seams.errors import Conflict, InvalidInput
 from seams.ledger import beginnings, fleet, runs, snapshots
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
-from seams.ledger.sessions import events, log, messages, moves, queries
+from seams.ledger.sessions import events, log, messages, moves, queries, search_index
 from seams.ledger.sessions.queries import SessionRow
 from seams.records.events import Compacted, UserSaid
 from seams.records.options import Place
@@ -66,10 +66,10 @@ def rebuild(tx: Tx, id: str) -> None:
 
 
 def _project(tx: Tx, session: SessionRow) -> None:
-    events.unindex(tx, session.id)
+    search_index.unindex(tx, session.id)
     seq, usage, history_from, title = 0, Usage(), 1, None
     while chunk := events.events_after(tx, session.id, seq, _CHUNK):
-        events.index(tx, session.id, chunk)
+        search_index.index(tx, session.id, chunk)
         facts = [event.fact() for event in chunk]
         seq, usage = chunk[-1].seq, usage + log.usage_in(facts)
         for fact in facts:

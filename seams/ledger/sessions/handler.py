@@ -123,9 +123,13 @@ class TurnHandler(Handler[TurnSpec]):
         return messages.draft_turn(tx, id, request)
 
     def shown(self, run: RunRow) -> dict[str, Any]:
-        return super().shown(run) | {"usage": Usage(**run.usage or {})}
+        lasts = run.memo.troubled_epoch == run.epoch and not (run.state.final or run.cancelled_by)
+        trouble = run.memo.model_trouble if lasts else None
+        return super().shown(run) | {"usage": Usage(**run.usage or {}), "model_trouble": trouble}
 
     def why(self, tx: Tx, row: RunRow, run: Run) -> str | None:
+        if run.model_trouble and (run.state is State.RUNNING or run.reason == Reason.RETRY):
+            return run.model_trouble.sentence(tx.now)
         if run.reason == Reason.APPROVAL:
             for asked in approvals.pending(tx, row.id, None, 10, None).items:
                 if asked.question and asked.run_id == row.id:

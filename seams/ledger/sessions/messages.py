@@ -94,12 +94,14 @@ def deliver(
                     raise Conflict(f"The session has {MAX_UNREAD} unread messages. Wait until its turn reads them.")
                 if spec.prefilled or spec.setup:
                     _beginning(tx, id, session, spec)
-                steer(tx, busy, UserSaid(text=spec.text, source=source, images=[each.stored() for each in spec.images]))
+                said = UserSaid(text=spec.text, source=source, images=[each.stored() for each in spec.images])
+                steer(tx, busy, said, new_id("msg"))
                 return busy.id
     return runs.launch(tx, turn_in(tx, id, session, spec, source, **fields), spec, delay).id
 
 
 def steer(tx: Tx, turn: RunRow, message: UserSaid, about: str | None = None) -> None:
+    """It can be taken back by `about`: the run that it is news of, or else an id of its own."""
     assert turn.session_id
     queries.leave_message(tx, turn.session_id, message, about)
     if turn.state is State.WAITING and wakes(message.source, turn.reason):

@@ -14,6 +14,7 @@ from seams.ledger.runs.tables import grants, runs
 from seams.ledger.sessions.tables import inbox, sessions
 from seams.records.events import UserSaid, steers
 from seams.records.ids import RunId, SessionId
+from seams.records.sessions import SessionOrder
 
 
 @dataclass(slots=True)
@@ -102,8 +103,18 @@ def family_of(tx: Tx, family: str) -> list[SessionRow]:
     return [SessionRow(**row._mapping) for row in tx(query)]
 
 
-def rows_page(tx: Tx, limit: int, cursor: str | None) -> tuple[list[SessionRow], str | None]:
-    rows, cursor = paging.newest_first(tx, select(sessions), sessions.c.created_at, sessions.c.id, limit, cursor)
+def usage_of_subagents(tx: Tx, families: Iterable[str]) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Each one's id, parent and usage, with children before their parents."""
+    query = select(*sessions.c["id", "parent_id", "usage"]).where(sessions.c.family.in_(families), sessions.c.depth > 0)
+    return tx(query.order_by(sessions.c.depth.desc())).all()
+
+
+def rows_page(
+    tx: Tx, limit: int, cursor: str | None, order: SessionOrder = "created"
+) -> tuple[list[SessionRow], str | None]:
+    # No index holds the order of activity, since every step of every agent would pay for it.
+    time = sessions.c.updated_at if order == "active" else sessions.c.created_at
+    rows, cursor = paging.newest_first(tx, select(sessions), time, sessions.c.id, limit, cursor)
     return [SessionRow(**row) for row in rows], cursor
 
 

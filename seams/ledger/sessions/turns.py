@@ -29,7 +29,7 @@ from seams.records.events import (
 )
 from seams.records.options import TurnSpec
 from seams.records.parking import Parking
-from seams.records.runs import Reason, Result, State, Usage
+from seams.records.runs import ModelTrouble, Reason, Result, State, Usage
 from seams.records.sessions import Approval
 from seams.records.waits import Wait, WaitKind
 
@@ -111,6 +111,11 @@ def report_progress(
     return Progress(new, bool(run.cancelled_by), _exhausted(tx, _lineage(tx, run)))
 
 
+def note_trouble(tx: Tx, held: Claim, trouble: ModelTrouble | None) -> None:
+    run = runs.fence(tx, held)
+    runs.note(tx, run, model_trouble=trouble and trouble.model_dump(mode="json"), troubled_epoch=run.epoch)
+
+
 def keep_home(tx: Tx, held: Claim, snapshot: str) -> None:
     """That of an outside agent."""
     run = runs.fence(tx, held)
@@ -140,6 +145,8 @@ def _append(tx: Tx, run: RunRow, session: SessionRow, facts: Sequence[Fact]) -> 
         tx.count(SPEND, usage.cost, run.agent)
         if run.memo.model_failures:
             runs.note(tx, run, model_failures=0)
+        if steps and run.memo.model_trouble:
+            runs.note(tx, run, model_trouble=None)
     return log.append(tx, session, run.id, facts)
 
 
