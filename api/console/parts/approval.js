@@ -2,11 +2,14 @@
 
 import { api } from "../api.js";
 import { plain } from "../format.js";
+import { useAction } from "../hooks.js";
 import { identity, may } from "../identity.js";
 import { html, useState } from "../ui.js";
-import { Action } from "./action.js";
+import { Action, Button } from "./action.js";
 import { Ref, Time } from "./basics.js";
+import { Patch } from "./diff.js";
 import { Icon } from "./icons.js";
+import { announce } from "./notice.js";
 import { ToolCall } from "./tools.js";
 
 /** Someone else may have been first, with either answer. */
@@ -20,10 +23,39 @@ async function decide(id, answer) {
 
 const overtaken = (state, by) => new Error(`It was already ${state}, by ${by}. Your answer changed nothing.`);
 
-export function Decision({ id, position }) {
+/** The choices are the agent's suggestions. Any other answer will do too. */
+function Answer({ id, position, choices }) {
+  const [text, setText] = useState("");
+  const answer = (given) => () => decide(id, { decision: "allow", answer: given });
+  const choice = (each) => html`<${Action} place=${position} act=${answer(each)}>${plain(each)}<//>`;
+  const written = useAction(async (event) => {
+    event.preventDefault();
+    announce();
+    await answer(text.trim())().catch((error) => announce(error.message));
+  });
+  return html`
+    ${choices.length > 0 && html`<div class="choices" role="group" aria-label="Choices">${choices.map(choice)}</div>`}
+    <form class="decision" onSubmit=${written.run}>
+      <input
+        aria-label="Your answer"
+        placeholder=${choices.length ? "Or answer in your own words" : "Your answer"}
+        value=${text}
+        onInput=${(event) => setText(event.target.value)}
+      />
+      <${Action} place=${position} act=${() => decide(id, { decision: "deny" })}>Decline<//>
+      <${Button} place=${position} kind="primary" busy=${written.busy} disabled=${!text.trim()}>Answer<//>
+    </form>
+  `;
+}
+
+export function Decision({ id, position, question, choices }) {
   const [reason, setReason] = useState("");
   const answer = (decision) => () => decide(id, { decision, reason: reason || null });
-  if (!may("approve")) return html`<p class="muted">Answering needs a token with the scope approve.</p>`;
+  if (!may("approve")) {
+    const offered = choices?.length > 0 && `The choices: ${plain(choices.join(" · "))}. `;
+    return html`<p class="muted">${offered}Answering needs a token with the scope approve.</p>`;
+  }
+  if (question) return html`<${Answer} id=${id} position=${position} choices=${choices ?? []} />`;
   return html`
     <div class="decision">
       <input
@@ -40,16 +72,19 @@ export function Decision({ id, position }) {
 
 const Shown = ({ run }) => html`
   <p><strong>${plain(run.name ?? "")}</strong> <${Ref} page="runs" id=${run.run_id} /> ${run.state}</p>
-  ${[run.output, run.diff].filter(Boolean).map((text) => html`<pre class="code">${plain(text)}</pre>`)}
+  ${run.output && html`<pre class="code">${plain(run.output)}</pre>`}
+  ${run.diff && html`<${Patch} text=${run.diff} />`}
+  ${run.diff === "" && html`<p class="muted">It changed no file.</p>`}
   ${run.remark && html`<p class="muted">${plain(run.remark)}</p>`}
 `;
 
 function Approval({ approval, position }) {
-  const { id, tool, session_id: session, expires_at: expiry } = approval;
+  const { id, question, choices, session_id: session, expires_at: expiry } = approval;
+  const tool = !question && approval.tool;
   return html`<article class="card approval">
     <div class="row wrap">
       <span class="state warn"><${Icon} name="approvals" /></span>
-      <strong class="grow">${plain(approval.prompt)}</strong>
+      <strong class="grow verbatim">${plain(approval.prompt)}</strong>
       <span class="muted">
         ${tool && html`<code>${tool}</code> in `}
         <${Ref} page=${session ? "sessions" : "runs"} id=${session ?? approval.run_id} />
@@ -58,7 +93,7 @@ function Approval({ approval, position }) {
     </div>
     ${tool && html`<${ToolCall} tool=${tool} args=${approval.arguments ?? {}} />`}
     ${(approval.show ?? []).map((run) => html`<${Shown} key=${run.run_id} run=${run} />`)}
-    <${Decision} id=${id} position=${position} />
+    <${Decision} id=${id} position=${position} question=${question} choices=${choices} />
   </article>`;
 }
 

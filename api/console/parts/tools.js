@@ -6,6 +6,7 @@ import { Slot, addBuiltin } from "../slots.js";
 import { html } from "../ui.js";
 import { coloured } from "./ansi.js";
 import { Ref } from "./basics.js";
+import { TextDiff } from "./diff.js";
 import { spillId } from "./log.js";
 import { Markdown } from "./markdown.js";
 
@@ -25,7 +26,7 @@ const leading =
 
 const Edit = ({ args: { old = "", new: replacement = "", ...rest } }) => html`
   <${Arguments} args=${rest} />
-  <div class="diff"><del>${asText(old)}</del><ins>${asText(replacement)}</ins></div>
+  <${TextDiff} before=${asText(old)} after=${asText(replacement)} />
 `;
 
 const CALLS = {

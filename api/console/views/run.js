@@ -27,7 +27,8 @@ function Controls({ run }) {
 }
 
 function Why({ why: { run, summary, workers } }) {
-  if (run.state === "succeeded" || run.reason === "exit" || (run.state === "running" && !run.cancelled_by)) return null;
+  const goesWell = run.state === "running" && !run.cancelled_by && !run.model_trouble;
+  if (run.state === "succeeded" || run.reason === "exit" || goesWell) return null;
   const declined = workers.filter((each) => !each.capable);
   return html`<div class="notice ${run.state === "failed" ? "bad" : isOver(run) && !run.may_still_run ? "" : "warn"}">
     <p><${Sentence} text=${summary} /></p>

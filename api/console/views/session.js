@@ -1,52 +1,41 @@
-import { api } from "../api.js";
-import { dollars, isOver, title, tokens } from "../format.js";
-import { useEvent, useQuery } from "../hooks.js";
+import { api, ask } from "../api.js";
+import { dollars, title, tokens } from "../format.js";
+import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
 import { Action } from "../parts/action.js";
 import { approvalCards } from "../parts/approval.js";
-import { Card, Empty, Facts, Failure, Heading, Loaded, Ref, State } from "../parts/basics.js";
-import { Said, chatOf } from "../parts/chat.js";
+import { Card, Choice, Empty, Facts, Failure, Heading, Loaded, Ref, Sentence, State } from "../parts/basics.js";
+import { SessionChanges } from "../parts/changes.js";
+import { End, Unread, chatOf } from "../parts/chat.js";
 import { Composer } from "../parts/composer.js";
 import { Markdown } from "../parts/markdown.js";
+import { useReadingPlace } from "../parts/reading-place.js";
 import { RunState } from "../parts/run-list.js";
 import { useTranscript } from "../parts/transcript.js";
-import { link } from "../router.js";
+import { go, link } from "../router.js";
 import { Slot } from "../slots.js";
-import { html, useLayoutEffect, useRef, useState } from "../ui.js";
+import { html, useRef } from "../ui.js";
 
-const EVENTS_AT_A_TIME = 500;
 const WHEN_BUSY = [
   ["interrupt", "Interrupt"],
   ["queue", "Queue"],
   ["steer", "Steer"],
 ];
+const HELD_UP = ["no-worker", "limit", "budget", "retry"];
+const TABS = [
+  ["", "Chat"],
+  ["changes", "Changes"],
+];
 
-/** Keeps the end of the page in view, until the reader scrolls away from it. */
-function useEndInView() {
-  const [sticks, last] = [useRef(true), useRef(0)];
-  useEvent(window, "scroll", () => {
-    const atEnd = document.documentElement.scrollHeight - scrollY - innerHeight < 60;
-    sticks.current = atEnd || (sticks.current && scrollY >= last.current);
-    last.current = scrollY;
-  });
-  useEvent(
-    window,
-    "pointerdown",
-    ({ target }) => target.closest(".call > button, summary") && (sticks.current = false),
-  );
-  useLayoutEffect(() => {
-    if (sticks.current) scrollTo(0, document.documentElement.scrollHeight);
-  });
-  return () => (sticks.current = true);
-}
-
-function About({ session }) {
-  const children = useQuery(`/runs?owner_id=${session.id}&limit=20`).data;
+function About({ session, owned }) {
   const ref = (id) => id && html`<${Ref} page="sessions" id=${id} />`;
+  const total = session.total_usage ?? session.usage;
+  const ofSubagents = total.cost - session.usage.cost;
   const facts = {
     Agent: session.agent,
-    [children?.items.some((run) => run.usage) ? "Own cost" : "Cost"]: dollars(session.usage.cost),
-    Tokens: tokens(session.usage),
+    Cost: dollars(total.cost),
+    "Of that, subagents": ofSubagents > 0 && dollars(ofSubagents),
+    Tokens: tokens(total),
     Folder: session.cwd ?? (session.workspace !== session.id && session.workspace),
     Parent: ref(session.parent_id),
     "Fork of": ref(session.forked_from),
@@ -59,76 +48,121 @@ function About({ session }) {
       </span>
     </a>
   </li>`;
-  const all = children?.cursor && html`<a href=${link("runs", null, { owner_id: session.id })}>All</a>`;
+  const all = owned?.cursor && html`<a href=${link("runs", null, { owner_id: session.id })}>All</a>`;
   return html`<div class="about stack">
     <${Card}><div class="pad"><${Facts} of=${facts} /></div><//>
     ${
-      children?.items.length > 0 &&
-      html`<${Card} title="Jobs and subagents" aside=${all}><ul class="children">${children.items.map(child)}</ul><//>`
+      owned?.items.length > 0 &&
+      html`<${Card} title="Jobs and subagents" aside=${all}><ul class="children">${owned.items.map(child)}</ul><//>`
     }
     <${Slot} name="session.panel" props=${{ session }} />
   </div>`;
 }
 
-function Chat({ session }) {
-  const [after, setAfter] = useState(Math.max(0, session.seq - EVENTS_AT_A_TIME));
-  const { entries, draft, error } = useTranscript(session.id, after);
-  const turns = useQuery(`/runs?session_id=${session.id}&kind=turn&limit=20`, 1500).data?.items ?? [];
-  const approvals = useQuery(session.turn_id && `/approvals?session_id=${session.id}`).data?.items ?? [];
-  const [steering, setSteering] = useState([]);
-  const stick = useEndInView();
+const useWhy = (id) => useQuery(id && `/runs/${id}/why`, 1000).data;
 
-  async function send(text, mode) {
-    stick();
-    const seq = entries.at(-1)?.seq ?? 0;
+/** What keeps a turn from its answer, other than its own work. */
+function Holdup({ why, children }) {
+  if (!why?.run.model_trouble && !(why?.run.state === "waiting" && HELD_UP.includes(why.run.reason))) return null;
+  return html`<p class="notice warn holdup" role="status">${children}<${Sentence} text=${why.summary} /></p>`;
+}
+
+const SubagentHoldup = ({ run }) =>
+  html`<${Holdup} why=${useWhy(run.id)}>The subagent <${Ref} page="sessions" id=${run.session_id} />${": "}<//>`;
+
+/** The messages that are `waiting` to be read, and for a message's id its `withdrawal`, while that is possible. */
+function useUnread(session, entries) {
+  const [path, length] = [`/sessions/${session.id}/unread`, useRef()];
+  length.current = Math.max(session.seq, entries.at(-1)?.seqs[0] ?? 0);
+  const read = async () => ({ seq: length.current, ...(await ask("GET", path)) });
+  const { items = [], seq } = useQuery(path, 1000, read).data ?? {};
+  // The log is live, and the list is not: what has come into the log since the last look must not be shown twice.
+  const logged = entries.filter(({ kind, seqs }) => seqs[0] > seq && (kind === "said" || kind === "dropped"));
+  const isLogged = ({ id, state, text }) =>
+    logged.some((entry) => (state === "queued" ? entry.run === id : entry.text === text));
+  return {
+    waiting: items.filter((each) => each.state !== "dropped" && !isLogged(each)),
+    withdrawal: (id) => items.some((each) => each.id === id) && (() => api("DELETE", `${path}/${id}`)),
+  };
+}
+
+function Chat({ session, owned, at, words }) {
+  const { entries, draft, error, earlier, later } = useTranscript(session, at);
+  const turns = useQuery(`/runs?session_id=${session.id}&kind=turn&limit=20`).data?.items ?? [];
+  const approvals = useQuery(session.turn_id && `/approvals?session_id=${session.id}`).data?.items ?? [];
+  const { waiting, withdrawal } = useUnread(session, entries);
+  const why = useWhy(session.turn_id);
+  const turn = why?.run;
+  const { stick, hold } = useReadingPlace({ match: Boolean(at), words, live: !later });
+
+  async function send(message) {
+    if (!later) stick();
     // If the answer is lost, the session is busy by the second try, and Send has become Steer.
-    const turn = await api("POST", `/sessions/${session.id}/messages`, { text, mode }, { intent: text });
-    if (turn.id === session.turn_id) setSteering((sent) => [...sent, { text, seq }]);
+    await api("POST", `/sessions/${session.id}/messages`, message, { intent: [message.text, message.images] });
+    if (later) go(link("sessions", session.id));
   }
-  const wasRead = (sent) =>
-    entries.some(({ kind, seq, text }) => kind === "said" && seq > sent.seq && text === sent.text);
-  const unread = session.turn_id ? steering.filter((sent) => !wasRead(sent)) : [];
-  const queued = turns.filter(
-    (turn) => !isOver(turn) && !turn.started_at && !entries.some(({ run }) => run === turn.id),
-  );
-  const turn = turns.find(({ id }) => id === session.turn_id);
-  const crumbs = html`<a href=${link("sessions")}>Sessions</a><span class="mono">${session.id}</span>`;
   const stop = () => api("POST", `/runs/${session.turn_id}/cancel`);
+  // A turn that fails before it begins leaves nothing in the log.
+  const [last] = turns;
+  const neverBegan =
+    last?.state === "failed" &&
+    (!session.seq || new Date(last.created_at) > new Date(session.updated_at)) &&
+    !entries.some(({ run }) => run === last.id);
+  const present = html`
+    ${draft.reasoning && !draft.text && html`<p class="verbatim muted">${draft.reasoning}</p>`}
+    ${draft.text && html`<div class="draft"><${Markdown} text=${draft.text} /></div>`}
+    ${approvalCards(approvals.filter((each) => each.session_id !== session.id))}
+    <${Holdup} why=${why} />
+    ${owned?.items.map((run) => run.model_trouble && html`<${SubagentHoldup} key=${run.id} run=${run} />`)}
+    ${waiting.map((each) => html`<${Unread} key=${each.id} ...${each} withdraw=${withdrawal(each.id)} />`)}
+    ${neverBegan && html`<${Unread} text=${last.text} state="dropped" /><${End} ...${last} run=${last.id} />`}
+  `;
+  const onwards = html`<div class="row">
+    <button class="grow" onClick=${later}>Show later</button>
+    <a class="button" href=${link("sessions", session.id)}>Go to the end</a>
+  </div>`;
+  return html`<div class="chat">
+    ${earlier && html`<${Action} act=${() => earlier(hold)}>Show earlier<//>`}
+    ${!session.seq && !session.turn_id && !waiting.length && !neverBegan && html`<${Empty} title="No messages yet" />`}
+    ${chatOf(entries, { turns, at, send, withdrawal })} ${later ? onwards : present}
+    <${Failure} error=${error} />
+    ${
+      may("submit") &&
+      html`<${Composer}
+        key="composer"
+        place=${session.id}
+        send=${send}
+        modes=${session.turn_id ? WHEN_BUSY : [["queue", "Send"]]}
+        placeholder=${session.turn_id ? "Steer the agent while it works" : "Send a message"}
+      >
+        ${turn && html`<a href=${link("runs", turn.id)}><${State} state=${turn.state} reason=${turn.reason} /></a>`}
+        ${turn?.started_at && html`<${Action} kind="quiet" act=${stop}>Stop<//>`}
+      <//>`
+    }
+  </div>`;
+}
+
+function Page({ session, query: { show = "", at, q } }) {
+  const owned = useQuery(`/runs?owner_id=${session.id}&limit=20`).data;
+  const crumbs = html`<a href=${link("sessions")}>Sessions</a><span class="mono">${session.id}</span>`;
+  const hasOwnFolder = session.workspace?.startsWith("ses_");
+  const match = Number(at) > 0 && Number(at) <= session.seq ? Math.floor(at) : 0;
   return html`
-    <${Heading} title=${session.title ?? "New session"} above=${crumbs} />
+    <${Heading} title=${session.title ?? "New session"} above=${crumbs}>
+      ${hasOwnFolder && html`<${Choice} name="show" label="View" value=${show} options=${TABS} />`}
+    <//>
     <div class="session">
-      <${About} session=${session} />
-      <div class="chat">
-        ${
-          after > 0 &&
-          html`<button onClick=${() => setAfter(Math.max(0, after - EVENTS_AT_A_TIME))}>Show earlier</button>`
-        }
-        ${!session.seq && !turns.length && html`<${Empty} title="No messages yet" />`}
-        ${chatOf(entries, turns)}
-        ${draft.reasoning && !draft.text && html`<p class="verbatim muted">${draft.reasoning}</p>`}
-        ${draft.text && html`<div class="draft"><${Markdown} text=${draft.text} /></div>`}
-        ${approvalCards(approvals.filter((each) => each.session_id !== session.id))}
-        ${unread.map(({ text }) => html`<${Said} text=${text} note="Steering: read at the next step" />`)}
-        ${queued.toReversed().map(({ text }) => html`<${Said} text=${text} note="Not started yet" />`)}
-        <${Failure} error=${error} />
-        ${
-          may("submit") &&
-          html`<${Composer}
-          key="composer"
-          send=${send}
-          modes=${session.turn_id ? WHEN_BUSY : [["queue", "Send"]]}
-          placeholder=${session.turn_id ? "Steer the agent while it works" : "Send a message"}
-        >
-          ${turn && html`<a href=${link("runs", turn.id)}><${State} state=${turn.state} reason=${turn.reason} /></a>`}
-          ${session.turn_id && html`<${Action} kind="quiet" act=${stop}>Stop<//>`}
-        <//>`
-        }
-      </div>
+      <${About} session=${session} owned=${owned} />
+      ${
+        show === "changes"
+          ? html`<div class="chat"><${SessionChanges} session=${session} /></div>`
+          : html`<${Chat} key=${match} session=${session} owned=${owned} at=${match} words=${q} />`
+      }
     </div>
   `;
 }
 
-export function Session({ id }) {
+export function Session({ id, query }) {
   const session = useQuery(`/sessions/${encodeURIComponent(id)}`, 1000);
-  return html`<${Loaded} query=${session}>${(session) => html`<${Chat} session=${session} />`}<//>`;
+  return html`<${Loaded} query=${session}>${(session) => html`<${Page} session=${session} query=${query} />`}<//>`;
 }

@@ -22,23 +22,28 @@ const SESSIONS = {
     </div>`,
   ],
   Agent: ["tight extra muted", (each) => each.agent],
-  Tokens: ["tight extra figure", ({ usage }) => compact(usage.input_tokens + usage.output_tokens)],
-  Cost: ["tight extra figure", ({ usage }) => dollars(usage.cost)],
+  Tokens: ["tight extra figure", ({ total_usage: usage }) => compact(usage.input_tokens + usage.output_tokens)],
+  Cost: ["tight extra figure", ({ total_usage: usage }) => dollars(usage.cost)],
   Active: ["tight figure muted", (each) => html`<${Time} at=${each.updated_at} />`],
 };
 
-const HITS = {
-  Match: ["main", (hit) => html`<a class="whole" href=${link("sessions", hit.session_id)}>${hit.snippet}</a>`],
+const hitsOf = (q) => ({
+  Match: [
+    "main",
+    (hit) => html`<a class="whole" href=${link("sessions", hit.session_id, { at: hit.seq, q })}>${hit.snippet}</a>`,
+  ],
   In: ["tight extra muted", (hit) => hit.type.replace("-", " ")],
   When: ["tight figure muted", (hit) => html`<${Time} at=${hit.time} />`],
-};
+});
 
 function NewSession() {
   const workers = useQuery("/workers", 10_000).data?.items ?? [];
   const agents = new Set(["default", ...workers.flatMap((worker) => worker.agents.map(({ name }) => name))]);
   const [agent, setAgent] = useState("default");
-  const send = async (text) => go(link("sessions", (await api("POST", "/turns", { text, agent })).session_id));
-  return html`<${Composer} send=${send} modes=${[["queue", "Start a session"]]} placeholder="Give an agent a task">
+  const send = async ({ text, images }) =>
+    go(link("sessions", (await api("POST", "/turns", { text, images, agent })).session_id));
+  const modes = [["queue", "Start a session"]];
+  return html`<${Composer} place="new" send=${send} modes=${modes} placeholder="Give an agent a task">
     <select aria-label="Agent" value=${agent} onChange=${(event) => setAgent(event.target.value)}>
       ${[...agents].map((name) => html`<option>${name}</option>`)}
     </select>
@@ -46,13 +51,14 @@ function NewSession() {
 }
 
 export function Sessions({ query: { q, cursor = "" } }) {
-  const found = useQuery(withQuery(q ? "/sessions/search" : "/sessions", { q, cursor }), q ? 0 : 2000);
+  const path = q ? withQuery("/sessions/search", { q, cursor }) : withQuery("/sessions", { order: "active", cursor });
+  const found = useQuery(path, q ? 0 : 2000);
   const empty = q
     ? html`<${Empty} title="Nothing that was said matches" />`
     : html`<${Empty} title="No sessions yet">Try <code>seams ask 'What is in this folder?'</code><//>`;
   return html`
     <${Heading} title="Sessions"><${Search} value=${q} label="Search what was said" /><//>
     ${may("submit") && !q && html`<${NewSession} />`}
-    <${Card}><${Listing} query=${found} columns=${q ? HITS : SESSIONS} cursor=${cursor} empty=${empty} /><//>
+    <${Card}><${Listing} query=${found} columns=${q ? hitsOf(q) : SESSIONS} cursor=${cursor} empty=${empty} /><//>
   `;
 }
