@@ -35,6 +35,7 @@ from .routes import (
     webhooks,
     workflows,
 )
+from .shortcut import Shortcut
 
 PREFIX = "/api/v1"
 
@@ -59,6 +60,8 @@ def make_app(backend: Backend) -> FastAPI:
     scopes = dict(SCOPES)
     app.state.extensions = Extensions(app, scopes)
     app.add_middleware(IgnoredParameters)
+    if not tracing.provider():  # FastAPI's way is the one that makes spans
+        app.add_middleware(Shortcut, backend=backend)
     app.add_middleware(Gate, backend=backend, routes=app.routes, scopes=scopes)
     undocumented = app.openapi
     app.openapi = lambda: documented(with_origin_headers(undocumented(), app.routes), scopes)  # type: ignore[method-assign]

@@ -21,6 +21,10 @@ log = logging.getLogger(__name__)
 MAX_COMPARED = 8
 """How many routes one claim chooses among."""
 MAX_REMEMBERED = 1000
+STREAM = 16
+"""After so many runs that came on each other's heels, a lane lets the next few gather and claims them in one commit."""
+GATHER = 0.015
+MAX_GATHERED = 8
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Lane:
         self._adopted: dict[str, int] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
+        self._in_a_row, self._last_id, self._last_at = 0, "", 0.0
 
     @property
     def has_room(self) -> bool:
@@ -161,8 +166,10 @@ class Lane:
             try:
                 if self._may_admit:
                     await self._admit(routes, relay)
+                elif relay:
+                    await self._answer(routes[0])
                 elif routes:
-                    self._take(await self._place.ledger.awrite(runs.claim, self._place.claimant, routes, relay))
+                    self._take(await self._place.ledger.awrite(runs.claim, self._place.claimant, routes))
             except Exception as error:
                 # If the claim went through after all, the next reconciliation finds the run and adopts it.
                 if not isinstance(error, Unavailable):
@@ -178,6 +185,22 @@ class Lane:
         task = asyncio.create_task(claim())
         self._claiming.add(task)
         return task
+
+    async def _answer(self, route: str) -> None:
+        """Claim for a message. A client that waits for each result before it submits the next is never held up."""
+        place, clock = self._place, asyncio.get_running_loop().time
+        if self._in_a_row >= STREAM and clock() - self._last_at < GATHER:
+            await asyncio.sleep(GATHER)
+            room = 1 + max(0, self._size - len(self._tasks) - len(self._claiming))
+            claims = await place.ledger.awrite(runs.claim_several, place.claimant, route, min(room, MAX_GATHERED))
+            close = sum(bool(each.run) for each in claims) > 1
+        else:
+            close = self._last_id in self.slots and clock() - self._last_at < GATHER
+            claims = [await place.ledger.awrite(runs.claim, place.claimant, [route], True)]
+        for claimed in claims:
+            self._take(claimed)
+        self._in_a_row, self._last_at = self._in_a_row + 1 if close else 0, clock()
+        self._last_id = claims[0].run.id if claims[0].run else ""
 
     def _take(self, claimed: runs.Claimed) -> None:
         for route, queued in claimed.backlog.items():

@@ -24,7 +24,9 @@ class Registry(Generic[T]):
 
     def get(self, ctx: Context, name: str) -> T | None:
         seen = [entry for entry in self._entries.get(name, ()) if entry[0].scopes[-1] in ctx.scopes]
-        return min(seen, key=lambda entry: (-len(entry[0].scopes), entry[0].rank))[1] if seen else None
+        if len(seen) > 1:
+            seen.sort(key=lambda entry: (-len(entry[0].scopes), entry[0].rank))
+        return seen[0][1] if seen else None
 
     def visible(self, ctx: Context) -> dict[str, T]:
         """Sorted by name, so that the order never depends on which plugin activated first."""

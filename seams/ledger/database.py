@@ -22,7 +22,7 @@ from seams.kernel import Service
 from seams.ledger import monitoring, runs
 from seams.ledger.db import engines, migrations
 from seams.ledger.db.clock import ServerClock
-from seams.ledger.db.compiled import discard, flush, verbatim
+from seams.ledger.db.compiled import discard, flush, has_answered, verbatim
 from seams.ledger.db.counter_buffer import CounterBuffer
 from seams.ledger.db.group_commit import GroupCommit
 from seams.ledger.db.stalls import SLOW, Stalls
@@ -127,7 +127,8 @@ class Ledger(Service, name="ledger"):
                     tx = self._tx(connection)
                     result = transition(tx, *args, **kwargs)
                     runs.settle(tx)
-                    flush(connection)  # apart from the commit, so that its failure is known to have changed nothing
+                    if not has_answered(connection):
+                        flush(connection)  # so that a connection which died while idle is known to have changed nothing
                     if tx.notices:
                         fault_point(f"before-{transition.__name__}")
                     self._commit(connection)
@@ -211,6 +212,8 @@ class Ledger(Service, name="ledger"):
             verbatim("COMMIT").run(connection)
             flush(connection)
         except DBAPIError as error:
+            if engines.is_refusal(error):
+                raise  # of a statement that went with the commit, which then did not run
             # Not retried here: only the caller knows whether its transition is safe to run twice.
             raise self._unavailable(_cause(error)) from error
 

@@ -11,8 +11,9 @@ from support.servers import Redis
 from support.waiting import until
 
 from seams.broker import publisher
-from seams.ledger import fleet, jobs, retention, runs, take_turn
+from seams.ledger import fleet, jobs, limits, retention, runs, take_turn
 from seams.records.fleet import WorkerFacts
+from seams.records.limits import LimitSpec
 from seams.records.notices import Channel, Notice
 from seams.records.options import JobSpec
 from seams.records.routes import PLAIN_JOBS, Route, queue_of
@@ -101,3 +102,14 @@ def test_the_answer_for_many_runs_lists_all_and_is_bounded(desk):
     page = desk.read(runs.present_made, made)
     assert [run.id for run in page.items] == [run.id for run in made]
     assert page.items[0].command and page.warnings and len(page.model_dump_json()) < 4.2 * 2**20
+
+
+def test_one_message_claims_several_runs_in_order_and_leaves_one_with_other_limits(desk):
+    desk.clear()
+    desk.write(limits.set_limit, "one", LimitSpec(concurrency=1))
+    made = [desk.job(), desk.job(), desk.job(), desk.job(limits=["one"])]
+
+    def claim(most):
+        return [each.run.id for each in desk.write(runs.claim_several, desk.worker, PLAIN_JOBS, most) if each.run]
+
+    assert [claim(2), claim(8), claim(8), claim(8)] == [[made[0].id, made[1].id], [made[2].id], [made[3].id], []]

@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 import pytest
 from support.command_line import ForkedCommandLine
 
@@ -77,3 +78,17 @@ def test_a_file_gives_items_to_a_command(seams):
 def test_a_file_gives_the_commands_themselves(seams, name, text):
     (seams.folder / name).write_text(text, newline="")
     assert seams("run", "--each", name).stdout == "one\ntwo\n"
+
+
+def test_the_short_way_for_a_job_and_its_result_answers_as_the_ordinary_one(seams):
+    headers = {"Authorization": f"Bearer {(seams.home / 'token').read_text().strip()}", "Idempotency-Key": "short"}
+    with httpx.Client(base_url=f"{seams.service()['url']}/api/v1", headers=headers, trust_env=False) as http:
+        job = {"command": "echo é", "tags": ["a"], "timeout": "1m"}
+        ended = http.get(f"/runs/{http.post('/jobs', json=job).json()['id']}?wait=60")
+        assert ended.json()["stdout"]["preview"] == "é\n"
+        # A part of the id, and a parameter, are each too unusual for the short way.
+        assert ended.content == http.get(f"/runs/{ended.json()['id'][:-1]}").content
+        short, ordinary = http.post("/jobs", json=job), http.post("/jobs?unknown=1", json=job)
+        assert (short.status_code, ordinary.status_code, short.content) == (201, 201, ended.content)
+        for path in ("/jobs", "/jobs?unknown=1"):
+            assert http.post(path, json={"command": "false"}).json()["detail"].startswith("The idempotency key")

@@ -121,6 +121,12 @@ def flush(connection: Connection) -> None:
             raise _translated(connection, last, error) from error
 
 
+def has_answered(connection: Connection) -> bool:
+    """Whether PostgreSQL has seen the transaction begin."""
+    pipeline = connection.info.get("pipeline")
+    return bool(pipeline and pipeline.in_transaction)
+
+
 def discard(connection: Connection) -> None:
     """Forget the statements that wait."""
     if pipeline := connection.info.get("pipeline"):

@@ -134,6 +134,11 @@ def is_read_only(error: DBAPIError) -> bool:
     return getattr(error.orig, "sqlstate", None) == "25006"
 
 
+def is_refusal(error: DBAPIError) -> bool:
+    """PostgreSQL has answered a statement with an error, and goes on."""
+    return getattr(getattr(error.orig, "diag", None), "severity_nonlocalized", None) == "ERROR"
+
+
 def is_outage(error: DBAPIError) -> bool:
     """The database is away, full or read-only, as opposed to having refused a statement of ours."""
     if isinstance(error.orig, sqlite3.Error):

@@ -25,6 +25,10 @@ class Pipeline:
         self._names: dict[str, bytes] = {}
         self.unsent: list[tuple[str, Sequence[Any]]] = []
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._libpq.transaction_status == pq.TransactionStatus.INTRANS
+
     def add(self, text: str, arguments: Sequence[Any]) -> None:
         self.unsent.append((text, self._adapter.dump_sequence(arguments, [PyFormat.TEXT] * len(arguments))))
 

@@ -86,6 +86,17 @@ def claim(
     return claimed
 
 
+def claim_several(tx: Tx, worker: Claimant, route: str, most: int) -> list[Claimed]:
+    """For one message, which is replaced if more runs are queued."""
+    line = Line(route, most)
+    claims = [claim(tx, worker, [route], shared=line)]
+    while len(claims) < most and line and (last := claims[-1].run):
+        claims.append(claim(tx, worker, [route], after=last, shared=line))
+    if line:
+        tx.tell(Channel.ROUTE, route)
+    return claims
+
+
 def claim_after(tx: Tx, worker: Claimant, ended: Sequence[tuple[RunRow, Sequence[str]]]) -> list[Claimed | None]:
     """The next run for the slot of each of these, from its routes."""
     routes = {route for _, among in ended for route in among}
