@@ -79,3 +79,16 @@ def test_a_word_is_found_by_its_start_without_its_accents_and_in_a_script_withou
         ledger.write(retention.remove_session, "ses_far")
         ledger.write(say, "next", "It takes the number of that passage")
         assert not hits("creme")
+
+
+def test_pages_of_hits_miss_none_however_far_apart_they_are(ledger_url):
+    numbers = [40_000, 39_001, 39_000, 23_001, 23_000, 1]
+    rows = [
+        {"id": each, "session_id": "ses_a", "seq": each, "type": "", "time": 1, "text": "heron"} for each in numbers
+    ]
+    with closing(Ledger(ledger_url)) as ledger:
+        ledger.migrate()
+        ledger.write(lambda tx: tx(insert(passages), rows))
+        first = ledger.read(sessions.search, "her", 4)
+        rest = ledger.read(sessions.search, "her", 4, first.cursor)
+    assert ([hit.seq for hit in first.items + rest.items], rest.cursor) == (numbers, None)

@@ -21,7 +21,7 @@ from seams.ledger.sessions import log
 from seams.records.events import UserSaid
 
 COMPOSITION = """
-- {id: llm-retry, config: {park_after: 1m, report_silence_after: 500ms}}
+- {id: llm-retry, config: {report_silence_after: 500ms}}
 - {id: model, config: {prices: {input: 1000, output: 2000}, images: true}}
 - {id: careful, plugin: agent, config: {approve: [edit]}}
 - {id: ask-user, plugin: ask-user}
@@ -75,39 +75,29 @@ def unread(console, text):
 
 
 def test_a_model_that_fails_or_hangs_is_explained_while_it_lasts(console, fleet, seams):
-    released, finished = threading.Event(), threading.Event()
-    replies = [
-        Failure(500, "The GPU fell over", {"retry-after": "1"}),
-        lambda _: released.wait(60) and Failure(429, "Slow down", {"retry-after": "3600"}),
-        Reply("At last", hang=finished),
-    ]
-    fleet.model.respond("Flaky", lambda _: replies.pop(0))
+    released, later = threading.Event(), {"retry-after": "3600"}
+    replies = [Failure(500, "The GPU fell over", later), lambda _: released.wait(60) and Failure(429, "Slow", later)]
+    fleet.model.respond("Flaky", lambda _: replies.pop(0) if replies else "At last")
     session = fleet.post("/sessions")["id"]
     console.visit(f"sessions/{session}")
-    console.page.evaluate(
-        "window.notices = new Set();"
-        "new MutationObserver(() => notices.add(document.querySelector('.holdup')?.textContent))"
-        ".observe(document.body, {subtree: true, childList: true, characterData: true})"
-    )
+
+    def all_say(pattern):
+        console.shows(re.compile(pattern), ".holdup")
+        assert any(re.search(pattern, line) for line in ask.stderr)
+        turn = fleet.get(f"/sessions/{session}")["turn_id"]
+        assert re.search(pattern, fleet.get(f"/runs/{turn}/why")["summary"])
+        return {"id": turn}
+
     with seams.start("ask", "--session", session, "Flaky") as ask:
-        silent = r"sent nothing for over 500ms\. This is attempt 2 of 3\. If it stays silent, the next try is in \d+m"
-        console.shows(re.compile(silent), ".holdup")
-        assert re.search(r"GPU fell over.* attempt 1 of 10", str(console.page.evaluate("[...notices]")))
-        assert any(re.search(silent, line) for line in ask.stderr)
-        turn = {"id": fleet.get(f"/sessions/{session}")["turn_id"]}
-        assert fleet.show(turn)["model_trouble"]["silent"]
-
-        released.set()
-        limited = r"Slow down.* That was attempt 2 of 10\. The next try is in (1h|59m)"
-        console.shows(re.compile(limited), ".holdup")
-        fleet.reach(turn, "waiting", "retry")
-        assert any(re.search(limited, line) for line in ask.stderr)
-        assert re.search(limited, seams("why", turn["id"]).stdout)
-
+        all_say(r"500: The GPU fell over\. That was attempt 1 of 10\. The next try is in (1h|59m)")
         send(console, "Try now", "Steer")
-        console.shows("At last", ".draft")
+        all_say(r"sent nothing for over 500ms\. This is attempt 2 of 3\. If it stays silent, the next try is in \d+m")
+        released.set()
+        turn = all_say(r"429: Slow\. That was attempt 2 of 10\. The next try is in (1h|59m)")
+        assert "attempt 2 of 10" in seams("show", turn["id"]).stdout
+        send(console, "And now", "Steer")
+        console.shows("At last")
         expect(console.page.locator(".holdup")).to_have_count(0)
-        finished.set()
         assert (ask.wait(60), fleet.show(turn)["model_trouble"]) == (0, None)
 
 

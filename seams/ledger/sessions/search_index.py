@@ -8,7 +8,7 @@ those, and the scheduler completes them.
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, column, delete, func, insert, literal_column, select, table, text, update
+from sqlalchemy import Row, bindparam, column, delete, func, insert, literal_column, select, table, text, update
 
 from seams.domain.search_terms import Wanted, further_terms
 from seams.errors import InvalidInput
@@ -22,6 +22,7 @@ from seams.records.sessions import Hit
 
 MAX_INDEXED_CHARACTERS = 100_000
 COMPLETED_AT_ONCE = 50
+FIRST_STRETCH = 1000
 
 _MARK = "\x1f"
 _INDEX = Compiled(insert(passages).inline())
@@ -73,6 +74,21 @@ def complete_passages(tx: Tx, ids: Sequence[int]) -> None:
         tx(update(passages).where(passages.c.id == bindparam("passage")), rows)
 
 
+def _latest(tx: Tx, query: paging.Query, before: int, count: int) -> list[Row[*tuple[Any, ...]]]:
+    """On PostgreSQL, in ever longer stretches of ids, so that a common word is not looked up in all passages.
+
+    The sum keeps its planner from walking the ids instead, as it would for the start of a word, however rare.
+    """
+    id, rows = passages.c.id, list[Row[*tuple[Any, ...]]]()
+    end = before or (tx(select(func.max(id))).scalar() or 0) + 1
+    length, order = (FIRST_STRETCH, id + 0) if tx.postgres else (end, id)
+    while end > 0 and len(rows) < count:
+        stretch = query.where(id < end, id >= max(0, end - length))
+        rows += tx(stretch.order_by(order.desc()).limit(count - len(rows))).all()
+        end, length = end - length, length * 16
+    return rows
+
+
 def search(tx: Tx, words: str, limit: int, cursor: str | None = None, agent: str | None = None) -> Page[Hit]:
     """Passages that hold all the words, latest first."""
     if not (wanted := Wanted.of(words)).terms:
@@ -83,16 +99,12 @@ def search(tx: Tx, words: str, limit: int, cursor: str | None = None, agent: str
         vector: Any = literal_column("to_tsvector('simple', regexp_replace(passages.text, '[[:punct:]]+', ' ', 'g'))")
         terms = " & ".join(f"'{term}'{':*' if term[1:] else ''}" for term in wanted.terms)
         query = query.where(vector.op("@@")(func.to_tsquery(literal_column("'simple'"), terms)))
-        # The planner takes any word's start for a common one, and would go through all passages by their ids.
-        order = passages.c.id + 0
     else:
-        terms, order = " ".join(f'"{term}"{"*" if term[1:] else ""}' for term in wanted.terms), passages.c.id
+        terms = " ".join(f'"{term}"{"*" if term[1:] else ""}' for term in wanted.terms)
         query = query.where(passages.c.id.in_(select(_FTS.c.rowid).where(_FTS.c.passages_fts.op("MATCH")(terms))))
     if agent:
         query = query.join(sessions, sessions.c.id == passages.c.session_id).where(sessions.c.agent == agent)
-    if before := paging.number_in(cursor, 18):
-        query = query.where(passages.c.id < before)
-    rows = tx(query.order_by(order.desc()).limit(limit + 1)).all()
+    rows = _latest(tx, query, paging.number_in(cursor, 18), limit + 1)
     hits = [
         Hit(
             session_id=row.session_id,
