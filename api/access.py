@@ -21,6 +21,7 @@ _ROUTES = {
         list_runs get_run explain_run list_attempts get_output get_spill list_files list_steps list_deliveries
         list_sessions search_sessions get_session list_events list_unread get_run_diff get_session_diff
         list_schedules get_schedule preview_schedule list_workflows get_workflow get_workflow_schema
+        get_inputs list_calls list_step_files
         get_options list_limits list_workers list_workspaces get_status get_stats
     """,
     "read approve": "list_approvals get_approval",

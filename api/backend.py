@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
@@ -71,16 +72,16 @@ def _header(request: Request, name: str) -> str:
 
 async def origin_of(request: Request) -> Origin:
     """It reads its two headers itself: FastAPI's way took a tenth of the API's time for a job."""
-    by: str = request.state.caller.name
+    asks = partial(Origin, request.state.caller.name, admin="admin" in request.state.caller.scopes)
     idempotency_key, idempotency_fingerprint = (_header(request, name) for name in ORIGIN_HEADERS)
     if not idempotency_key:
-        return Origin(by)
+        return asks()
     # The CLI adds the caller's folder and variables, which differ between shells without making another request.
     path, body = request.scope["path"], request.state.body
     if idempotency_fingerprint:
-        return Origin(by, idempotency_key, f"{path}\n{idempotency_fingerprint}")
+        return asks(idempotency_key, f"{path}\n{idempotency_fingerprint}")
     meant = body if path.endswith("/runs") or "/signals/" in path else canonical(body)  # values are not options
-    return Origin(by, idempotency_key, *(f"{path}\n{json.dumps(each, sort_keys=True)}" for each in (meant, body)))
+    return asks(idempotency_key, *(f"{path}\n{json.dumps(each, sort_keys=True)}" for each in (meant, body)))
 
 
 Service = Annotated[Backend, Depends(_backend)]

@@ -104,9 +104,10 @@ def show(run_id: str, json: bool) -> None:
         terminal.as_json(run)
         return
     earlier = client.attempts(run.id).items if run.attempt > 1 else []
-    asked = {}
+    asked, inputs = {}, {}
     with suppress(NotFound):  # an API of the first release has no such route
         asked = _asked(client.options(run.id).options)
+        inputs = client.inputs(run.id) if run.kind is Kind.WORKFLOW else {}
     fields = {
         **run.model_dump(include={"id", "kind", "name"}),
         "state": _state(run),
@@ -117,6 +118,7 @@ def show(run_id: str, json: bool) -> None:
         "waits at": run.waits_at,
         "command": None if run.function else _command(run),
         "message": None if run.text == run.function else run.text,
+        "inputs": "\n".join(f"{name}={terminal.one_line(as_text(value), 200)}" for name, value in inputs.items()),
         "item": None if run.item is None else as_text(run.item),
         "tags": ", ".join(run.tags),
         "attempt": run.attempt if earlier else None,
@@ -192,15 +194,25 @@ def cancel(run_ids: tuple[str, ...]) -> None:
 @flags.key
 @click.option("--code", metavar="FILE", help="Corrected code, for a Python workflow or a task.")
 @click.option("--command", metavar="LINE", help="A corrected command, for a job. Its other options stay.")
+@click.option("--in-workflow", is_flag=True, help="For a step or an item: never alone, and with the steps after it.")
 @click.argument("run_id", metavar="ID")
-def retry(run_id: str, key: str | None, code: str | None, command: str | None) -> None:
-    """Run an ended run again, and print the new id. A workflow runs what failed, and all after that."""
+def retry(run_id: str, key: str | None, code: str | None, command: str | None, in_workflow: bool) -> None:
+    """Run an ended run again, and print the new id.
+
+    A workflow runs what failed, and all after that. A failed step or item takes its place in its workflow.
+    """
     if code and command is not None:
         raise click.UsageError("Give --code for a Python function, or --command for a job, but not both.")
+    if in_workflow and (code or command is not None):
+        raise click.UsageError("A run with other code or another command runs alone. Leave out --in-workflow.")
     client = clients.client()
-    new = (
-        client.retry(run_id, key=key, code=code) if command is None else client.rerun(run_id, key=key, command=command)
-    )
+    if command is None:
+        new = client.retry(run_id, key=key, code=code, in_workflow=in_workflow)
+    else:
+        new = client.rerun(run_id, key=key, command=command)
+    terminal.warn(new.run.warnings)
+    if new.run.parent_id:
+        terminal.note(f"The workflow {new.run.parent_id} takes up its result.")
     terminal.say(new.id)
 
 

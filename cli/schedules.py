@@ -74,6 +74,13 @@ def _target(each: Schedule) -> str:
     return f"ask: {each.turn['text']}" if each.turn else command if isinstance(command, str) else shlex.join(command)
 
 
+def _last(each: Schedule) -> str | None:
+    for last in (outcome for outcome in each.recent if outcome.state.final):
+        reason = f"exit {last.exit_code}" if last.exit_code else last.reason
+        return f"{last.state} ({reason})" if reason else last.state
+    return None
+
+
 def _outlook(each: Schedule) -> str:
     if each.error:
         return each.error
@@ -157,10 +164,12 @@ def ls(json: bool, **paging: Any) -> None:
     def row(each: Schedule) -> list[object]:
         coming = terminal.relative(each.next[0]) if each.next and each.state == "active" else None
         if each.error:
-            return [each.id, each.name, "unreadable", None, None, each.error]
-        return [each.id, each.name, each.state, _rhythm(each), coming, _target(each)]
+            return [each.id, each.name, "unreadable", None, None, None, each.error]
+        return [each.id, each.name, each.state, _rhythm(each), coming, _last(each), _target(each)]
 
-    terminal.listing(clients.client().schedules(**paging), json, "ID NAME STATE WHEN NEXT WHAT", row, "No schedules.")
+    terminal.listing(
+        clients.client().schedules(**paging), json, "ID NAME STATE WHEN NEXT LAST WHAT", row, "No schedules."
+    )
 
 
 @schedule.command(epilog=examples("seams schedule show deps"))
@@ -191,6 +200,9 @@ def show(name_or_id: str, json: bool) -> None:
             "jitter": found.jitter and format_duration(timedelta(seconds=found.jitter)),
             "until": found.until,
             "fired": f"{found.fired} of {found.count}" if found.count else found.fired,
+            "last": ": ".join(
+                filter(None, [_last(found), next((e.cause for e in found.recent if e.state.final), None)])
+            ),
             "created by": found.created_by,
         }
     )

@@ -1,6 +1,7 @@
 // The public API, as the person who is signed in.
 
 import { digest, forgetKey, keyOf } from "./idempotency.js";
+import { parseAnswer } from "./json.js";
 
 const PREFIX = "/api/v1";
 const PROOF = "seams.proof";
@@ -57,7 +58,7 @@ export async function open(path, { headers, ...options } = {}) {
 /** A request and its JSON, with no key and no news. For what only reads. */
 export async function ask(method, path, body, options) {
   const text = await (await open(path, { method, body: JSON.stringify(body), ...options })).text().catch(unreachable);
-  return text ? JSON.parse(text) : null;
+  return text ? parseAnswer(text) : null;
 }
 
 /** A write that got no answer is done only once, however often it is sent again. It counts as the same write if its

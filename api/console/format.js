@@ -1,5 +1,7 @@
 // Values in words.
 
+import { asText, isMapping } from "./json.js";
+
 export const number = (value) => value.toLocaleString("en");
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -48,8 +50,17 @@ export const commandLine = (command) => (Array.isArray(command) ? command.map(qu
 
 /** What a run does: its command, or its message. */
 export const subject = (run) => (commandLine(run.command) ?? run.text ?? "").slice(0, 300);
-const itemOf = ({ item }) => (item == null ? "" : ` (${typeof item === "string" ? item : JSON.stringify(item)})`);
+const valuesOf = (item) => (isMapping(item) ? Object.values(item).map(asText).join(", ") : asText(item));
+const itemOf = ({ item }) => (item == null ? "" : ` (${valuesOf(item)})`);
 export const title = (run) => (run.name ?? (subject(run) || run.kind)) + itemOf(run);
+
+export const reasonOf = (run) => (run.reason === "exit" && run.exit_code ? `exit ${run.exit_code}` : run.reason);
+
+/** Why a run did not succeed: its error, or the last `lines` that it printed before it failed. */
+export function causeOf(run, lines = 1) {
+  const printed = run.state === "failed" ? run.stderr?.preview || run.stdout?.preview : "";
+  return run.error ?? (printed ?? "").replace(/\x1b\[[\d;]*m/g, "").trim().split(/\r?\n/).slice(-lines).join("\n");
+}
 
 export const tokens = (usage) =>
   `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out${usage.estimated ? " (estimated)" : ""}`;

@@ -26,6 +26,7 @@ import { Spill } from "./views/spill.js";
 import { TokenForm, Tokens } from "./views/tokens.js";
 import { Workers } from "./views/workers.js";
 import { Workflow, Workflows } from "./views/workflows.js";
+import { Workspaces } from "./views/workspaces.js";
 
 const either = (All, One) => (route) => html`<${route.id ? One : All} ...${route} />`;
 
@@ -39,6 +40,7 @@ const PAGES = [
   { key: "schedules", title: "Schedules", shortcut: "c", view: either(Schedules, Schedule) },
   { key: "workers", title: "Workers", shortcut: "w", view: Workers },
   { key: "approvals", title: "Approvals", shortcut: "a", view: Approvals, scope: null },
+  { key: "workspaces", title: "Workspaces", shortcut: "p", view: Workspaces, minor: true },
   { key: "limits", title: "Limits", shortcut: "l", view: Limits, minor: true },
   { key: "tokens", title: "Tokens", shortcut: "t", view: Tokens, scope: "admin", minor: true },
   { key: "job-form", under: "runs", view: JobForm },

@@ -7,20 +7,23 @@ from fastapi import APIRouter, Body
 
 from seams.errors import InvalidInput
 from seams.ledger import Origin, functions, runs
-from seams.records.base import Name
+from seams.records.base import Name, Page
 from seams.records.options import RunOptions
-from seams.records.python_workflows import Correction, PythonWorkflow
+from seams.records.python_workflows import Correction, PythonWorkflow, RecordedCall
 from seams.records.runs import Run
 from seams.records.workflows import Workflow
 
-from ..backend import Backend, From, Service
+from ..backend import Backend, From, PageSize, Service, Word
 
 router = APIRouter(tags=["workflows"])
 
 
-async def start_with(service: Backend, spec: PythonWorkflow, inputs: dict[str, Any], origin: Origin) -> Run:
+async def start_with(
+    service: Backend, spec: PythonWorkflow, inputs: dict[str, Any], origin: Origin, kept: bool = False
+) -> Run:
     ready = await asyncio.to_thread(functions.with_inputs, spec, inputs)
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(functions.start_function, ready, origin))
+    run = await service.ledger.awrite(functions.start_function, ready, origin, kept)
+    return await service.ledger.aread(runs.show, run)
 
 
 @router.post("/python-workflows", status_code=201)
@@ -55,3 +58,9 @@ async def send_signal(id: str, name: str, origin: From, service: Service, value:
     """The body is the value: any JSON, or nothing. It is kept until the workflow receives it."""
     run = await service.ledger.awrite(functions.send_signal, id, name, value, origin)
     return await service.ledger.aread(runs.show, run)
+
+
+@router.get("/runs/{id}/calls")
+async def list_calls(id: str, service: Service, limit: PageSize = 50, cursor: Word = None) -> Page[RecordedCall]:
+    """What a Python workflow has called, the latest first."""
+    return await service.ledger.aread(functions.calls_page, id, limit, cursor)

@@ -79,9 +79,9 @@ async def list_runs(
     limit: PageSize = 50,
     cursor: Word = None,
 ) -> Page[Run]:
-    """Newest first. `q` is a part of the id, the name, the command or the message. With that, `worker`,
-    `submitted_by` or `ended_since`, one page looks among 10,000 runs, so it may be short or empty and still have a
-    cursor.
+    """Newest first. `q` is a part of the id, the name, the command or the message, and with `parent_id` also of the
+    item. With that, `worker`, `submitted_by` or `ended_since`, one page looks among 10,000 runs, so it may be short or
+    empty and still have a cursor.
 
     `since` and `until` bound when a run was created. Like `ended_since`, each is a time or how long ago, such as `2h`.
 
@@ -154,12 +154,19 @@ async def cancel_run(id: str, origin: From, service: Service) -> Run:
 
 
 @router.post("/runs/{id}/retry", status_code=201)
-async def retry_run(id: str, origin: From, service: Service) -> Run:
-    return await service.ledger.aread(runs.show, await service.ledger.awrite(runs.retry, id, origin))
+async def retry_run(id: str, origin: From, service: Service, in_workflow: bool = False) -> Run:
+    """A failed step or item takes its place in its workflow, or in a retry of that. Where it cannot, it runs alone and
+    has a warning. With `in_workflow` it is refused instead, and later steps that have run on the failure run again.
+    """
+    run, warnings = await service.ledger.awrite(runs.retry_with_warnings, id, origin, in_workflow)
+    return (await service.ledger.aread(runs.show, run)).model_copy(update={"warnings": warnings})
 
 
 @router.post("/runs/{id}/rerun", status_code=201)
 async def rerun_job(id: str, changes: dict[str, Any], origin: From, service: Service) -> Run:
-    """A new job with this one's options, but for the body's. Null clears one. `env` and `labels` change by name."""
+    """A new job with this one's options, but for the body's. Null clears one. `env` and `labels` change by name.
+
+    Only whoever gave its variables, or an admin, can keep them.
+    """
     service.allow(*named_in(changes))
     return await service.ledger.aread(runs.show, await service.ledger.awrite(jobs.rerun_job, id, changes, origin))

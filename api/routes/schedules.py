@@ -48,14 +48,17 @@ async def get_schedule(id: str, service: Service) -> Schedule:
 
 
 @router.patch("/{id}")
-async def edit_schedule(id: str, changes: dict[str, Any], service: Service, merge: bool = False) -> Schedule:
+async def edit_schedule(
+    id: str, changes: dict[str, Any], origin: From, service: Service, merge: bool = False
+) -> Schedule:
     """Any of a schedule's fields. A new timing or target replaces the old, and null clears a field.
 
-    With `merge`, a target changes only in the options that it names, so its variables need not be sent again.
+    With `merge`, a target changes only in the options that it names, so its variables need not be sent again. Only
+    the schedule's maker or an admin can keep them so.
     """
     service.allow(*named_in(changes))
     return await service.ledger.aread(
-        schedules.present, await service.ledger.awrite(schedules.edit_schedule, id, changes, merge)
+        schedules.present, await service.ledger.awrite(schedules.edit_schedule, id, changes, origin if merge else None)
     )
 
 

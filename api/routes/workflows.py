@@ -12,7 +12,7 @@ from seams.errors import InvalidInput
 from seams.ledger import Origin, Tx, functions, runs, workflows
 from seams.records.base import Name, Page
 from seams.records.runs import Run
-from seams.records.workflows import StepProgress, Workflow, WorkflowSpec, file_schema
+from seams.records.workflows import Inputs, StepFile, StepProgress, Workflow, WorkflowSpec, file_schema
 from seams.secrets.providers.local import LocalSecrets
 
 from ..backend import Backend, From, PageSize, Service, Word
@@ -95,7 +95,7 @@ async def start_kept_workflow(
 ) -> Run:
     """The body is any JSON object, and becomes the inputs."""
     if function := await service.ledger.aread(functions.kept_function, name):
-        return await start_with(service, function, inputs or {}, origin)
+        return await start_with(service, function, inputs or {}, origin, kept=True)
     return await _start(service, await service.ledger.aread(workflows.read_kept, name), inputs or {}, origin)
 
 
@@ -103,3 +103,14 @@ async def start_kept_workflow(
 async def list_steps(id: str, service: Service) -> Page[StepProgress]:
     """In the order of the file. A step's runs are `GET /runs?parent_id=ID&name=STEP`."""
     return await service.ledger.aread(workflows.progress, id)
+
+
+@router.get("/runs/{id}/inputs")
+async def get_inputs(id: str, service: Service) -> Inputs:
+    return await service.ledger.aread(workflows.inputs_of, id)
+
+
+@router.get("/runs/{id}/step-files")
+async def list_step_files(id: str, service: Service, limit: PageSize = 500, cursor: Word = None) -> Page[StepFile]:
+    """What the runs of a workflow have kept. A page looks at 100 runs, so it may be short and still have a cursor."""
+    return await service.ledger.aread(workflows.step_files, id, limit, cursor)

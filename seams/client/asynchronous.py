@@ -142,15 +142,23 @@ class AsyncClient(Administration, Workflows):
         return await self._record(Run, "POST", f"/runs/{segment(run_id)}/cancel")
 
     async def retry(
-        self, run_id: str, *, key: str | None = None, code: str | os.PathLike[str] | None = None
+        self,
+        run_id: str,
+        *,
+        key: str | None = None,
+        code: str | os.PathLike[str] | None = None,
+        in_workflow: bool = False,
     ) -> "AsyncHandle":
-        """A new run with the options of one that has ended. `code` is the corrected file of a Python function."""
+        """A new run with the options of one that has ended. `code` is the corrected file of a Python function.
+
+        With `in_workflow`, a failed step or item never runs alone, and the steps that have run after it run again.
+        """
         if code:
             from seams.client import functions
 
             body = await functions.correction(self.connection, await self.get(run_id), code)
             return await self._submit(f"/runs/{segment(run_id)}/corrections", body, key)
-        return await self._submit(f"/runs/{segment(run_id)}/retry", {}, key)
+        return await self._submit(f"/runs/{segment(run_id)}/retry{'?in_workflow=true' * in_workflow}", {}, key)
 
     async def rerun(self, run_id: str, /, *, key: str | None = None, **changes: Any) -> "AsyncHandle":
         """A new job with another's options, but for `changes`. None clears one. `env` and `labels` change by name."""

@@ -13,9 +13,10 @@ from seams.client.connection import segment
 from seams.errors import InvalidInput
 from seams.records.base import Page
 from seams.records.files import KeptFile
+from seams.records.python_workflows import RecordedCall
 from seams.records.runs import Kind, Run
 from seams.records.webhooks import Delivery, SigningSecret
-from seams.records.workflows import StepProgress, Workflow
+from seams.records.workflows import Inputs, StepFile, StepProgress, Workflow
 from seams.workspace.folders import Folder
 
 if TYPE_CHECKING:
@@ -94,6 +95,18 @@ class Workflows(Calls):
 
     async def steps(self, run_id: str) -> Page[StepProgress]:
         return await self._list(StepProgress, f"/runs/{segment(run_id)}/steps")
+
+    async def inputs(self, run_id: str) -> dict[str, Any]:
+        """Those with which a workflow was started."""
+        return (await self._record(Inputs, "GET", f"/runs/{segment(run_id)}/inputs")).inputs
+
+    async def calls(self, run_id: str, *, limit: int | None = 100, cursor: str | None = None) -> Page[RecordedCall]:
+        """Those of a Python workflow, the latest first."""
+        return await self._page(RecordedCall, f"/runs/{segment(run_id)}/calls", limit, cursor)
+
+    async def step_files(self, run_id: str) -> Page[StepFile]:
+        """What all the runs of a workflow have kept."""
+        return await self._page(StepFile, f"/runs/{segment(run_id)}/step-files", None, None)
 
     async def upload(self, paths: transfers.Paths, *, key: str | None = None) -> str:
         """Send local files and folders. Returns an id for any number of runs to name in `fetch`."""

@@ -11,7 +11,7 @@ from seams.ledger.functions.tables import calls, signals
 from seams.ledger.limits.tables import limits, meters, slots, starts
 from seams.ledger.monitoring.tables import samples, tallies
 from seams.ledger.runs.tables import attempts, grants, run_tags, runs
-from seams.ledger.schedules.tables import schedules
+from seams.ledger.schedules.tables import pauses, schedules
 from seams.ledger.sessions.tables import events, inbox, passages, sessions
 from seams.ledger.sets.tables import made_by_sets
 from seams.ledger.snapshots.tables import blobs, folders, marks, pack_uses, packs, series, snapshots
@@ -46,6 +46,7 @@ __all__ = [
     "pack_uses",
     "packs",
     "passages",
+    "pauses",
     "requests",
     "run_tags",
     "runs",

@@ -2,11 +2,13 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
-from seams.records.base import Line, Request
+from seams.records.base import Line, Record, Request
 from seams.records.functions import FunctionCall, ModuleName
+from seams.records.ids import RunId
 from seams.records.options import RunOptions
+from seams.records.runs import State
 from seams.records.schedules import Recurrence
 
 MAX_CALLS = 200_000
@@ -62,3 +64,25 @@ class Call(Request):
     body: dict[str, Any] = {}
     runs: list[Line] = Field(default=[], max_length=MAX_AWAITED)
     seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+
+
+class RecordedCall(Record):
+    """A call, and what has come of it."""
+
+    number: int
+    label: str
+    line: str
+    state: State
+    """That of its run, if it has started one. So are the next four."""
+    reason: str | None = None
+    exit_code: int | None = None
+    created_at: AwareDatetime | None = None
+    finished_at: AwareDatetime | None = None
+    run_id: RunId | None = None
+    deadline: AwareDatetime | None = None
+    """When its sleep or its timeout ends."""
+    value: str | None = None
+    """The start of what it gave, as JSON."""
+    error: str | None = None
+    kept: bool = False
+    """A retry took its outcome from an earlier run."""

@@ -151,7 +151,10 @@ class Result(Record):
     cut: bool = False
     """Part of the output is lost for good: it passed the cap, the worker's disk filled, or its spool was deleted."""
     may_still_run: bool = False
-    """It was cancelled while its worker was lost, and nothing has confirmed that its command has ended."""
+    """It was cancelled while its worker was lost, and nothing has confirmed that its command has ended.
+
+    A workflow has it while one of its jobs does, though not in listings.
+    """
     kept_from: RunId | None = None
     """Of a step that a workflow's retry did not run again: the run that did the work."""
     missed_until: AwareDatetime | None = None
@@ -200,7 +203,7 @@ class Run(Result):
     folder_note: str | None = None
     """Why its session's folder has no current snapshot, or waits for one. Not in listings."""
     warnings: list[str] = []
-    """Only in the answer that starts a workflow: where that may not do what it seems to say."""
+    """Only in the answer that starts a workflow, or retries a run of one: where that may not do what it seems to."""
 
 
 class Attempt(Result):

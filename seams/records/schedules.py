@@ -10,6 +10,7 @@ from seams.records.base import Count, Line, Name, Record, Request
 from seams.records.durations import Duration
 from seams.records.ids import RunId, ScheduleId, SessionId
 from seams.records.options import JobSpec, NewTurn
+from seams.records.runs import State
 
 TIMINGS = frozenset({"in", "at", "every", "cron"})
 TARGETS = frozenset({"job", "turn", "workflow"})
@@ -121,6 +122,23 @@ class Backfill(Request):
     """Both ends are included. A time without an offset is in the schedule's zone."""
 
 
+class Outcome(Record):
+    """What has come of an occurrence."""
+
+    run_id: RunId
+    due_at: AwareDatetime | None = None
+    state: State
+    reason: str | None = None
+    exit_code: int | None = None
+    cause: str | None = None
+    """Why it did not succeed, in a line: its error, or the last that it wrote to stderr."""
+
+
+class Pause(Record):
+    paused_at: AwareDatetime
+    resumed_at: AwareDatetime | None = None
+
+
 class Schedule(Record):
     id: ScheduleId
     name: str | None = None
@@ -149,6 +167,10 @@ class Schedule(Record):
     """Where its cron line will not do what it seems to say."""
     fired: int = 0
     last_run_id: RunId | None = None
+    recent: list[Outcome] = []
+    """Its last five runs and skips, the latest first."""
+    pauses: list[Pause] = []
+    """Its last hundred, the latest first. Only where one schedule is asked for."""
     owner_id: SessionId | None = None
     """The session whose agent made it."""
     created_by: str | None = None

@@ -8,6 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from seams.records.base import FilePath, Line, Name, Record, Request
 from seams.records.durations import Duration
+from seams.records.files import KeptFile
 from seams.records.ids import RunId, ScheduleId
 from seams.records.options import RunOptions, SecretName
 from seams.records.resources import Cpus, Gpus, Memory
@@ -169,6 +170,18 @@ class StepProgress(Record):
     """Its runs, by state."""
     for_each: bool = False
     allow_failure: bool = False
+
+
+class Inputs(Record):
+    inputs: dict[str, Any]
+    """As the run got them, with the defaults filled in."""
+
+
+class StepFile(KeptFile):
+    run_id: RunId
+    step: str | None = None
+    """The name of that run."""
+    item: Any = None
 
 
 class Workflow(Record):

@@ -124,7 +124,7 @@ def test_a_run_stays_for_as_long_as_something_live_names_it(history, holder):
     assert named in history.after(99)
     write(*release)
     assert history.after(31) == set()
-    assert history.rows().keys() <= {"garbage", "workspaces", *["schedules"] * (holder == "paused schedule")}
+    assert history.rows().keys() <= {"garbage", "workspaces", *["schedules", "pauses"] * (holder == "paused schedule")}
 
 
 def test_a_run_that_comes_to_be_named_after_it_was_found_expired_stays(history):

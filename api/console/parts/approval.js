@@ -11,6 +11,7 @@ import { Patch } from "./diff.js";
 import { Icon } from "./icons.js";
 import { announce } from "./notice.js";
 import { ToolCall } from "./tools.js";
+import { GateSummary } from "./workflow-summary.js";
 
 /** Someone else may have been first, with either answer. */
 async function decide(id, answer) {
@@ -78,7 +79,7 @@ const Shown = ({ run }) => html`
   ${run.remark && html`<p class="muted">${plain(run.remark)}</p>`}
 `;
 
-function Approval({ approval, position }) {
+function Approval({ approval, position, brief }) {
   const { id, question, choices, session_id: session, expires_at: expiry } = approval;
   const tool = !question && approval.tool;
   return html`<article class="card approval">
@@ -93,9 +94,13 @@ function Approval({ approval, position }) {
     </div>
     ${tool && html`<${ToolCall} tool=${tool} args=${approval.arguments ?? {}} />`}
     ${(approval.show ?? []).map((run) => html`<${Shown} key=${run.run_id} run=${run} />`)}
+    ${!session && !brief && html`<${GateSummary} id=${approval.run_id} />`}
     <${Decision} id=${id} position=${position} question=${question} choices=${choices} />
   </article>`;
 }
 
-export const approvalCards = (approvals = []) =>
-  approvals.map((each, position) => html`<${Approval} key=${each.id} approval=${each} position=${position} />`);
+/** `brief` is for a page that shows the workflow of a gate itself. */
+export const approvalCards = (approvals = [], brief = false) =>
+  approvals.map(
+    (each, position) => html`<${Approval} key=${each.id} approval=${each} position=${position} brief=${brief} />`,
+  );

@@ -1,6 +1,7 @@
 // How a value of the API is shown in a form's field, and read back. `read` throws what is wrong with the text.
 
 import { commandLine } from "../format.js";
+import { asText, isSpelled, parseExactly } from "../json.js";
 
 function number(text) {
   if (!/^-?(\d+\.?\d*|\.\d+)$/.test(text.trim())) throw new Error("Write a number, like 2 or 0.5.");
@@ -9,10 +10,17 @@ function number(text) {
 
 function json(text) {
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch {
     throw new Error('Write it as JSON, like 3, true, "text" or ["a", "b"].');
   }
+}
+
+/** A number or a boolean. What would be spelled otherwise as one, like `1.10` or `007`, stays text, as in a file. */
+function scalar(text) {
+  if (!/^(true|false|-?(0|[1-9]\d*)(\.\d+)?)$/.test(text.trim())) return text;
+  const value = parseExactly(text);
+  return isSpelled(value) && !/^-?[1-9]\d*$/.test(text.trim()) ? text.trim() : value;
 }
 
 /** In the largest unit that leaves nothing over. */
@@ -46,7 +54,8 @@ const trimmed = (text) => text.trim();
 
 export const TYPES = {
   line: { show: String, read: trimmed },
-  verbatim: { show: String, read: String },
+  verbatim: { show: asText, read: String },
+  scalar: { show: asText, read: scalar },
   prose: { show: String, read: String, rows: 3 },
   command: { show: commandLine, read: String, rows: 3, mono: true },
   number: { show: String, read: number },

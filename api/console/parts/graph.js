@@ -1,13 +1,13 @@
 // A workflow's steps as a graph. A fan-out is one node with counts, which opens into a list of its runs.
 
 import { commandLine, isOver, number } from "../format.js";
-import { useQuery } from "../hooks.js";
 import { changed, link } from "../router.js";
 import { html } from "../ui.js";
-import { Card, Choice, Empty, Loaded, State, toneOf } from "./basics.js";
+import { Card, Choice, Loaded, Search, State, toneOf } from "./basics.js";
 import { Icon } from "./icons.js";
+import { Items } from "./items.js";
 import { NODE, layOut } from "./layout.js";
-import { RunList } from "./run-list.js";
+import { Failures, useSteps } from "./workflow-summary.js";
 
 const ICONS = { run: "job", ask: "turn", approve: "gate", sleep: "warn" };
 const ORDER = ["succeeded", "failed", "cancelled", "skipped", "running", "queued", "waiting"];
@@ -41,7 +41,7 @@ function Progress({ step }) {
 function Node({ step, x, y, chosen }) {
   const [state, folded] = [stateOf(step), step.for_each && totalOf(step) > 0];
   const href = folded
-    ? changed({ step: chosen ? null : step.name, state: null })
+    ? changed({ step: chosen ? null : step.name, state: null, q: null })
     : step.run_id && link("runs", step.run_id);
   const box = { left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
   return html`<a
@@ -76,25 +76,25 @@ export function Graph({ steps, chosen }) {
   </div>`;
 }
 
-function Opened({ run, step, query: { state = "", cursor = "" } }) {
+function Opened({ run, step, query: { state = "", q = "", cursor = "" } }) {
   const options = [
     ["", "all"],
     ...countsOf(step).map(([state, runs]) => [state, html`${state} <small>${number(runs)}</small>`]),
   ];
-  const choice = html`<${Choice} name="state" label="State" value=${state} options=${options} />`;
-  return html`<${Card} title=${`Runs of ${step.name}`} aside=${choice}>
-    <${RunList}
-      filter=${{ parent_id: run.id, name: step.name, state }}
-      cursor=${cursor}
-      empty=${html`<${Empty} title="No runs" />`}
-    />
+  const filters = html`<div class="filters">
+    <${Search} label="Search the items" value=${q} />
+    <${Choice} name="state" label="State" value=${state} options=${options} />
+  </div>`;
+  return html`<${Card} title=${`Items of ${step.name}`} aside=${filters}>
+    <${Items} run=${run} step=${step} filter=${{ state, q }} cursor=${cursor} />
   <//>`;
 }
 
 export function Steps({ run, query }) {
-  const steps = useQuery(`/runs/${run.id}/steps`, isOver(run) ? 30_000 : 1000);
+  const steps = useSteps(run);
   const chosen = steps.data?.items.find(({ name }) => name === query.step);
   return html`
+    <${Failures} run=${run} steps=${steps} opened=${query.step} />
     <${Card} title="Steps" aside=${html`<a href=${link("runs", null, { parent_id: run.id })}>As a list</a>`}>
       <${Loaded} query=${steps}>${({ items }) => html`<${Graph} steps=${items} chosen=${query.step} />`}<//>
     <//>

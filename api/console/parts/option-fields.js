@@ -1,5 +1,7 @@
 // The options of a job, a turn and a workflow, as the fields of a form.
 
+import { asText, isMapping } from "../json.js";
+
 const SANDBOXES = [
   ["", "The worker's own"],
   ...["read-only", "workspace-write", "full-access"].map((each) => [each, each]),
@@ -62,13 +64,20 @@ export const TURN = [
   ...COMMON,
 ];
 
-/** An input that is left empty keeps its default. One whose default is not text is read as JSON. */
+function typeLike(usual) {
+  if (usual === null || typeof usual === "string") return "verbatim";
+  return Array.isArray(usual) || isMapping(usual) ? "json" : "scalar";
+}
+
+/** An input that is left empty keeps its default, whose type says how it is read. */
 export const inputFields = (inputs) =>
-  Object.entries(inputs).map(([input, usual]) => {
-    const isText = usual === null || typeof usual === "string";
-    const placeholder = isText ? usual : JSON.stringify(usual);
-    return { name: input, label: input, type: isText ? "verbatim" : "json", required: usual === null, placeholder };
-  });
+  Object.entries(inputs).map(([input, usual]) => ({
+    name: input,
+    label: input,
+    type: typeLike(usual),
+    required: usual === null,
+    placeholder: usual === null ? null : asText(usual),
+  }));
 
 /** Stored options as a form begins with them: each variable has its name, and no value. */
 export const withVariables = (options, names) => ({

@@ -1,19 +1,31 @@
 // Cancelling and retrying: one run, or a selection.
 
-import { api } from "../api.js";
+import { api, withQuery } from "../api.js";
 import { count, isOver, shortId, title } from "../format.js";
+import { useQuery } from "../hooks.js";
 import { go, link } from "../router.js";
 import { html } from "../ui.js";
 import { Action } from "./action.js";
 import { announce } from "./notice.js";
 
 const RETRIABLE = ["job", "turn", "workflow"];
+const AGAIN = "Its workflow takes up the result, and the steps after it run again, also those that have run.";
 const TWICE = "The command may still be running on a worker that was lost, so a retry could run beside it.";
 
 const mayCancel = (run) => !isOver(run) && !run.cancelled_by;
 const mayRetry = (run) => isOver(run) && RETRIABLE.includes(run.kind);
 const byAge = (one, other) => new Date(one.created_at) - new Date(other.created_at);
-const retry = (run) => api("POST", `/runs/${run.id}/retry`);
+const retry = (run, query = {}) => api("POST", withQuery(`/runs/${run.id}/retry`, query));
+
+/** For a failed step or item, on a page of its workflow. If that has ended, its retry is opened. */
+export function RetryStep({ run }) {
+  async function act() {
+    const { parent_id: workflow } = await retry(run, { in_workflow: true });
+    if (workflow !== run.parent_id) go(link("runs", workflow));
+  }
+  const warning = `This runs “${title(run).slice(0, 100)}” again. ${AGAIN}`;
+  return html`<${Action} act=${act} confirm="Retry in the workflow" warning=${warning}>Retry<//>`;
+}
 
 async function cancel(run) {
   const { state } = await api("POST", `/runs/${run.id}/cancel`);
@@ -21,34 +33,41 @@ async function cancel(run) {
 }
 
 /** Both buttons are always there, so that neither takes the other's place when the run ends. */
-export const RunActions = ({ run }) => html`
-  <${Action}
-    act=${async () => go(link("runs", (await retry(run)).id))}
-    disabled=${!mayRetry(run)}
-    confirm=${run.may_still_run && "Retry anyway"}
-    warning=${TWICE}
-  >Retry<//>
-  <${Action}
-    act=${() => cancel(run)}
-    disabled=${!mayCancel(run)}
-    confirm="Really cancel?"
-    warning="This ends “${title(run).slice(0, 100)}”, with its processes and its children."
-  >Cancel<//>
-`;
+export function RunActions({ run }) {
+  const parent = useQuery(run.parent_id && `/runs/${run.parent_id}`, 0).data;
+  const isStep = run.state !== "succeeded" && parent?.kind === "workflow" && !parent.function;
+  return html`
+    <${Action}
+      act=${async () => go(link("runs", (await retry(run, { in_workflow: isStep })).id))}
+      disabled=${!mayRetry(run) || (run.parent_id && !parent)}
+      confirm=${run.may_still_run ? "Retry anyway" : isStep && "Retry in the workflow"}
+      warning=${[run.may_still_run && TWICE, isStep && AGAIN].filter(Boolean).join(" ")}
+    >Retry<//>
+    <${Action}
+      act=${() => cancel(run)}
+      disabled=${!mayCancel(run)}
+      confirm="Really cancel?"
+      warning="This ends “${title(run).slice(0, 100)}”, with its processes and its children."
+    >Cancel<//>
+  `;
+}
 
 /** `done` is told of each run for which it worked. */
 export function SelectionActions({ runs, done }) {
   const [open, over] = [runs.filter(mayCancel), runs.filter(mayRetry)];
   const each = (chosen, act, verb) => async () => {
-    const failures = [];
+    const [failures, warnings] = [[], []];
     for (const run of chosen)
       await act(run).then(
-        () => done(run),
+        (answer) => {
+          warnings.push(...(answer?.warnings ?? []).map((text) => `${shortId(run.id)}: ${text}`));
+          done(run);
+        },
         (error) => failures.push(`${shortId(run.id)}: ${error.message}`),
       );
     const part = failures.length ? `${chosen.length - failures.length} of ` : "";
     const total = `${verb} ${part}${count(chosen.length, "run")}.`;
-    announce([total, ...failures].join("\n"), failures.length ? "bad" : "good");
+    announce([total, ...failures, ...warnings].join("\n"), failures.length ? "bad" : warnings.length ? "warn" : "good");
   };
   return html`
     <${Action}

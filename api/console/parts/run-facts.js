@@ -44,7 +44,6 @@ export function RunFacts({ run }) {
   const alike = (name, value) => value && html`<a href=${link("runs", null, { [name]: value })}>${value}</a>`;
   const facts = {
     Function: run.function,
-    "Waits at": run.waits_at,
     Created: moment(run.created_at),
     Took: took(run),
     Worker: alike("worker", run.worker),

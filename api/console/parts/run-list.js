@@ -1,7 +1,7 @@
 // Runs as a table.
 
 import { ask, withQuery } from "../api.js";
-import { shortId, subject, title, took } from "../format.js";
+import { reasonOf, shortId, subject, title, took } from "../format.js";
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
 import { link } from "../router.js";
@@ -12,7 +12,6 @@ import { SelectionActions } from "./run-actions.js";
 
 const MAX_STRETCHES = 20;
 
-const reasonOf = (run) => (run.reason === "exit" && run.exit_code ? `exit ${run.exit_code}` : run.reason);
 export const RunState = ({ run }) => html`<${State} state=${run.state} reason=${reasonOf(run)} />`;
 
 const COLUMNS = {
@@ -69,11 +68,11 @@ function Selectable({ query, ...listing }) {
 }
 
 /** `filter` is the query of `GET /runs`. If `selectable`, several runs can be cancelled or retried at once. */
-export function RunList({ filter, empty, cursor, selectable }) {
+export function RunList({ filter, empty, cursor, selectable, columns = COLUMNS }) {
   const query = useQuery(withQuery("/runs", { ...filter, cursor }), 2000, (_, signal) =>
     firstMatches(filter, cursor, signal),
   );
   return selectable && may("submit")
     ? html`<${Selectable} key=${withQuery("", filter)} query=${query} empty=${empty} cursor=${cursor} />`
-    : html`<${Listing} query=${query} columns=${COLUMNS} empty=${empty} cursor=${cursor} />`;
+    : html`<${Listing} query=${query} columns=${columns} empty=${empty} cursor=${cursor} />`;
 }

@@ -1,16 +1,18 @@
-import { downloadUrl } from "../api.js";
 import { bytes, commandLine, isOver, plain, title, took } from "../format.js";
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
 import { approvalCards } from "../parts/approval.js";
-import { Card, Choice, Empty, Heading, Listing, Loaded, Sentence, State, Table, Time } from "../parts/basics.js";
+import { Card, Choice, Heading, Loaded, Sentence, State, Table, Time } from "../parts/basics.js";
 import { Changes } from "../parts/changes.js";
+import { Files } from "../parts/files.js";
 import { Steps } from "../parts/graph.js";
-import { Log, spillId } from "../parts/log.js";
+import { Log } from "../parts/log.js";
 import { Markdown } from "../parts/markdown.js";
 import { RunActions } from "../parts/run-actions.js";
 import { RunFacts } from "../parts/run-facts.js";
-import { RunList, RunState } from "../parts/run-list.js";
+import { RunState } from "../parts/run-list.js";
+import { Signal, Timeline } from "../parts/timeline.js";
+import { GateSummary, Inputs } from "../parts/workflow-summary.js";
 import { changed, link } from "../router.js";
 import { Slot } from "../slots.js";
 import { html, useMemo, useState } from "../ui.js";
@@ -96,31 +98,15 @@ const Returned = ({ run }) => html`
   }
 `;
 
-const Calls = ({ run, query: { cursor = "" } }) => html`
-  <${Card} title="Calls">
-    <${RunList} filter=${{ parent_id: run.id }} cursor=${cursor} empty=${html`<${Empty} title="None yet" />`} />
-  <//>
+const Traceback = ({ run }) =>
+  run.traceback &&
+  html`<${Card} title="Traceback"><div class="pad"><pre class="code">${plain(run.traceback)}</pre></div><//>`;
+
+const Workflow = ({ run, query }) => html`
+  <${Inputs} run=${run} />
+  ${run.function && html`<${Signal} run=${run} />`}
+  <${run.function ? Timeline : Steps} key=${isOver(run)} run=${run} query=${query} />
 `;
-
-const FILES = {
-  Path: [
-    "main mono clip",
-    (file) => (file.locator ? html`<a href=${link("spills", spillId(file.locator))}>${file.path}</a>` : file.path),
-  ],
-  Size: ["tight figure muted", (file) => bytes(file.bytes)],
-  "": [
-    "tight",
-    ({ locator, path }) =>
-      locator &&
-      html`<a href=${downloadUrl(`/spills/${spillId(locator)}`)} download=${path.split("/").pop()}>Download</a>`,
-  ],
-};
-
-function Files({ run, cursor = "" }) {
-  const files = useQuery(isOver(run) && `/runs/${run.id}/files${cursor && `?cursor=${encodeURIComponent(cursor)}`}`, 0);
-  const any = files.data?.items.length > 0 || files.error;
-  return any && html`<${Card} title="Files"><${Listing} query=${files} columns=${FILES} cursor=${cursor} /><//>`;
-}
 
 const DELIVERIES = {
   State: ["tight status", (each) => html`<${State} state=${each.state} />`],
@@ -143,7 +129,7 @@ function Details({ why, query }) {
     <${Heading} title=${title(run)} above=${crumbs} beside=${html`<${RunState} run=${run} />`}>
       <${Controls} run=${run} />
     <//>
-    ${approvals?.length ? approvalCards(approvals) : html`<${Why} why=${why} />`}
+    ${approvals?.length ? approvalCards(approvals, run.kind === "workflow") : html`<${Why} why=${why} />`}
     <${Card}>
       <div class="pad stack">
         ${run.command && html`<pre class="code prompt excerpt" tabindex="0">${plain(commandLine(run.command))}</pre>`}
@@ -151,13 +137,12 @@ function Details({ why, query }) {
         <${RunFacts} run=${run} />
       </div>
     <//>
+    <${Traceback} run=${run} />
+    ${run.kind === "workflow" && html`<${Workflow} run=${run} query=${query} />`}
+    ${run.kind === "gate" && approvals?.length !== 1 && html`<${GateSummary} id=${run.id} />`}
     ${(run.kind === "job" || run.function) && html`<${Output} run=${run} query=${query} />`}
     ${(run.kind === "turn" || run.function) && html`<${Returned} run=${run} />`}
-    ${
-      run.kind === "workflow"
-        ? html`<${run.function ? Calls : Steps} run=${run} query=${query} />`
-        : html`<${Files} run=${run} cursor=${query.cursor} />`
-    }
+    <${Files} run=${run} />
     <${Changes} key=${run.id} run=${run} />
     <${Webhooks} key=${run.state} run=${run} />
     <${Slot} name="run.panel" props=${{ run }} />
@@ -166,7 +151,7 @@ function Details({ why, query }) {
 
 export function Run({ id, query }) {
   const why = useQuery(`/runs/${encodeURIComponent(id)}/why`, (why) =>
-    !isOver(why.run) ? 1000 : why.run.may_still_run ? 3000 : 30_000,
+    !isOver(why.run) ? 1000 : why.run.may_still_run || why.run.state === "cancelled" ? 3000 : 30_000,
   );
   return html`<${Loaded} query=${why}>${(why) => html`<${Details} why=${why} query=${query} />`}<//>`;
 }

@@ -2,11 +2,12 @@ import { api, withQuery } from "../api.js";
 import { commandLine, duration, moment, plain } from "../format.js";
 import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
+import { asText } from "../json.js";
 import { Action } from "../parts/action.js";
 import { Card, Empty, Facts, Heading, Listing, Loaded, Ref, State, Time } from "../parts/basics.js";
 import { Coming } from "../parts/coming.js";
 import { announce } from "../parts/notice.js";
-import { RunList } from "../parts/run-list.js";
+import { History, Results, Trouble } from "../parts/schedule-history.js";
 import { go, link } from "../router.js";
 import { html } from "../ui.js";
 
@@ -30,8 +31,10 @@ const COLUMNS = {
         each.name &&
         html`<span class="muted clip grow extra ${each.job ? "mono" : ""}">${target(each).slice(0, 200)}</span>`
       }
-    </div>`,
+    </div>
+    <${Trouble} recent=${each.recent} />`,
   ],
+  "Last runs": ["tight extra", (each) => html`<${Results} recent=${each.recent} />`],
   When: ["tight extra", timing],
   Fired: ["tight extra figure", (each) => each.fired],
   Next: ["tight figure muted", (each) => html`<${Time} at=${each.next[0]} />`],
@@ -62,8 +65,10 @@ function Controls({ schedule: { id, state } }) {
 }
 
 function Details({ schedule, cursor }) {
+  const inputs = Object.entries(schedule.workflow?.inputs ?? {});
   const facts = {
     When: timing(schedule),
+    Inputs: !schedule.workflow?.steps && inputs.map(([name, value]) => `${name}=${asText(value)}`).join(", "),
     Overlap: schedule.overlap,
     "Catch-up": schedule.catch_up,
     Jitter: schedule.jitter && duration(schedule.jitter),
@@ -78,6 +83,7 @@ function Details({ schedule, cursor }) {
     <//>
     ${schedule.error && html`<p class="notice bad" role="alert">${schedule.error}</p>`}
     ${schedule.warnings?.map((each) => html`<p class="notice">${each}</p>`)}
+    <${Trouble} recent=${schedule.recent} />
     <div class="halves">
       <${Card} title="What it runs">
         <div class="pad stack">
@@ -89,12 +95,8 @@ function Details({ schedule, cursor }) {
         <${Coming} times=${schedule.next} tz=${schedule.tz} />
       <//>
     </div>
-    <${Card} title="Past runs">
-      <${RunList}
-        filter=${{ schedule_id: schedule.id }}
-        cursor=${cursor}
-        empty=${html`<${Empty} title="It has not run yet" />`}
-      />
+    <${Card} title="History" aside=${html`<span class="muted">${schedule.tz}</span>`}>
+      <${History} schedule=${schedule} cursor=${cursor} />
     <//>
   `;
 }

@@ -1,7 +1,7 @@
 """The index of what lies in the spill store: output, saved files and uploads."""
 
 from seams.ledger.artifacts.extents import Extent, all_read_snapshots, extents_from, serve_snapshots
-from seams.ledger.artifacts.files import entries_of, files_between, keep_files, role_of
+from seams.ledger.artifacts.files import entries_of, files_between, keep_files, page_of_files, role_of
 from seams.ledger.artifacts.spills import (
     Growth,
     Segment,
@@ -42,6 +42,7 @@ __all__ = [
     "kept_snapshot",
     "list_files",
     "output_of_attempt",
+    "page_of_files",
     "place_of",
     "record_output",
     "remove_spills",

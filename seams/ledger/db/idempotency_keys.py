@@ -23,6 +23,7 @@ class Origin:
     """All that was asked for. The same key with another request is an error."""
     as_typed: str | None = None
     """The same before it was given its one spelling, which is how the first release has stored it."""
+    admin: bool = False
 
 
 def _digest(text: str) -> str:

@@ -5,6 +5,7 @@ from seams.ledger.functions.children import request_of
 from seams.ledger.functions.creation import apply, kept_function, retry_corrected, start_function, with_inputs
 from seams.ledger.functions.signals import send_signal
 from seams.ledger.functions.transitions import Progress, finish, note_progress, replay, suspend
+from seams.ledger.functions.views import calls_page
 
 __all__ = [
     "Outcome",
@@ -12,6 +13,7 @@ __all__ = [
     "Progress",
     "apply",
     "attend",
+    "calls_page",
     "cancel",
     "ending",
     "finish",

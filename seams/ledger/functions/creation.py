@@ -58,8 +58,8 @@ def start(tx: Tx, id: str, spec: PythonWorkflow, delay: float = 0, **fields: Any
     return run
 
 
-def start_function(tx: Tx, spec: PythonWorkflow, origin: Origin) -> str:
-    return once(tx, origin, "run", lambda id: start(tx, id, spec, submitted_by=origin.by).id)
+def start_function(tx: Tx, spec: PythonWorkflow, origin: Origin, kept: bool = False) -> str:
+    return once(tx, origin, "run", lambda id: start(tx, id, spec, submitted_by=origin.by, memo=Memo(from_kept=kept)).id)
 
 
 def apply(tx: Tx, name: str, spec: PythonWorkflow, by: str, dry_run: bool) -> Workflow:
@@ -96,6 +96,7 @@ def retry_corrected(tx: Tx, run_id: str, correction: Correction, origin: Origin)
             raise InvalidInput(f"{old.id} is no Python workflow or task, so it has no code to correct.")
         if not old.state.final:
             raise Conflict(f"{old.id} has not ended. Wait for that, or cancel it first.")
+        runs.check_variables(tx, old, {"env": correction.options.get("env", {})}, origin)
         if old.kind is WORKFLOW:
             return retry(tx, id, old, origin.by, correction)
         stored, fields = runs.options_to_repeat(tx, old, origin.by)

@@ -45,6 +45,13 @@ class FunctionHandler(workflows.WorkflowHandler):
     def retried(self, tx: Tx, id: str, old: RunRow, by: str) -> str:
         return creation.retry(tx, id, old, by) if old.memo.function else super().retried(tx, id, old, by)
 
+    def child_retried(self, tx: Tx, run: RunRow, child: RunRow, by: str, repeat: bool) -> str | None:
+        if run.memo.function:
+            raise runs.CutOff(
+                f"A Python workflow has been told that it failed. Retry that, {run.id}, once it has ended."
+            )
+        return super().child_retried(tx, run, child, by, repeat)
+
     def check_readable(self, tx: Tx, request: ScheduledWorkflow) -> None:
         with suppress(NotFound):  # its occurrences fail, and say so
             if request.steps or not creation.kept_function(tx, request.name or ""):
@@ -60,6 +67,7 @@ class FunctionHandler(workflows.WorkflowHandler):
     def add_progress(self, tx: Tx, row: RunRow, run: Run) -> None:
         if row.memo.function:
             jobs.show_output(tx, row, run)
+        super().add_progress(tx, row, run)
 
     def why(self, tx: Tx, row: RunRow, run: Run) -> str | None:
         if not row.memo.function:

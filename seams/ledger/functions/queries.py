@@ -73,6 +73,11 @@ def calls_from(tx: Tx, run_id: str, first: int, limit: int) -> Sequence[Found]:
     return tx(query.order_by(calls.c.number)).all()
 
 
+def calls_before(tx: Tx, run_id: str, number: int, limit: int) -> Sequence[Found]:
+    query = select(calls).where(calls.c.run_id == run_id, calls.c.number < number)
+    return tx(query.order_by(calls.c.number.desc()).limit(limit)).all()
+
+
 def same_call(tx: Tx, earlier: Sequence[str], key: str) -> Found | None:
     """In the first of these runs that has it."""
     found = {row.run_id: row for row in tx(select(calls).where(calls.c.key == key, calls.c.run_id.in_(earlier)))}

@@ -89,6 +89,7 @@ def rerun_job(tx: Tx, given: str, changes: dict[str, Any], origin: Origin) -> Ru
         old = runs.get(tx, given)
         if old.kind is not Kind.JOB or old.memo.function:
             raise Conflict(f"{old.id} is not a command's job, so it cannot be edited. Retry it, or submit another.")
+        runs.check_variables(tx, old, changes, origin)
         stored, fields = runs.options_to_repeat(tx, old, origin.by)
         return new_job(tx, id, JobSpec.restore(merged(stored, changes)), agent=old.agent, **fields).id
 

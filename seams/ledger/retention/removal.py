@@ -12,7 +12,7 @@ from seams.ledger.db.transaction import Tx
 from seams.ledger.functions.tables import calls, signals
 from seams.ledger.runs.tables import attempts, grants, run_tags
 from seams.ledger.runs.tables import runs as runs_table
-from seams.ledger.schedules.tables import schedules
+from seams.ledger.schedules.tables import pauses, schedules
 from seams.ledger.sessions.tables import events, inbox, passages
 from seams.ledger.sessions.tables import sessions as sessions_table
 from seams.ledger.waits.tables import waits
@@ -80,7 +80,8 @@ def remove_sessions(tx: Tx, ids: Sequence[str]) -> None:
 
 
 def remove_schedules(tx: Tx, where: ColumnElement[bool]) -> None:
-    runs.unpin(tx, tx(delete(schedules).where(where).returning(schedules.c.id)).scalars().all())
+    runs.unpin(tx, ids := tx(delete(schedules).where(where).returning(schedules.c.id)).scalars().all())
+    tx(delete(pauses).where(pauses.c.schedule_id.in_(ids)))
 
 
 def remove_session(tx: Tx, given: str) -> None:

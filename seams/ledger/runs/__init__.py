@@ -1,6 +1,6 @@
 """Runs of any kind: their rows, their lifecycle, claims, takeover and wake-ups. A handler says what differs by kind."""
 
-from seams.ledger.runs.actions import cancel, current, is_stopping, retry
+from seams.ledger.runs.actions import cancel, current, is_stopping, retry, retry_with_warnings
 from seams.ledger.runs.claims import (
     MAX_CRASHES,
     Claimed,
@@ -25,7 +25,7 @@ from seams.ledger.runs.creation import (
 )
 from seams.ledger.runs.explanations import time_left, why
 from seams.ledger.runs.glance import Glance, glance
-from seams.ledger.runs.handler import Handler, not_repeatable
+from seams.ledger.runs.handler import CutOff, Handler, not_repeatable
 from seams.ledger.runs.kept_folders import keeps_folder, not_kept, start_source
 from seams.ledger.runs.lifecycle import (
     HANDLERS,
@@ -57,8 +57,10 @@ from seams.ledger.runs.queries import (
     held,
     in_state,
     keep_attempt,
+    latest_retry,
     load,
     lock,
+    may_still_run_below,
     note,
     occurrences_run,
     open_scheduled,
@@ -69,7 +71,8 @@ from seams.ledger.runs.queries import (
 )
 from seams.ledger.runs.row import CommonOptions, Memo, RunRow
 from seams.ledger.runs.takeover import adopt, leave, take_over
-from seams.ledger.runs.views import Filter, attempts, options, page, present, present_all, present_made, show
+from seams.ledger.runs.variables import check_variables, not_theirs
+from seams.ledger.runs.views import Filter, attempts, listed, options, page, present, present_all, present_made, show
 from seams.ledger.runs.wakeups import PUT_OFF, settle, wake_due
 
 __all__ = [
@@ -80,6 +83,7 @@ __all__ = [
     "Claim",
     "Claimed",
     "CommonOptions",
+    "CutOff",
     "Filter",
     "Glance",
     "Handler",
@@ -93,6 +97,7 @@ __all__ = [
     "cancel",
     "change",
     "check_options",
+    "check_variables",
     "children_to_cancel",
     "claim",
     "claim_after",
@@ -119,14 +124,18 @@ __all__ = [
     "is_stopping",
     "keep_attempt",
     "keeps_folder",
+    "latest_retry",
     "launch",
     "leave",
+    "listed",
     "load",
     "lock",
     "lock_given",
+    "may_still_run_below",
     "move",
     "not_kept",
     "not_repeatable",
+    "not_theirs",
     "note",
     "occurrences_run",
     "open_scheduled",
@@ -144,6 +153,7 @@ __all__ = [
     "requeue",
     "resolve",
     "retry",
+    "retry_with_warnings",
     "route_of",
     "routed",
     "seize",

@@ -4,8 +4,10 @@ from seams.errors import Conflict
 from seams.ledger.db.idempotency_keys import Origin, once
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import lifecycle, queries
+from seams.ledger.runs.handler import CutOff
 from seams.ledger.runs.row import RunRow
 from seams.ledger.runs.wakeups import settle
+from seams.records.runs import State
 
 
 def cancel(tx: Tx, run_id: str, by: str) -> RunRow:
@@ -15,14 +17,29 @@ def cancel(tx: Tx, run_id: str, by: str) -> RunRow:
     return run
 
 
-def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
+def retry(tx: Tx, run_id: str, origin: Origin, in_workflow: bool = False) -> RunRow:
+    return retry_with_warnings(tx, run_id, origin, in_workflow)[0]
+
+
+def retry_with_warnings(tx: Tx, run_id: str, origin: Origin, in_workflow: bool) -> tuple[RunRow, list[str]]:
+    """A failed run of a workflow is retried in its place. Where it cannot be, it runs alone, unless `in_workflow`."""
+    warnings = []
+
     def create(id: str) -> str:
         old = queries.get(tx, run_id)
         if not old.state.final:
             raise Conflict(f"{old.id} is still {old.state}. Wait for it to end, or cancel it first.")
+        if old.route and old.state is not State.SUCCEEDED and (parent := queries.find(tx, old.parent_id or "")):
+            try:
+                if new := lifecycle.HANDLERS[parent.kind].child_retried(tx, parent, old, origin.by, in_workflow):
+                    return new
+            except CutOff as cause:
+                if in_workflow:
+                    raise Conflict(f"{old.id} cannot be retried in its workflow. {cause}") from None
+                warnings.append(f"It runs alone, and no workflow takes up its result. {cause}")
         return lifecycle.HANDLERS[old.kind].retried(tx, id, old, origin.by)
 
-    return current(tx, once(tx, origin, "run", create))
+    return current(tx, once(tx, origin, "run", create)), warnings
 
 
 def is_stopping(tx: Tx, run: RunRow) -> bool:

@@ -19,6 +19,10 @@ from seams.records.waits import Wait, WaitKind
 Spec = TypeVar("Spec", bound=BaseModel)
 
 
+class CutOff(Conflict):
+    """A workflow cannot take up the retry of one of its runs."""
+
+
 class Handler(Generic[Spec]):
     """As it stands, it suits a run that is queued once its waits are over, and that a worker then claims."""
 
@@ -94,6 +98,13 @@ class Handler(Generic[Spec]):
     def retried(self, tx: Tx, id: str, old: RunRow, by: str) -> str:
         """Make a run that does again what `old` did, and return it."""
         raise not_repeatable(old)
+
+    def child_retried(self, tx: Tx, run: RunRow, child: RunRow, by: str, repeat: bool) -> str | None:
+        """Make a run in the place of a child that failed, and return it. `run` is not locked.
+
+        None if its children have no place to take. With `repeat`, what has run on the failure may run again.
+        """
+        return None
 
     # As the target of a schedule, whose field is named after the kind
 

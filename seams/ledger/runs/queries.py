@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Row,
+    Text,
     bindparam,
     column,
     exists,
@@ -16,6 +17,7 @@ from sqlalchemy import (
     table,
     text,
     tuple_,
+    type_coerce,
     update,
 )
 
@@ -207,6 +209,15 @@ def abandoned(tx: Tx, limit: int, holder: str | None = None) -> Sequence[Row[*tu
 def open_children(tx: Tx, parent_id: str, limit: int, *where: ColumnElement[bool]) -> Sequence[RunId]:
     query = select(runs.c.id).where(runs.c.parent_id == parent_id, runs.c.finished_at.is_(None), *where)
     return tx(query.limit(limit)).scalars().all()
+
+
+def may_still_run_below(tx: Tx, parent_id: str, limit: int) -> Sequence[RunId]:
+    """Its descendants that were cancelled while their worker was lost."""
+    cut_short = runs.c.state.in_([State.CANCELLED, State.FAILED])
+    doubtful = type_coerce(runs.c.result, Text).like('%"may_still_run":true%').label("doubtful")
+    tree = select(runs.c.id, doubtful).where(runs.c.parent_id == parent_id, cut_short).cte(recursive=True)
+    tree = tree.union_all(select(runs.c.id, doubtful).where(runs.c.parent_id == tree.c.id, cut_short))
+    return tx(select(tree.c.id).where(tree.c.doubtful).limit(limit)).scalars().all()
 
 
 def children_to_cancel(tx: Tx, parent_id: str, kinds: Sequence[Kind], limit: int) -> Sequence[RunId]:

@@ -62,6 +62,8 @@ class Memo(Record):
     """Of a gate: the runs that its approval carries."""
     function: str | None = None
     """Of a task or a Python workflow, as it is shown."""
+    from_kept: bool = False
+    """Of a Python workflow: it was started by name, so its options are not its submitter's."""
     depth: int = 0
     """How many Python workflows are above it."""
     earlier: tuple[str, ...] = ()

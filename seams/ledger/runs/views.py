@@ -4,11 +4,25 @@ A queued run whose route no live worker claims is shown as waiting, for `no-work
 worker that joins or leaves rewrites no backlog.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, false, func, literal, literal_column, null, or_, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Text,
+    case,
+    false,
+    func,
+    literal,
+    literal_column,
+    null,
+    or_,
+    select,
+    true,
+    type_coerce,
+)
 
 from seams.ledger import fleet, snapshots
 from seams.ledger.db import paging
@@ -49,6 +63,11 @@ def present(run: RunRow, served: bool = True) -> Run:
 def present_all(tx: Tx, rows: Sequence[RunRow]) -> list[Run]:
     served = fleet.served(tx, {run.route for run in rows if run.route and run.state is State.QUEUED})
     return [present(run, run.route in served) for run in rows]
+
+
+def listed(tx: Tx, ids: Sequence[str]) -> list[Run]:
+    """As a listing has them, in any order."""
+    return present_all(tx, [RunRow.of(row) for row in tx(select(*_LISTED).where(runs.c.id.in_(ids)))])
 
 
 def present_made(tx: Tx, rows: Sequence[RunRow]) -> Page[Run]:
@@ -123,7 +142,10 @@ def _unindexed(wanted: Filter) -> list[ColumnElement[bool]]:
     """An index for any of these would be paid for by every run, at each of its steps."""
     found = [runs.c[name] == value for name in ("worker", "submitted_by") if (value := getattr(wanted, name))]
     if wanted.q:
-        found.append(or_(*(each.icontains(wanted.q, autoescape=True) for each in runs.c["name", "title", "id"])))
+        places = [each.icontains(wanted.q, autoescape=True) for each in runs.c["name", "title", "id"]]
+        if wanted.parent_id:  # its item is in there, as JSON
+            places.append(type_coerce(runs.c.memo, Text).icontains(json.dumps(wanted.q)[1:-1], autoescape=True))
+        found.append(or_(*places))
     if wanted.ended_since is not None:
         found.append(runs.c.finished_at + 0 >= wanted.ended_since)  # the sum keeps the database to the order of age
     return found

@@ -136,11 +136,17 @@ def _run(
 ) -> RunId:
     handler, target = target_of(spec)
     fields: dict[str, Any] = {"schedule_id": row.id, "due_at": due, "submitted_by": row.id, "name": row.name}
+    fields["created_at"] = _next_age(tx, row)
     memo = Memo(serial=overlap in (Overlap.QUEUE, Overlap.REPLACE))
     reader = RunId(handler.created(tx, id, target, delay, memo=memo, **fields))
     if reader == id:
         return reader
     return _record(tx, row, spec, due, State.SKIPPED, Reason.OVERLAP, Result(error=f"It steered {reader} instead."), id)
+
+
+def _next_age(tx: Tx, row: ScheduleRow) -> float:
+    """Records that are made together differ in age, or the history would list them in any order."""
+    return max([tx.now, *(latest["created_at"] + runs.TICK for latest in queries.latest_runs(tx, row.id, 1))])
 
 
 def _record(
@@ -151,6 +157,7 @@ def _record(
     run = handler.draft(tx, id or new_id("run"), target)
     run.state, run.reason, run.result = state, reason, result.stored()
     run.name, run.schedule_id, run.due_at, run.finished_at = run.name or row.name, row.id, due, tx.now
+    run.created_at = _next_age(tx, row)
     runs.add(tx, run)
     webhooks.post(tx, run.id, run.options.webhook, state)
     return run.id

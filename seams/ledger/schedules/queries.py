@@ -1,19 +1,23 @@
 """The SQL of schedules."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import RowMapping, case, delete, func, select, update
 
 from seams.errors import NotFound
 from seams.ledger import runs
 from seams.ledger.db import paging
 from seams.ledger.db.transaction import Tx
-from seams.ledger.schedules.tables import schedules
+from seams.ledger.runs.tables import runs as runs_table
+from seams.ledger.schedules.tables import pauses, schedules
 from seams.ledger.sessions.tables import sessions
 from seams.records.ids import RunId, ScheduleId, SessionId
 from seams.records.notices import Channel
+from seams.records.runs import State
+
+MAX_PAUSES = 100
 
 
 @dataclass
@@ -97,6 +101,35 @@ def count_live(tx: Tx, family: str) -> int:
     return tx(select(func.count()).where(owned, live)).scalar() or 0
 
 
+def latest_runs(tx: Tx, id: str, limit: int) -> Sequence[RowMapping]:
+    """It reads only so many entries of an index, however long the history is."""
+    run = runs_table.c
+    result = case((~runs.in_state(State.SUCCEEDED), run.result)).label("result")
+    query = select(run.id.label("run_id"), *run["created_at", "due_at", "state", "reason", "route"], result).where(
+        run.schedule_id == id
+    )
+    return tx(query.order_by(run.created_at.desc(), run.id.desc()).limit(limit)).mappings().all()
+
+
+def pauses_of(tx: Tx, id: str) -> Sequence[RowMapping]:
+    query = select(*pauses.c["paused_at", "resumed_at"]).where(pauses.c.schedule_id == id)
+    return tx(query.order_by(pauses.c.paused_at.desc())).mappings().all()
+
+
+def begin_pause(tx: Tx, id: str) -> None:
+    for oldest in pauses_of(tx, id)[MAX_PAUSES - 1 :]:
+        tx(delete(pauses).where(pauses.c.schedule_id == id, pauses.c.paused_at == oldest["paused_at"]))
+    tx.add(pauses, schedule_id=id, paused_at=tx.now, resumed_at=None)
+
+
+def end_pause(tx: Tx, id: str) -> None:
+    """Only the latest: the first release resumes a schedule without ending its pause."""
+    for latest in pauses_of(tx, id)[:1]:
+        that = pauses.c.schedule_id == id, pauses.c.paused_at == latest["paused_at"], pauses.c.resumed_at.is_(None)
+        tx(update(pauses).where(*that).values(resumed_at=tx.now))
+
+
 def remove(tx: Tx, id: str) -> None:
+    tx(delete(pauses).where(pauses.c.schedule_id == id))
     tx(delete(schedules).where(schedules.c.id == id))
     runs.unpin(tx, [id])

@@ -31,3 +31,5 @@ schedules = Table(
     partial_index("schedules_due", "next_at IS NOT NULL", "next_at"),
     partial_index("schedules_by_owner", "owner_id IS NOT NULL", "owner_id"),
 )
+
+pauses = Table("pauses", metadata, key("schedule_id"), key("paused_at", Double), Column("resumed_at", Double))

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from seams.domain.calendar import ON_TIME, Calendar, spoken
-from seams.domain.merge_patch import merged
+from seams.domain.merge_patch import merged, surviving_variables
 from seams.errors import Conflict, InvalidInput, NotFound
 from seams.ledger import runs
 from seams.ledger.db.idempotency_keys import Origin, once
@@ -68,10 +68,17 @@ def create_follow_up(
     return queries.get(tx, once(tx, Origin("call", key), "sch", create))
 
 
-def edit_schedule(tx: Tx, given: str, changes: dict[str, Any], merge: bool = False) -> ScheduleRow:
-    """A new timing or target replaces the old, and null clears a field. Only occurrences still to come change."""
+def edit_schedule(tx: Tx, given: str, changes: dict[str, Any], merger: Origin | None = None) -> ScheduleRow:
+    """A new timing or target replaces the old, and null clears a field. Only occurrences still to come change.
+
+    With a `merger`, a target changes only in the options that it names.
+    """
     occurrences.fire(tx, row := queries.get(tx, given, lock=True))
-    if merge:
+    if merger:
+        if not merger.admin and merger.by != row.created_by:
+            for name in TARGETS & changes.keys():
+                if names := surviving_variables(row.spec.get(name, {}), changes[name]):
+                    raise runs.not_theirs(row.id, names, merger)
         changes = changes | {name: merged(row.spec.get(name), changes[name]) for name in TARGETS & changes.keys()}
     named = {name for name, value in changes.items() if value is not None}
     replaced = {name for group in (TIMINGS, TARGETS) if named & group for name in group}
@@ -98,6 +105,7 @@ def pause_schedule(tx: Tx, given: str) -> ScheduleRow:
     occurrences.fire(tx, row := queries.get(tx, given, lock=True))
     if row.next_at is not None:
         queries.change(tx, row, paused=True, next_at=None)
+        queries.begin_pause(tx, row.id)
     return row
 
 
@@ -112,6 +120,7 @@ def resume_schedule(tx: Tx, given: str) -> ScheduleRow:
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             raise Conflict(occurrences.unreadable(tx, row) or str(error)) from None
         queries.change(tx, row, paused=False, next_at=None if used_up else next_at)
+        queries.end_pause(tx, row.id)
     return row
 
 

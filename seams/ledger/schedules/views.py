@@ -7,21 +7,43 @@ from zoneinfo import ZoneInfo
 
 from seams.domain.calendar import Calendar
 from seams.domain.cron import cron_warnings
+from seams.ledger import fleet
 from seams.ledger.db.transaction import Tx
 from seams.ledger.schedules import queries
 from seams.ledger.schedules.occurrences import unreadable
 from seams.ledger.schedules.queries import ScheduleRow
 from seams.records.base import Page
 from seams.records.options import shown
-from seams.records.schedules import TARGETS, CatchUp, Overlap, Schedule, ScheduleSpec
+from seams.records.runs import Reason, State
+from seams.records.schedules import TARGETS, CatchUp, Outcome, Overlap, Pause, Schedule, ScheduleSpec
 
 COMING = 5
+RECENT = 5
+MAX_CAUSE = 300
+
+
+def _recent(tx: Tx, id: str) -> list[Outcome]:
+    rows = queries.latest_runs(tx, id, RECENT)
+    queued = {row["route"] for row in rows if row["state"] == State.QUEUED}
+    unserved, outcomes = queued - fleet.served(tx, queued), []
+    for row in rows:
+        result = row["result"] or {}
+        last_words = (result.get("stderr") or {}).get("preview", "").strip().rpartition("\n")[2]
+        cause = (result.get("error") or last_words)[:MAX_CAUSE] or None
+        outcome = Outcome.model_validate({**row, "exit_code": result.get("exit_code"), "cause": cause})
+        if outcome.state is State.QUEUED and row["route"] in unserved:
+            outcome.state, outcome.reason = State.WAITING, Reason.NO_WORKER
+        elif outcome.state is State.RUNNING and outcome.reason:  # a Python workflow that is suspended
+            outcome.state = State.WAITING
+        outcomes.append(outcome)
+    return outcomes
 
 
 def present(tx: Tx, row: ScheduleRow) -> Schedule:
     own = ("id", "name", "fired", "last_run_id", "owner_id", "created_by", "created_at")
     fields: dict[str, Any] = {name: getattr(row, name) for name in own}
     fields["state"] = "paused" if row.paused else "active" if row.next_at else "ended"
+    fields["recent"] = _recent(tx, row.id)
     if error := unreadable(tx, row):
         return Schedule(**fields, error=error, tz="UTC", overlap=Overlap.SKIP, catch_up=CatchUp.LATEST, next=[])
     spec, calendar = ScheduleSpec.parse(row.spec), Calendar(**row.calendar)
@@ -39,7 +61,9 @@ def present(tx: Tx, row: ScheduleRow) -> Schedule:
 
 
 def show(tx: Tx, given: str) -> Schedule:
-    return present(tx, queries.get(tx, given))
+    schedule = present(tx, queries.get(tx, given))
+    schedule.pauses = [Pause(**each) for each in queries.pauses_of(tx, schedule.id)]
+    return schedule
 
 
 def page(tx: Tx, limit: int, cursor: str | None, owner_id: str | None = None) -> Page[Schedule]:

@@ -86,7 +86,8 @@ def start(tx: Tx, id: str, flow: Checked, delay: float = 0, **fields: Any) -> Ru
         workflow=definition, inputs=flow.inputs, version=SPEC_VERSION, webhook=definition.get("webhook")
     )
     fields |= {"name": flow.plan.spec.name or fields.get("name"), "tags": flow.plan.spec.tags}
-    return _launch(tx, RunRow(RunId(id), Kind.WORKFLOW, spec.stored(), tx.now, **fields), flow.plan, items, {}, delay)
+    fields.setdefault("created_at", tx.now)
+    return launch(tx, RunRow(RunId(id), Kind.WORKFLOW, spec.stored(), **fields), flow.plan, items, {}, delay)
 
 
 def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
@@ -102,17 +103,32 @@ def retry(tx: Tx, id: str, old: RunRow, by: str) -> RunRow:
     outdated = plan.following(failed)
     before = {name: step for name, step in before.items() if name not in outdated}
     done = [name for name in before if states[name] is State.SUCCEEDED]
-    spec = started.model_copy(update={"earlier": [old.id, *started.earlier][:MAX_LINEAGE], "kept": done}).stored()
+    return launch(tx, successor(tx, id, old, by, done), plan, items, before)
+
+
+def successor(tx: Tx, id: str, old: RunRow, by: str, kept: list[str]) -> RunRow:
+    """The draft of a retry."""
+    started = StartedWorkflow.of(old)
+    spec = started.model_copy(update={"earlier": [old.id, *started.earlier][:MAX_LINEAGE], "kept": kept}).stored()
     run = RunRow(RunId(id), Kind.WORKFLOW, spec, tx.now, name=old.name, tags=old.tags, retry_of=old.id, submitted_by=by)
     run.due_at = old.due_at
-    return _launch(tx, run, plan, items, before)
+    return run
 
 
-def _launch(
-    tx: Tx, run: RunRow, plan: Plan, items: dict[str, list[Any]], before: Mapping[str, StepRow], delay: float = 0
+def launch(
+    tx: Tx,
+    run: RunRow,
+    plan: Plan,
+    items: dict[str, list[Any]],
+    before: Mapping[str, StepRow],
+    delay: float = 0,
+    carried: Mapping[str, StepRow] = {},
 ) -> RunRow:
-    steps, children = {name: StepRow(run.id, name) for name in plan.steps}, []
+    """The steps in `before` keep the runs that succeeded. Those in `carried` are over, and have their runs."""
+    steps, children = {name: carried.get(name) or StepRow(run.id, name) for name in plan.steps}, []
     for number, (name, step) in enumerate(steps.items(), 1):
+        if name in carried:
+            continue
         old, created_at = before.get(name), tx.now + number * runs.TICK
         if plan.steps[name].for_each is not None:
             step.total = len(items.get(name, ()))

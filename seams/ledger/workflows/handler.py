@@ -7,7 +7,7 @@ from seams.errors import InvalidInput, NotFound
 from seams.ledger import runs, waits
 from seams.ledger.db.transaction import Tx
 from seams.ledger.runs import Handler, RunRow
-from seams.ledger.workflows import creation, queries, steps
+from seams.ledger.workflows import creation, queries, step_retries, steps
 from seams.ledger.workflows.spec import StartedWorkflow
 from seams.ledger.workflows.views import progress
 from seams.records.runs import Kind, Reason, Run, State, Usage
@@ -40,6 +40,9 @@ class WorkflowHandler(Handler[StartedWorkflow]):
             raise runs.not_repeatable(old)
         return creation.retry(tx, id, old, by).id
 
+    def child_retried(self, tx: Tx, run: RunRow, child: RunRow, by: str, repeat: bool) -> str | None:
+        return step_retries.retry_step(tx, child, by, repeat)
+
     def check_readable(self, tx: Tx, request: ScheduledWorkflow) -> None:
         with suppress(NotFound):  # its occurrences fail, and say so
             creation.definition_of(tx, request)
@@ -60,6 +63,13 @@ class WorkflowHandler(Handler[StartedWorkflow]):
 
     def shown(self, run: RunRow) -> dict[str, Any]:
         return super().shown(run) | {"usage": Usage(**run.usage or {})}
+
+    def add_progress(self, tx: Tx, row: RunRow, run: Run) -> None:
+        """Cancelling is passed down. So is a timeout, and the failure of a Python workflow."""
+        failed_early = row.state is State.FAILED and (row.reason == Reason.TIMEOUT or row.memo.function)
+        if (row.state is State.CANCELLED or failed_early) and (ids := runs.may_still_run_below(tx, row.id, 5)):
+            doubt = f"A worker was lost before it could stop {', '.join(sorted(ids))}, which may still be running."
+            run.may_still_run, run.error = True, " ".join(filter(None, [run.error, doubt]))
 
     def why(self, tx: Tx, row: RunRow, run: Run) -> str | None:
         return _under_way(tx, run) if run.state is State.RUNNING else None

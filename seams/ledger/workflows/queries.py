@@ -31,6 +31,8 @@ from seams.records.runs import Kind, State
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
+SET_ASIDE = " (replaced)"
+
 
 @dataclass
 class StepRow:
@@ -98,6 +100,19 @@ def succeeded_among(tx: Tx, ids: Sequence[str]) -> dict[str, RunRow]:
     return {run.id: run for run in found if run.state is State.SUCCEEDED}
 
 
+def set_aside(tx: Tx, run: RunRow) -> None:
+    """It is its step's no longer."""
+    tx(update(runs).where(runs.c.id == run.id).values(name=f"{run.name}{SET_ASIDE}"))
+
+
+def latest_stand_in(tx: Tx, id: RunId) -> RunId:
+    """Among the copies of a step's run, and the runs that took their place. A retry that ran alone is none of them."""
+    query = select(runs.c.id).where(runs.c.retry_of == bindparam("run"), runs.c.parent_id.is_not(None))
+    while later := tx(query.order_by(runs.c.created_at.desc()).limit(1), {"run": id}).scalar():
+        id = later
+    return id
+
+
 def last_open(tx: Tx, step: StepRow, *, lock: bool) -> RunId | None:
     """With `lock`, it passes over the runs that another transaction holds."""
     query = select(runs.c.id).where(*_of_step(step.run_id, step.name), runs.c.finished_at.is_(None))
@@ -113,8 +128,8 @@ def count_runs(tx: Tx, workflow_id: str, name: str | None = None) -> Rows:
     return tx(select(*groups, func.count().label("runs")).where(*where).group_by(*groups)).all()
 
 
-def usages(tx: Tx, step: StepRow) -> Sequence[dict[str, Any]]:
-    query = select(runs.c.usage).where(*_of_step(step.run_id, step.name), runs.c.usage.is_not(None))
+def usages(tx: Tx, workflow_id: str) -> Sequence[dict[str, Any]]:
+    query = select(runs.c.usage).where(runs.c.parent_id == workflow_id, runs.c.usage.is_not(None))
     return tx(query).scalars().all()
 
 

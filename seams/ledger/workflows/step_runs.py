@@ -31,7 +31,7 @@ _KINDS = {"run": Kind.JOB, "ask": Kind.TURN, "approve": Kind.GATE, "sleep": Kind
 
 
 def kept_copy(old: RunRow, **fields: Any) -> RunRow:
-    """A retry's copy of a run that succeeded. Its output and its files stay with the run that made them."""
+    """A retry's copy of a run that has ended. Its output and its files stay with the run that made them."""
     result = {"kept_from": old.id} | (old.result or {})
     return replace(old, id=RunId(new_id("run")), retry_of=old.id, result=result, usage=None, **fields)
 
@@ -139,17 +139,28 @@ class StepRuns:
         if ended:
             runs.add(tx, *ended)
         if fresh:
-            (self._join_sessions if self._step.session_key else self._insert)(fresh)
+            self._make(fresh)
         queries.change_step(tx, row, made=row.made + len(items))
         return len(items)
 
-    def _join_sessions(self, items: Sequence[tuple[float, Any]]) -> None:
-        for created_at, item in items:
-            spec = self._spec(item)
-            assert isinstance(spec, NewTurn)
-            runs.launch(self._tx, replace(self._turn(new_id("run"), spec, item), created_at=created_at), spec)
+    def again(self, old: RunRow, by: str) -> RunRow:
+        """It is as old as the run whose place it takes, since a fan-out's runs are in the order of their ages."""
+        self._links |= {"retry_of": old.id, "submitted_by": by}
+        if self.recipe.fans_out:
+            return self._make([(old.created_at, old.memo.item)])[0]
+        runs.add(self._tx, run := self.waiting(old.created_at))
+        self.release(run)
+        return run
 
-    def _insert(self, items: Sequence[tuple[float, Any]]) -> None:
+    def _make(self, items: Sequence[tuple[float, Any]]) -> list[RunRow]:
+        return [self._join_session(*each) for each in items] if self._step.session_key else self._insert(items)
+
+    def _join_session(self, created_at: float, item: Any) -> RunRow:
+        spec = self._spec(item)
+        assert isinstance(spec, NewTurn)
+        return runs.launch(self._tx, replace(self._turn(new_id("run"), spec, item), created_at=created_at), spec)
+
+    def _insert(self, items: Sequence[tuple[float, Any]]) -> list[RunRow]:
         tx, made, opened, route = self._tx, [], [], None
         for created_at, item in items:
             id, spec = RunId(new_id("run")), self._spec(item)
@@ -179,6 +190,7 @@ class StepRuns:
                 runs.HANDLERS[run.kind].queued(tx, run)
             for _ in made[:MAX_NOTICES]:
                 tx.tell(Channel.ROUTE, route or "")
+        return made
 
     def _limit_start(self, made: Sequence[RunRow], timeout: timedelta | None) -> None:
         if timeout:

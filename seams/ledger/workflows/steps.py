@@ -183,7 +183,7 @@ class _Round:
         tx, run = self._tx, self._run
         queries.change_step(tx, step, state=state, reason=reason, error=error and error.replace("\0", " "))
         if self._plan.steps[step.name].kind == "ask":
-            usage = sum((Usage(**each) for each in queries.usages(tx, step)), Usage(**run.usage or {}))
+            usage = sum((Usage(**each) for each in queries.usages(tx, run.id)), Usage())
             runs.change(tx, run, usage=usage.model_dump())
 
     def _finish(self) -> None:

@@ -11,7 +11,7 @@ from seams.ledger.workflows import queries
 from seams.ledger.workflows.spec import StartedWorkflow
 from seams.records.base import Page
 from seams.records.runs import Kind, Reason, State
-from seams.records.workflows import StepProgress
+from seams.records.workflows import Inputs, StepProgress
 
 _LIVELIEST = (State.RUNNING, State.QUEUED, State.WAITING)
 
@@ -50,6 +50,12 @@ def progress(tx: Tx, given: str) -> Page[StepProgress]:
         now = {"state": state, "reason": reason, "error": row.error, "run_id": row.member_id, "counts": counts}
         items.append(StepProgress.model_validate(stated | now))
     return Page[StepProgress](items=items)
+
+
+def inputs_of(tx: Tx, given: str) -> Inputs:
+    """Those of a Python workflow or a task are its function's arguments. Any other run has none."""
+    spec = runs.get(tx, given).spec
+    return Inputs(inputs=spec["function"].get("arguments", {}) if spec.get("function") else spec.get("inputs", {}))
 
 
 def results(tx: Tx, step: str, after: float, limit: int) -> tuple[list[dict[str, Any]], float]:
