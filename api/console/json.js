@@ -19,7 +19,8 @@ function withPlainNumbers(value) {
   return value;
 }
 
-export const parseAnswer = (text) => (HOLDS_THEIRS.test(text) ? withPlainNumbers(parseExactly(text)) : JSON.parse(text));
+export const parseAnswer = (text) =>
+  HOLDS_THEIRS.test(text) ? withPlainNumbers(parseExactly(text)) : JSON.parse(text);
 
 /** As a command gets it. */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));

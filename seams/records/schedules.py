@@ -131,7 +131,7 @@ class Outcome(Record):
     reason: str | None = None
     exit_code: int | None = None
     cause: str | None = None
-    """Why it did not succeed, in a line: its error, or the last that it wrote to stderr."""
+    """Why it did not succeed, in a line: its error, or the last that it printed."""
 
 
 class Pause(Record):

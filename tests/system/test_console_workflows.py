@@ -65,6 +65,7 @@ def test_a_schedule_whose_runs_all_fail_says_so_in_the_list(console, fleet, seam
     console.visit("schedules")
     row = console.page.locator("tr", has_text="backup")
     expect(row).to_contain_text("The last 5 runs failed (exit 3): disk full")
+    expect(row.locator(".status")).to_have_text("failing")
     expect(row.get_by_label("failed (exit 3)")).to_have_count(5)
     assert re.search(r"backup.*failed \(exit 3\)", seams("schedule", "ls").stdout)
 

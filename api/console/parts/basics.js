@@ -7,7 +7,7 @@ import { Icon } from "./icons.js";
 
 const TONES = {
   good: ["succeeded", "active", "allowed", "available", "delivered"],
-  bad: ["failed", "denied"],
+  bad: ["failed", "failing", "denied"],
   busy: ["running"],
   warn: ["waiting", "pending", "paused", "draining"],
   next: ["queued"],

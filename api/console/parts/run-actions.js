@@ -10,6 +10,7 @@ import { announce } from "./notice.js";
 
 const RETRIABLE = ["job", "turn", "workflow"];
 const AGAIN = "Its workflow takes up the result, and the steps after it run again, also those that have run.";
+const ALONE = "Its Python workflow does not take up the result. To have that go on, retry the workflow.";
 const TWICE = "The command may still be running on a worker that was lost, so a retry could run beside it.";
 
 const mayCancel = (run) => !isOver(run) && !run.cancelled_by;
@@ -36,12 +37,14 @@ async function cancel(run) {
 export function RunActions({ run }) {
   const parent = useQuery(run.parent_id && `/runs/${run.parent_id}`, 0).data;
   const isStep = run.state !== "succeeded" && parent?.kind === "workflow" && !parent.function;
+  const isCall = parent?.kind === "workflow" && Boolean(parent.function);
+  const label = isStep ? "Retry in the workflow" : isCall && "Retry alone";
   return html`
     <${Action}
       act=${async () => go(link("runs", (await retry(run, { in_workflow: isStep })).id))}
       disabled=${!mayRetry(run) || (run.parent_id && !parent)}
-      confirm=${run.may_still_run ? "Retry anyway" : isStep && "Retry in the workflow"}
-      warning=${[run.may_still_run && TWICE, isStep && AGAIN].filter(Boolean).join(" ")}
+      confirm=${run.may_still_run ? "Retry anyway" : label}
+      warning=${[run.may_still_run && TWICE, isStep && AGAIN, isCall && ALONE].filter(Boolean).join(" ")}
     >Retry<//>
     <${Action}
       act=${() => cancel(run)}

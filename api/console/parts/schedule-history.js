@@ -11,18 +11,27 @@ import { Cause } from "./items.js";
 
 const inWords = (run) => (reasonOf(run) ? `${run.state} (${reasonOf(run)})` : run.state);
 
-/** The oldest comes first. */
-export const Results = ({ recent }) => html`<span class="row results">
-  ${recent.toReversed().map(
-    (each) => html`<span class="state ${toneOf(each.state)}" role="img" title=${inWords(each)} aria-label=${inWords(each)}>
-      <${Icon} name=${toneOf(each.state)} />
-    </span>`,
-  )}
-</span>`;
+function result(run) {
+  const [tone, words] = [toneOf(run.state), inWords(run)];
+  return html`<span class="state ${tone}" role="img" title=${words} aria-label=${words}>
+    <${Icon} name=${tone} />
+  </span>`;
+}
 
-/** What is wrong with its last runs, if anything is. A skip does not hide the failure before it. */
+/** The oldest comes first. */
+export const Results = ({ recent }) => html`<span class="row results">${recent.toReversed().map(result)}</span>`;
+
+/** A skip does not hide the failure before it. */
+const endedAmong = (recent) => recent.filter((each) => isOver(each) && each.state !== "skipped");
+
+export function Health({ schedule: { state, error, recent } }) {
+  const failing = state === "active" && endedAmong(recent)[0]?.state === "failed";
+  return html`<${State} state=${error ? "failed" : failing ? "failing" : state} />`;
+}
+
+/** What is wrong with its last runs, if anything is. */
 export function Trouble({ recent }) {
-  const ended = recent.filter((each) => isOver(each) && each.state !== "skipped");
+  const ended = endedAmong(recent);
   const failures = ended.findIndex((each) => each.state !== "failed");
   const inARow = failures < 0 ? ended.length : failures;
   const stuck = recent.find((each) => each.reason === "no-worker");
@@ -69,5 +78,6 @@ export function History({ schedule, cursor }) {
   const newestFirst = (one, other) => new Date(other.created_at) - new Date(one.created_at);
   const page = data && { ...data, items: [...data.items, ...pausesAmong(data, schedule, !cursor)].sort(newestFirst) };
   const empty = html`<${Empty} title="It has not run yet" />`;
-  return html`<${Listing} query=${{ data: page, error }} columns=${columnsIn(schedule.tz)} cursor=${cursor} empty=${empty} />`;
+  const columns = columnsIn(schedule.tz);
+  return html`<${Listing} query=${{ data: page, error }} columns=${columns} cursor=${cursor} empty=${empty} />`;
 }

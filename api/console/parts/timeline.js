@@ -77,6 +77,13 @@ export function Signal({ run }) {
   }
   return html`<details class="card fold signal" open=${Boolean(awaited)}>
     <summary>Send a signal</summary>
-    <${Form} key=${awaited} id="signal ${run.id}" fields=${SIGNAL} initial=${{ name: awaited }} submit=${send} label="Send" />
+    <${Form}
+      key=${awaited}
+      id="signal ${run.id}"
+      fields=${SIGNAL}
+      initial=${{ name: awaited }}
+      submit=${send}
+      label="Send"
+    />
   </details>`;
 }

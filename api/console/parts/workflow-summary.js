@@ -24,7 +24,7 @@ export const useSteps = (run) =>
 export function Inputs({ run }) {
   const inputs = Object.entries(useQuery(`/runs/${run.id}/inputs`, 0).data?.inputs ?? {});
   const shown = ([name, value]) => [name, html`<pre class="excerpt">${plain(asText(value).slice(0, 10_000))}</pre>`];
-  const more = inputs.length > MAX_INPUTS && html`<span class="muted">The first ${MAX_INPUTS} of ${inputs.length}</span>`;
+  const more = inputs.length > MAX_INPUTS && html`<span class="muted">${MAX_INPUTS} of ${inputs.length}</span>`;
   return (
     inputs.length > 0 &&
     html`<${Card} title="Inputs" aside=${more}>
@@ -49,13 +49,14 @@ function FailedStep({ step }) {
 function FailedItems({ run, step, listed }) {
   const failed = step.counts.failed ?? 0;
   const all = link("runs", run.id, { step: step.name, state: "failed" });
+  const filter = { state: "failed", limit: MAX_ITEMS };
   return html`<div class="failure">
     <p class="pad">
       <a href=${all}><strong>${step.name}</strong></a>
       ${" "}<${Sentence} text=${step.error ?? `${count(failed, "item")} failed so far.`} />
       ${listed && failed > MAX_ITEMS && html` These are ${MAX_ITEMS} of them. <a href=${all}>Show all</a>`}
     </p>
-    ${listed && failed > 0 && html`<${Items} run=${run} step=${step} filter=${{ state: "failed", limit: MAX_ITEMS }} />`}
+    ${listed && failed > 0 && html`<${Items} run=${run} step=${step} filter=${filter} />`}
   </div>`;
 }
 
@@ -68,7 +69,8 @@ export function Failures({ run, steps, opened }) {
       ? html`<${FailedStep} key=${step.run_id} step=${step} />`
       : html`<${FailedItems} key=${step.name} run=${run} step=${step} listed=${step.name !== opened} />`;
   const more = found.length > MAX_FAILURES && html`<span class="muted">${MAX_FAILURES} of ${found.length} steps</span>`;
-  return found.length > 0 && html`<${Card} title="What failed" aside=${more}>${found.slice(0, MAX_FAILURES).map(draw)}<//>`;
+  const shown = found.slice(0, MAX_FAILURES);
+  return shown.length > 0 && html`<${Card} title="What failed" aside=${more}>${shown.map(draw)}<//>`;
 }
 
 const Summary = ({ run }) => html`

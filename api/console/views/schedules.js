@@ -4,10 +4,10 @@ import { useQuery } from "../hooks.js";
 import { may } from "../identity.js";
 import { asText } from "../json.js";
 import { Action } from "../parts/action.js";
-import { Card, Empty, Facts, Heading, Listing, Loaded, Ref, State, Time } from "../parts/basics.js";
+import { Card, Empty, Facts, Heading, Listing, Loaded, Ref, Time } from "../parts/basics.js";
 import { Coming } from "../parts/coming.js";
 import { announce } from "../parts/notice.js";
-import { History, Results, Trouble } from "../parts/schedule-history.js";
+import { Health, History, Results, Trouble } from "../parts/schedule-history.js";
 import { go, link } from "../router.js";
 import { html } from "../ui.js";
 
@@ -22,7 +22,7 @@ function timing({ cron, every, at, tz, error }) {
 }
 
 const COLUMNS = {
-  State: ["tight status", (each) => html`<${State} state=${each.error ? "failed" : each.state} />`],
+  State: ["tight status", (each) => html`<${Health} schedule=${each} />`],
   Schedule: [
     "main",
     (each) => html`<div class="row">
@@ -78,7 +78,7 @@ function Details({ schedule, cursor }) {
   };
   const crumbs = html`<a href=${link("schedules")}>Schedules</a><span class="mono">${schedule.id}</span>`;
   return html`
-    <${Heading} title=${nameOf(schedule)} above=${crumbs} beside=${html`<${State} state=${schedule.state} />`}>
+    <${Heading} title=${nameOf(schedule)} above=${crumbs} beside=${html`<${Health} schedule=${schedule} />`}>
       ${may("submit") && html`<${Controls} schedule=${schedule} />`}
     <//>
     ${schedule.error && html`<p class="notice bad" role="alert">${schedule.error}</p>`}

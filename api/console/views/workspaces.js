@@ -18,27 +18,30 @@ function Controls({ workspace: { name, volume, workers }, place }) {
       place=${place}
       disabled=${workers.length > 0}
       confirm="Really release?"
-      warning="The runs of ${name} then start in an empty folder. Should the volume ${volume} come back, the old one is set aside."
+      warning="The runs of ${name} then start in an empty folder. If ${volume} comes back, the old one is set aside."
     >Release<//>
-    <${Action} act=${remove} place=${place} confirm="Really remove?" warning="This deletes ${name}, with all of its files.">Remove<//>
+    <${Action}
+      act=${remove}
+      place=${place}
+      confirm="Really remove?"
+      warning="This deletes ${name}, with all of its files."
+    >Remove<//>
   </div>`;
 }
 
-const whereabouts = ({ name, volume, workers }) => html`
-  <strong>${name}</strong>
-  <p class="muted">
-    On the volume <span class="mono">${volume}</span>${", "}
-    ${
-      workers.length
-        ? html`with <a href=${link("workers", workers[0])}>${workers[0]}</a>${workers.length > 1 && ` and ${workers.length - 1} more`}`
-        : html`<span class="trouble warn">which has no live worker</span>`
-    }
-  </p>
-`;
+function whereabouts({ name, volume, workers: [first, ...others] }) {
+  const more = others.length > 0 && ` and ${others.length} more`;
+  const mounted = first
+    ? html`with <a href=${link("workers", first)}>${first}</a>${more}`
+    : html`<span class="trouble warn">which has no live worker</span>`;
+  return html`<strong>${name}</strong>
+    <p class="muted">On the volume <span class="mono">${volume}</span>, ${mounted}</p>`;
+}
 
 export function Workspaces({ query: { cursor = "" } }) {
   const workspaces = useQuery(withQuery("/workspaces", { cursor }));
-  const controls = (each) => html`<${Controls} key=${each.name} workspace=${each} place=${workspaces.data.items.indexOf(each)} />`;
+  const controls = (each) =>
+    html`<${Controls} key=${each.name} workspace=${each} place=${workspaces.data.items.indexOf(each)} />`;
   const columns = {
     Workspace: ["main", whereabouts],
     "Last used": ["tight extra figure muted", (each) => html`<${Time} at=${each.last_used_at} />`],

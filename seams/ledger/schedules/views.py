@@ -14,12 +14,17 @@ from seams.ledger.schedules.occurrences import unreadable
 from seams.ledger.schedules.queries import ScheduleRow
 from seams.records.base import Page
 from seams.records.options import shown
-from seams.records.runs import Reason, State
+from seams.records.runs import Reason, State, Stream
 from seams.records.schedules import TARGETS, CatchUp, Outcome, Overlap, Pause, Schedule, ScheduleSpec
 
 COMING = 5
 RECENT = 5
 MAX_CAUSE = 300
+
+
+def _last_line(result: dict[str, Any]) -> str:
+    stdout, stderr = (str((result.get(stream) or {}).get("preview", "")).strip() for stream in Stream)
+    return (stderr or stdout).rpartition("\n")[2]
 
 
 def _recent(tx: Tx, id: str) -> list[Outcome]:
@@ -28,7 +33,7 @@ def _recent(tx: Tx, id: str) -> list[Outcome]:
     unserved, outcomes = queued - fleet.served(tx, queued), []
     for row in rows:
         result = row["result"] or {}
-        last_words = (result.get("stderr") or {}).get("preview", "").strip().rpartition("\n")[2]
+        last_words = _last_line(result) if row["state"] == State.FAILED else ""
         cause = (result.get("error") or last_words)[:MAX_CAUSE] or None
         outcome = Outcome.model_validate({**row, "exit_code": result.get("exit_code"), "cause": cause})
         if outcome.state is State.QUEUED and row["route"] in unserved:
