@@ -1,6 +1,7 @@
 """Fetching a page from the listed hosts."""
 
 import asyncio
+import codecs
 import ssl
 import sys
 import zlib
@@ -15,6 +16,7 @@ from seams.network.addresses import HostRefused, allowed_addresses
 from seams.records.hosts import plain_name
 
 MAX_PAGE_BYTES = 5 * 2**20
+MAX_CONVERTER_BYTES = 2**30
 MAX_REDIRECTS = 10
 MAX_SECONDS = 60
 CONNECT_SECONDS = 10
@@ -50,7 +52,7 @@ async def fetch(given: str, hosts: Sequence[str], tls: ssl.SSLContext) -> Page:
         raise FetchError(str(refusal)) from None
     except TimeoutError:
         raise FetchError(f"{given:.300} took longer than {MAX_SECONDS:g} seconds.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, LookupError, zlib.error) as error:
         raise FetchError(f"{given:.300} could not be fetched: {str(error) or type(error).__name__}") from None
     raise FetchError(f"{given:.300} redirects more than {MAX_REDIRECTS} times.")
 
@@ -89,20 +91,24 @@ async def _read(url: httpx.URL, response: httpx.Response) -> Page:
         raise FetchError(f"{url!s:.300} is {kind:.100}, which is not text. Download it with a command.")
     if (coding := response.headers.get("content-encoding", "identity").lower()) not in ("identity", "gzip"):
         raise FetchError(f"{url!s:.300} came encoded as {coding:.100}, which was not asked for.")
+    if (charset := codecs.lookup(response.encoding or "utf-8").name) == "punycode":  # its decoding takes quadratic time
+        raise LookupError("punycode is not a charset")
     body, packed = bytearray(), zlib.decompressobj(zlib.MAX_WBITS | 16) if coding == "gzip" else None
     async for piece in response.aiter_raw():  # httpx would unpack a piece whole, however large that makes it
         body += packed.decompress(piece, MAX_PAGE_BYTES + 1) if packed else piece
         if len(body) > MAX_PAGE_BYTES or (packed and packed.eof):
             break
-    text = body[:MAX_PAGE_BYTES].decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
-    text = await _as_markdown(text, url) if kind in _HTML else text
-    return Page(str(url), response.status_code, text, cut=len(body) > MAX_PAGE_BYTES)
+    text = body[:MAX_PAGE_BYTES].decode(charset, "replace").removeprefix("\ufeff")
+    markdown = await _as_markdown(text, url) if kind in _HTML else b""
+    text = markdown[:MAX_PAGE_BYTES].decode(errors="ignore") if kind in _HTML else text
+    return Page(str(url), response.status_code, text, cut=max(len(body), len(markdown)) > MAX_PAGE_BYTES)
 
 
-async def _as_markdown(html: str, url: httpx.URL) -> str:
+async def _as_markdown(html: str, url: httpx.URL) -> bytes:
     """In a process of its own, so that no page can hold up the worker or crash it."""
     pipe = asyncio.subprocess.PIPE
-    argv = (sys.executable, "-P", "-m", "seams.network.markdown", str(url))
+    argv: tuple[str, ...] = (sys.executable, "-P", "-m", "seams.network.markdown", str(url))
+    argv += (str(MAX_CONVERTER_BYTES), str(MAX_PAGE_BYTES + 1))
     process = await asyncio.create_subprocess_exec(*argv, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
         markdown, said = await process.communicate(html.encode(errors="replace"))
@@ -112,4 +118,4 @@ async def _as_markdown(html: str, url: httpx.URL) -> str:
             await process.communicate()
     if process.returncode:
         raise FetchError(f"{url!s:.300} could not be made into Markdown: {said[-300:].decode(errors='replace')}")
-    return markdown.decode()
+    return markdown

@@ -118,6 +118,24 @@ async def test_a_page_is_cut_at_the_limit_also_once_it_is_unpacked(get, site):
         assert (len(page), remark) == (fetch.MAX_PAGE_BYTES, "[Cut: only the first 5 MiB of the page were read.]")
 
 
+async def test_markdown_that_outgrows_its_page_is_cut_or_given_up(get, site, monkeypatch):
+    """Each link is made whole, with the page's long URL."""
+    path, html = f"/{'x' * 8000}/", {"Content-Type": "text/html"}
+    site.pages[path] = (200, html, b"<a href=a>b</a> " * 1000)
+    page, remark = (await get(path)).text.split("\n")
+    assert len(page) == fetch.MAX_PAGE_BYTES and remark.startswith("[Cut")
+    monkeypatch.setattr(fetch, "MAX_CONVERTER_BYTES", 100 << 20)
+    site.pages[path] = (200, html, b"<a href=a>b</a> " * 20_000)
+    assert "could not be made into Markdown" in (await get(path)).text
+
+
+@pytest.mark.parametrize("charset", ["punycode", "zlib"])
+async def test_a_codec_that_is_no_charset_is_refused(get, site, charset):
+    site.pages["/"] = (200, {"Content-Type": f"text/plain; charset={charset}"}, b"abc-")
+    result = await get("/")
+    assert result.is_error and "could not be fetched" in result.text and charset in result.text
+
+
 async def test_a_server_that_stalls_is_given_up(get, site, monkeypatch):
     monkeypatch.setattr(fetch, "MAX_SECONDS", 0.2)
     over = threading.Event()
