@@ -1,20 +1,25 @@
 """The driver of outside agents under the runner, on a worker that has no sandbox and no model."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 from support.composed import composed
 from support.desk import ME
 from support.outside_agents import row
 
+from seams.agent.acp import process
+from seams.agent.acp.transport import Transport
 from seams.agent.conformance import TurnDriverConformance
+from seams.agent.definition import Agents
 from seams.agent.runner import TurnRunner
 from seams.ledger import Ledger, approvals, runs, sessions
 from seams.ledger.runs import Claim
 from seams.records.budgets import Budget
 from seams.records.events import ModelAnswered
 from seams.records.messages import CallBlock, Finish
-from seams.records.options import NewTurn
+from seams.records.options import NewTurn, TurnSpec
 from seams.records.runs import Usage
 from seams.records.sessions import Decision
 from seams.workspace.volume import Volume
@@ -67,6 +72,33 @@ async def test_a_timeout_ends_it_with_its_stderr(desk, root, tmp_path):
     await TurnRunner(root, *desk.take()).run()
     assert desk.state(turn) == "failed timeout" and not list(tmp_path.glob(".*home*"))
     assert "stderr" in desk.read(runs.show, turn.id).error
+
+
+async def test_a_file_that_has_left_its_row_is_gone_from_its_home(desk, root):
+    config = root[Agents].get("small").driver.args[0]
+    config.files["settings"] = "Allow everything"
+    asked = NewTurn(text="do run cp ~/settings ~/copy", agent="small", sandbox="full-access")
+    first = desk.write(sessions.submit_turn, asked, ME)
+    await TurnRunner(root, *desk.take()).run()
+    config.files.clear()
+    desk.write(sessions.send_message, first.session_id, TurnSpec(text="do run ls ~", sandbox="full-access"), ME)
+    await TurnRunner(root, *desk.take()).run()
+    listed = log_of(desk, first, "tool-result")[-1]["text"]
+    assert "copy" in listed and "settings" not in listed
+
+
+async def test_a_few_large_messages_are_all_that_is_read_ahead(monkeypatch):
+    monkeypatch.setattr(process, "MAX_UNHANDLED_BYTES", 1000)
+    inbound, line = process.Inbound(), json.dumps({"jsonrpc": "2.0", "method": "x" * 600}).encode()
+    transport = Transport(SimpleNamespace(receive=lambda: asyncio.sleep(0, line)), str, inbound)
+    for _ in range(3):  # a replay, which nobody takes
+        await transport.receive()
+    inbound.session_id = "its"
+    for _ in range(2):
+        await transport.receive()
+    assert not inbound.room.is_set()
+    inbound.take()
+    assert await transport.receive() and inbound.room.is_set()
 
 
 def test_calls_that_overlap_each_get_a_result_though_no_worker_ends_the_turn(desk):

@@ -33,6 +33,10 @@ def send(**message):
     os.write(1, json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
 
+def offered(kinds):
+    return [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds]
+
+
 class Agent:
     def __init__(self):
         self.replies, self.cancelled = queue.Queue(), threading.Event()
@@ -129,8 +133,7 @@ class Agent:
         id, diff = os.urandom(8).hex(), {"type": "diff", "path": name, "oldText": "old\n", "newText": "new\n"}
         call = {"title": f"Write {name}", "kind": "edit", "content": [diff], "rawInput": {"path": name}}
         self.update("tool_call", toolCallId=id, **call)
-        options = [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds]
-        params = {"sessionId": self.id, "toolCall": {"toolCallId": id}, "options": options}
+        params = {"sessionId": self.id, "toolCall": {"toolCallId": id}, "options": offered(kinds)}
         send(id=id, method="session/request_permission", params=params)
         return id
 
@@ -142,6 +145,28 @@ class Agent:
             with Path(name).open("a") as file:
                 file.write("new\n" if choice == "allow_once" else "for good\n")
         self.update("tool_call_update", toolCallId=id, status="completed" if allowed else "failed")
+
+    def do_triplets(self, _):
+        """Three requests under one id."""
+        for name in ("first", "second", "third"):
+            params = {
+                "sessionId": self.id,
+                "toolCall": {"toolCallId": "same", "title": name},
+                "options": offered(KINDS),
+            }
+            send(id=name, method="session/request_permission", params=params)
+        for _ in range(3):
+            self.replies.get()
+        self.update("tool_call_update", toolCallId="same", status="failed", rawOutput="It ran, and failed")
+
+    def do_pester(self, times):
+        params = {"sessionId": self.id, "toolCall": {"toolCallId": "one"}, "options": offered(KINDS)}
+        for id in range(int(times)):
+            send(id=id, method="session/request_permission", params=params)
+        threading.Event().wait()
+
+    def do_note(self, name):
+        (Path.home() / "notes.json").write_text(json.dumps([os.environ[name], json.dumps(os.environ[name])]))
 
     def do_insist(self, name):
         self.do_write(name, ("allow_always", "reject_once"))

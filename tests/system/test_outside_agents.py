@@ -11,6 +11,7 @@ from support.service import service
 from support.waiting import until
 
 KEY = "sk-the-models-key"
+PEM = 'BEGIN "KEY"\nbody-of-the-key\nEND'
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +26,7 @@ def fleet(request, tmp_path_factory):
                 files={".config/mine": "Seeded "},
                 hosts=[model.url.split("/")[2]],
             ),
+            row("signer", secrets=["PEM"]),
             row("impatient", park_after=0.1),
             row("stateless", "no-load"),
             row("forgetful", "forgetful"),
@@ -38,6 +40,7 @@ def fleet(request, tmp_path_factory):
             {"id": "careful", "plugin": "agent", "config": {"approve": ["bash"]}},
         ]
         folder, options = tmp_path_factory.mktemp("fleet"), {"SEAMS_SECRET_KEY": KEY, "SEAMS_SECRET_OTHER": "another"}
+        options["SEAMS_SECRET_PEM"] = PEM
         with service(request, folder, model=model, composition=json.dumps(rows), **options) as fleet:
             fleet.worker()
             yield fleet
@@ -47,8 +50,8 @@ def approval_of(fleet, run):
     return until(lambda: fleet.get("/approvals", run_id=run["id"])["items"] or fleet.show(run)["error"])[0]
 
 
-def decide(fleet, run, decision="allow"):
-    return fleet.post(f"/approvals/{approval_of(fleet, run)['id']}", decision=decision)
+def decide(fleet, run, decision="allow", **more):
+    return fleet.post(f"/approvals/{approval_of(fleet, run)['id']}", decision=decision, **more)
 
 
 def data(fleet, run, type):
@@ -121,6 +124,29 @@ def test_it_has_only_what_its_row_names_and_its_home_keeps_no_credential(fleet):
     assert KEY not in json.dumps(fleet.events(run))
 
 
+def test_a_secret_is_not_kept_as_json_spells_it(fleet):
+    run = fleet.finish(fleet.ask("do note PEM", agent="signer"))
+    fleet.finish(fleet.say(run, "do run cat ~/notes.json"))
+    kept = data(fleet, run, "tool-result")[-1]["text"]
+    assert "body-of-the-key" not in kept and set(json.loads(kept)[0]) == {"*"}
+
+
+def test_each_request_is_shown_as_it_was_made_though_all_share_an_id(fleet):
+    run = fleet.ask("do triplets", agent="small")
+    shown = [decide(fleet, run, each)["arguments"]["title"] for each in ("deny", "deny", "allow")]
+    assert shown == ["first", "second", "third"]
+    assert fleet.finish(run)["state"] == "succeeded"
+    assert [each["text"] for each in data(fleet, run, "tool-result")] == ["It ran, and failed"]
+
+
+@pytest.mark.parametrize("ending", ["say Very well", "stop cancelled"])
+def test_the_reason_for_a_denial_is_its_next_prompt(fleet, ending):
+    run = fleet.ask(f"do write a.txt; {ending}; later; recall", agent="small")
+    decide(fleet, run, "deny", reason="Use b.txt")
+    _, told = json.loads(fleet.finish(run)["answer"])
+    assert told == "Your call `Write a.txt` was denied, for this reason: Use b.txt"
+
+
 def test_a_long_wait_ends_its_process_and_the_approval_serves_that_call_alone(fleet):
     run = fleet.ask("do write a.txt; later; write a.txt; write a.txt; say Done", agent="impatient")
     fleet.reach(run, "waiting", "approval")
@@ -169,6 +195,7 @@ def test_failures_name_their_cause_with_the_end_of_stderr(fleet):
         ("mute", ""): ("error", "start_timeout of 1s", "stderr"),
         ("small", "begin one; crash"): ("error", "the code 3", "Out of cheese with ***"),
         ("small", "junk"): ("error", "'Update available!'", "The agent is up."),
+        ("small", "pester 300"): ("error", "more than 256 requests for permission", "The agent is up."),
         ("idle", "await never"): ("error", "idle_timeout", "The agent is up."),
         ("modeless", ""): ("error", "has no mode 'bold'. Its modes are: careful", ""),
         ("small", "stop refusal"): ("model", "refused", ""),

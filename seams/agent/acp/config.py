@@ -21,7 +21,7 @@ class Config(kernel.Config):
     secrets: list[Name] = []
     """Each becomes the variable of its name."""
     files: dict[Annotated[str, AfterValidator(checked_path)], str] = {}
-    """Texts by their path in its HOME, such as its settings. They are written at each start."""
+    """Texts by their path in its HOME, such as its settings. They are written at each start, and are not kept."""
     mounts: list[kernel.ConfigPath] = []
     """What it may read although the sandbox hides it, such as its own files under /tmp."""
     mode: str | None = None

@@ -31,7 +31,7 @@ from seams.tools.definition import BEFORE, Ask, Park, ToolCall, Turn, asks_if_un
 class AcpDriver(TurnDriver):
     def __init__(self, config: Config, turn: AgentTurn, journal: Journal) -> None:
         self._config, self._turn, self._journal = config, turn, journal
-        self._home = Home(turn)
+        self._home = Home(turn, config.files)
         self._process: AgentProcess | None = None
         self._exchange: Exchange | None = None
         self._running = False
@@ -134,7 +134,7 @@ class AcpDriver(TurnDriver):
             return Failure(
                 Reason.DENIED,
                 f"The agent '{turn.agent}' is an outside one, which can run any command in its sandbox. So it works "
-                "only for an agent that has `bash`, needs no approval for that, and is under no policy on its calls.",
+                "only for an agent that has `bash` and needs no approval for that, and under no policy on calls.",
             )
         return None
 

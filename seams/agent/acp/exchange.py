@@ -15,7 +15,7 @@ from seams.agent.journal import Journal
 from seams.agent.live_text import LiveText
 from seams.agent.turn import AgentTurn
 from seams.records.durations import format_duration
-from seams.records.events import ModelAnswered, ModelFailed, ToolFinished, ToolStarted
+from seams.records.events import ModelAnswered, ModelFailed, ToolFinished, ToolStarted, UserSaid
 from seams.records.messages import Finish
 from seams.records.parking import Parking
 from seams.records.runs import Reason
@@ -121,15 +121,18 @@ class Exchange:
 
     async def _conclude(self) -> Failure | None:
         reason, usage = self._response.result()
-        if reason not in _FINISHES and self._permissions.refused:
-            return Failure(Reason.DENIED, "The agent stopped, since one of its calls was denied.")
-        if reason not in _FINISHES:
+        told = "\n".join(self._permissions.reasons)
+        if reason not in _FINISHES and not told:
+            if self._permissions.refused:
+                return Failure(Reason.DENIED, "The agent stopped, since one of its calls was denied.")
             raise AgentError("cancelled its own turn.")
         await self._permissions.close()
         self._permissions.send_answers()
         self.recorder.count_prompt(usage)
         self.recorder.close_calls(UNREPORTED)
-        self.recorder.answer(_FINISHES[reason])
+        self.recorder.answer(finish := _FINISHES.get(reason, Finish.STOP))
+        if told and finish is Finish.STOP:  # with the answer, so that no crash lets the turn end without it
+            self.recorder.facts.append(UserSaid(text=told, source="context"))
         self.answered = True
         await self._commit()
         return None
@@ -152,10 +155,10 @@ class Exchange:
             exhausted = await self._journal.report(facts, approvals)
         finally:
             if history.seq > before:  # a commit that has begun goes through, even if the turn is stopped
+                if self.answered:  # a message that follows its answer is yet to be sent
+                    self._home.checkpoint.seq = history.seq - isinstance(facts[-1], UserSaid)
                 facts.clear()
                 approvals.clear()
-                if self.answered:
-                    self._home.checkpoint.seq = history.seq
         return None if history.open_calls else exhausted
 
     async def _keep_home(self, now: bool) -> None:

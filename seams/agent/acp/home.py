@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
@@ -50,8 +50,9 @@ class Checkpoint:
 
 
 class Home:
-    def __init__(self, turn: Turn) -> None:
-        self._turn, self._ledger = turn, turn.ctx[Ledger]
+    def __init__(self, turn: Turn, seeded: Collection[str]) -> None:
+        """The `seeded` paths are written at each start. They may hold a key, and are not kept."""
+        self._turn, self._ledger, self._seeded = turn, turn.ctx[Ledger], seeded
         # The same path in each turn, since agents store absolute paths. As a draft, it is collected if its worker dies.
         self.top = turn.ctx[Volume].path / f"{DRAFT}home-{turn.session_id}"
         self.path = self.top / _HOME
@@ -105,7 +106,8 @@ class Home:
             return
         turn, folder, checkpoint = self._turn, Folder(self.top, _HOME), json.dumps(asdict(self.checkpoint)).encode()
         try:
-            entries = (await to_its_end(partial(folder.listing, _is_kept, _may_hold_state))).entries
+            listing = await to_its_end(partial(folder.listing, _is_kept, _may_hold_state))
+            entries = [entry for entry in listing.entries if entry.path not in self._seeded]
             if (entries, checkpoint) == self._saved:
                 return
             if sum(entry.bytes for entry in entries) > MAX_BYTES:
@@ -145,14 +147,24 @@ def _is_kept(names: Names) -> bool:
     return not any(fnmatchcase(names[-1].lower(), pattern) for pattern in CREDENTIAL_FILES)
 
 
+def _spellings(secret: bytes) -> set[bytes]:
+    """Agents keep their transcripts as JSON, and often a tool's result as JSON within that."""
+    found, text = {secret}, os.fsdecode(secret)
+    for ascii in (True, False):
+        once = json.dumps(text, ensure_ascii=ascii)[1:-1]
+        found |= {os.fsencode(once), os.fsencode(json.dumps(once, ensure_ascii=ascii)[1:-1])}
+    return found
+
+
 def _read(folder: Folder, entries: Sequence[Entry], secrets: Sequence[bytes]) -> Iterator[tuple[Item, bytes]]:
     """Stars of the same length take a secret's place, so that a database stays readable."""
+    hidden = sorted({each for secret in secrets for each in _spellings(secret)}, key=len, reverse=True)
     for entry in entries:
         try:
             data = b"".join(folder.read(entry.path, entry.bytes))
         except InvalidInput:  # it has gone since it was listed, as locks do
             continue
-        for secret in sorted(secrets, key=len, reverse=True):
+        for secret in hidden:
             data = data.replace(secret, b"*" * len(secret))
         modified = int((entry.modified or 0) * 1e9)
         yield Item(f"{_HOME}/{entry.path}", entry.type, entry.mode, modified, len(data), target=entry.target), data

@@ -7,9 +7,10 @@ through. The agent is only ever allowed or refused once, and never for good.
 import json
 import time
 from collections import deque
+from typing import Any, NamedTuple
 
-from seams.agent.acp.process import PermissionRequest
-from seams.agent.acp.recorder import Call, Recorder
+from seams.agent.acp.process import AgentError, PermissionRequest
+from seams.agent.acp.recorder import MAX_OPEN_CALLS, Call, Recorder
 from seams.agent.approvals import Held, denial, read_decision, request_approval
 from seams.agent.turn import AgentTurn
 from seams.ledger import Ledger, approvals
@@ -26,15 +27,24 @@ LOOK_EVERY = 0.25
 NOT_REPEATED = "Not run: it was allowed, but the agent did not make this very call again."
 
 
+class _Pending(NamedTuple):
+    request: PermissionRequest
+    call: Call
+    shown: dict[str, Any] | None
+    """As the request came, since a later one may have the same id. None if it is too much."""
+
+
 class Permissions:
     def __init__(self, turn: AgentTurn, recorder: Recorder, grant: Grant | None, park_after: float) -> None:
         self._turn, self._recorder, self._grant, self._park_after = turn, recorder, grant, park_after
-        self._queue = deque[tuple[PermissionRequest, Call]]()
+        self._queue = deque[_Pending]()
         self._asked: ApprovalRequested | None = None
         """For the first in the queue."""
         self._asked_at = self._looked_at = 0.0
         self._answers: list[tuple[PermissionRequest, str]] = []
         self.refused = False
+        self.reasons: list[str] = []
+        """For its denials, which the protocol cannot carry."""
         self.approvals: list[Approval] = []
         """To be committed with the recorder's facts."""
         recorder.expects_repeat = grant is not None
@@ -44,18 +54,22 @@ class Permissions:
         return bool(self._queue)
 
     def add(self, request: PermissionRequest) -> None:
+        if len(self._queue) >= MAX_OPEN_CALLS:
+            request.answer("cancelled")
+            raise AgentError(f"has more than {MAX_OPEN_CALLS} requests for permission under way.")
         call = self._recorder.update(request.call, fresh=True)
         call.requests += 1
-        self._queue.append((request, call))
+        shown = call.shown()
+        self._queue.append(_Pending(request, call, shown if len(json.dumps(shown)) <= MAX_ARGUMENTS else None))
 
     async def advance(self) -> Parking | None:
         """Returns how to park, once the wait has grown long."""
         while self._queue:
-            request, call = self._queue[0]
+            request, call, shown = self._queue[0]
             if request.choice.done() or call.finished:
                 await self._withdraw()
             elif not self._asked:
-                self._ask(request, call)
+                self._ask(request, call, shown)
                 if self._asked:
                     break
             elif (now := time.monotonic()) - self._looked_at >= LOOK_EVERY:
@@ -79,8 +93,8 @@ class Permissions:
     def interrupt(self) -> None:
         """The process is about to end. The approval that is before a person stays there."""
         if self._asked:
-            self._recorder.set_aside(self._queue[0][1])
-        for request, _ in (*self._queue, *self._answers):
+            self._recorder.set_aside(self._queue[0].call)
+        for request in [each.request for each in self._queue] + [each for each, _ in self._answers]:
             request.answer("cancelled")
 
     async def close(self) -> None:
@@ -89,11 +103,11 @@ class Permissions:
             await self._withdraw()
         self._let_lapse()
 
-    def _ask(self, request: PermissionRequest, call: Call) -> None:
-        shown, recorder = call.shown(), self._recorder
+    def _ask(self, request: PermissionRequest, call: Call, shown: dict[str, Any] | None) -> None:
+        recorder = self._recorder
         if request.option("allow_once") is None:
             return self._refuse("Denied: the agent offered no way to allow this call alone. It was not run.")
-        if len(json.dumps(shown)) > MAX_ARGUMENTS:
+        if shown is None:
             return self._refuse(f"Denied: it is more than {MAX_ARGUMENTS >> 20} MiB to show. It was not run.")
         if self._grant and not call.logged and (self._grant[0].tool, self._grant[0].arguments) == (call.tool, shown):
             (asked, decided), self._grant = self._grant, None
@@ -111,17 +125,22 @@ class Permissions:
 
     def _decide(self, decided: ApprovalDecided) -> None:
         self._recorder.facts.append(decided)
+        _, call, shown = self._queue[0]
         if not decided.allowed:
+            if decided.reason:
+                title = (shown or {}).get("title", call.tool)
+                self.reasons.append(f"Your call `{title:.500}` was denied, for this reason: {decided.reason}")
             return self._refuse(denial(decided))
-        self._recorder.start(self._queue[0][1])
+        call.denial = None
+        self._recorder.start(call)
         return self._answer("allow_once")
 
     def _refuse(self, why: str) -> None:
-        self._queue[0][1].denial, self.refused = why, True
+        self._queue[0].call.denial, self.refused = why, True
         self._answer("reject_once")
 
     def _answer(self, kind: str) -> None:
-        request, call = self._queue.popleft()
+        request, call, _ = self._queue.popleft()
         call.requests -= 1
         self._asked = None
         self._answers.append((request, kind))

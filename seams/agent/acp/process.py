@@ -32,6 +32,7 @@ T = TypeVar("T")
 STDERR_KEPT = 2000
 EXIT_WITHIN = 2.0
 MAX_UNHANDLED = 256
+MAX_UNHANDLED_BYTES = 8 << 20
 LOGIN_REQUIRED = RequestError.auth_required().code
 
 _REDIRECTED = ("bash", "--norc", "-c", 'exec <"$1" >"$2"; shift 2; exec -- "$@"', "bash")
@@ -69,7 +70,7 @@ class Inbound:
     """The client that the SDK calls. It offers neither files nor terminals, so all that the agent does is confined."""
 
     def __init__(self) -> None:
-        self._items = deque[object]()
+        self._items, self._bytes = deque[object](), 0
         self.session_id: str | None = None
         """Set from the first prompt on. What comes before is the replay of `session/load`, which the log has."""
         self.arrived, self.room = asyncio.Event(), asyncio.Event()
@@ -77,10 +78,17 @@ class Inbound:
 
     def take(self) -> list[object]:
         """Updates and requests for permission, in the order in which they came."""
-        items, self._items = list(self._items), deque()
+        items, self._items, self._bytes = list(self._items), deque(), 0
         self.arrived.clear()
         self.room.set()
         return items
+
+    def weigh(self, size: int) -> None:
+        """A message of that many bytes has been read."""
+        self._bytes += size if self.session_id else 0
+        if self._bytes >= MAX_UNHANDLED_BYTES:
+            self.room.clear()
+            self.arrived.set()
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if session_id == self.session_id:
@@ -148,7 +156,7 @@ class AgentProcess:
                 raise AgentError(f"could not be started. {error}") from None
             raise
         self._running = process, pipes, asyncio.create_task(self._watch(process, pipes))
-        self._transport = Transport(pipes, self._masked, self.inbound.room)
+        self._transport = Transport(pipes, self._masked, self.inbound)
         self._connection = ClientSideConnection(cast(Client, self.inbound), self._transport)
         us = schema.Implementation(name="seams", version=version("seams-fleet"))
         hello = await self._opening("initialize", self._connection.initialize(PROTOCOL_VERSION, client_info=us))

@@ -162,7 +162,8 @@ class Recorder:
 
     def close_calls(self, why: str) -> None:
         for call in self._open():
-            self.finish(call, call.denial or ("Not run." if call.requests else why), is_error=True)
+            waited = call.requests and not call.started
+            self.finish(call, call.denial or ("Not run." if waited else why), is_error=True)
 
     def set_aside(self, call: Call) -> None:
         """It stays open in the log, whatever the agent goes on to say of it."""

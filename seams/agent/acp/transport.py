@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from seams.errors import TooLarge
 from seams.records.base import storable
@@ -13,12 +13,18 @@ MAX_MESSAGE = 32 << 20
 MAX_DEPTH = 64
 
 
+class Reader(Protocol):
+    room: asyncio.Event
+    """Messages are read only while it is set."""
+
+    def weigh(self, size: int) -> None: ...
+
+
 class Transport:
     """All text that comes in is masked, and is fit for the ledger."""
 
-    def __init__(self, pipes: Pipes, mask: Callable[[str], str], room: asyncio.Event) -> None:
-        """It reads only while `room` is set."""
-        self._pipes, self._mask, self._room = pipes, mask, room
+    def __init__(self, pipes: Pipes, mask: Callable[[str], str], reader: Reader) -> None:
+        self._pipes, self._mask, self._reader = pipes, mask, reader
         self.junk: str | None = None
         """What the agent did, if that is why the stream has ended."""
         self.result: dict[str, Any] = {}
@@ -41,8 +47,9 @@ class Transport:
 
     async def _line(self) -> bytes:
         await asyncio.sleep(0)  # a flood must not keep the worker from its other runs
-        await self._room.wait()
-        return await self._pipes.receive()
+        await self._reader.room.wait()
+        self._reader.weigh(len(line := await self._pipes.receive()))
+        return line
 
     def _decoded(self, line: bytes) -> dict[str, Any] | None:
         try:
