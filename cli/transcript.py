@@ -51,6 +51,9 @@ class Transcript:
         if delta.before not in (None, self._draft):
             self._end_draft()
             text = f"{delta.before}{text}"
+        self._write(text)
+
+    def _write(self, text: str) -> None:
         self._draft += text
         self._stream.write(terminal.harmless(text))
 
@@ -77,6 +80,8 @@ class Transcript:
                 self.line("(a dropped message was withdrawn)")
             case facts.ModelAnswered():
                 message = AssistantMessage(blocks=fact.blocks)
+                if self._draft and message.text.startswith(self._draft):  # its last pieces were overtaken
+                    self._write(message.text.removeprefix(self._draft))
                 self.streamed = message.text if self._end_draft() == message.text else ""
                 if message.text.strip() and not self.streamed and (message.calls or not self._progress):
                     self.line(message.text.rstrip(), None)

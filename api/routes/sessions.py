@@ -9,11 +9,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
 
 from seams.errors import NotFound, Unavailable
 from seams.ledger import Tx, retention, runs, sessions
 from seams.records.base import Line, Page
-from seams.records.events import Event
+from seams.records.events import Delta, Event, ModelAnswered
 from seams.records.notices import Channel, Notice
 from seams.records.options import SessionSpec, TurnSpec
 from seams.records.runs import Run
@@ -137,8 +138,16 @@ def _ask_for_recap(tx: Tx, id: str) -> list[Notice]:
     return [Notice(Channel.WORKER, turn.worker_id, turn.id)] if turn and turn.worker_id else []
 
 
+def _overtaken(delta: str, answered: int) -> bool:
+    """The ledger may give a whole answer before the broker gives its last pieces."""
+    with suppress(ValidationError):
+        return (Delta.model_validate_json(delta).after or answered) < answered
+    return False
+
+
 async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:
     deltas: deque[str] = deque(maxlen=MAX_UNSENT_DELTAS)
+    answered = 0
     logged, caught_up, looked_at, spoke_at = True, False, 0.0, time.monotonic()
 
     def on_notice(notice: Notice) -> None:
@@ -153,13 +162,15 @@ async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> 
         async with service.listener.following(id, on_notice):
             yield ": open\n\n"
             while True:
-                parts = [f"event: delta\ndata: {deltas.popleft()}\n\n" for _ in range(len(deltas))]
+                heard = (deltas.popleft() for _ in range(len(deltas)))
+                parts = [f"event: delta\ndata: {each}\n\n" for each in heard if not _overtaken(each, answered)]
                 over, page = False, Page[Event](items=[])
                 if logged or not parts or time.monotonic() - looked_at > 2:
                     logged, looked_at = False, time.monotonic()
                     with suppress(Unavailable):
                         over, page = await service.ledger.aread(_news, id, after, run_id)
                 new = page.items
+                answered = max([answered, *(each.seq for each in new if each.type == ModelAnswered.type)])
                 parts += [f"id: {each.seq}\nevent: {each.type}\ndata: {each.model_dump_json()}\n\n" for each in new]
                 if parts or time.monotonic() - spoke_at > KEEP_ALIVE:
                     after, spoke_at = new[-1].seq if new else after, time.monotonic()

@@ -59,6 +59,8 @@ class LiveText:
             self._timer.cancel()
             for kind, parts in self._parts.items() if self._recap else ():
                 self._unsent.append(Delta(run_id=self._turn.run_id, kind=kind, before="".join(parts)))
+            for delta in self._unsent:
+                delta.after = self._turn.last_seq()
             notices = [Notice(Channel.DELTA, self._turn.session_id, delta.model_dump_json()) for delta in self._unsent]
             self._turn.ctx[Ledger].announce(notices)
         self._unsent, self._timer, self._recap = [], None, False

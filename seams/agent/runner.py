@@ -134,6 +134,7 @@ class TurnRunner:
             self._files = TurnFiles(self._root, run, spec)
         env = spec.env | (self._files.results.env if self._files else {})
         self._turn = AgentTurn(
+            last_seq=lambda: self._journal.history.seq,
             ctx=agent.ctx,
             run_id=run.id,
             session_id=session.id,

@@ -32,6 +32,7 @@ class AgentTurn(Turn):
     """Set if it works in its session's own folder."""
     on_new_watcher: Callable[[], None] = lambda: None
     """Set by whatever streams its answers."""
+    last_seq: Callable[[], int | None] = lambda: None
     _made: Folders | None = field(default=None, init=False)
 
     async def folders(self) -> Folders:

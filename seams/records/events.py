@@ -191,3 +191,5 @@ class Delta(Record):
     text: str = ""
     before: str | None = Field(default=None, exclude_if=lambda before: before is None)
     """If set, all of this kind that precedes `text` in the answer. It is sent when someone begins to watch."""
+    after: int | None = Field(default=None, exclude_if=lambda after: after is None)
+    """The `seq` of the last event when it was sent. If an answer has a later one, that is the whole of it."""

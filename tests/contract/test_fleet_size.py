@@ -1,5 +1,6 @@
 """What keeps the cost of a run, and of the rounds that tidy up, the same in a fleet of any size."""
 
+import asyncio
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -86,6 +87,7 @@ def test_one_of_all_who_ask_gets_the_turn(desk):
 async def test_retention_looks_at_a_part_of_what_it_has_kept_and_in_time_at_all(desk, monkeypatch):
     kept, looked_at, find = [desk.job() for _ in range(3 * MAX_REVISITED)], [], retention.find_expired
     monkeypatch.setattr(retention, "find_expired", lambda *given: looked_at.append(given[-1]) or find(*given))
+    monkeypatch.setattr("seams.scheduler.retention._rest", lambda _: asyncio.sleep(0))
     expiry = Expiry(desk.ledger, replace(next(rule for rule in retention.RULES if rule.noun == "runs"), chunk=1))
     assert await expiry.run(desk.now + 1) == 0
 

@@ -187,6 +187,5 @@ def test_the_console_shows_them(fleet, tmp_path):
     with chromium() as browser, Console(browser, fleet) as console:
         console.follow_link()
         console.visit(f"sessions/{turn['session_id']}")
-        console.page.locator(".call > button").click()
         for place, width in ((".said", 11), (".call", 12)):
             expect(console.page.locator(f"{place} img")).to_have_js_property("naturalWidth", width)

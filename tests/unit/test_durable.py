@@ -78,5 +78,5 @@ def test_nothing_else_renames_a_file_into_place():
     # A restore syncs the whole disk first, and tidying renames a folder only to be rid of it.
     restoring = {"cli/backups.py", "seams/workspace/layout.py", "seams/workspace/own_folder.py"}
     restoring |= {"seams/workspace/mirrors.py", "workers/function_host.py"}
-    tidying = {"workers/garbage_collection.py", "workers/old_folders.py"}
+    tidying = {"workers/garbage_collection.py", "workers/old_folders.py", "seams/agent/acp/home.py"}
     assert found == {"seams/runtime/atomic_files.py", *restoring, *tidying}
