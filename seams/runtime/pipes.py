@@ -51,6 +51,11 @@ class Pipes:
         self._loop.remove_reader(self._incoming)
         self._readable.set()
 
+    @property
+    def unsent(self) -> int:
+        """The bytes that wait for the process to read."""
+        return len(self._unsent)
+
     def send(self, line: bytes) -> None:
         if self._sending:
             self._unsent += line

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from acp import schema
 from support.composed import composed
 from support.desk import ME
 from support.outside_agents import row
 
-from seams.agent.acp import process
+from seams.agent.acp import process, recorder
+from seams.agent.acp.home import Checkpoint
 from seams.agent.acp.transport import Transport
 from seams.agent.conformance import TurnDriverConformance
 from seams.agent.definition import Agents
@@ -22,6 +25,7 @@ from seams.records.messages import CallBlock, Finish
 from seams.records.options import NewTurn, TurnSpec
 from seams.records.runs import Usage
 from seams.records.sessions import Decision
+from seams.runtime.pipes import Pipes
 from seams.workspace.volume import Volume
 
 pytestmark = pytest.mark.anyio
@@ -99,6 +103,32 @@ async def test_a_few_large_messages_are_all_that_is_read_ahead(monkeypatch):
     assert not inbound.room.is_set()
     inbound.take()
     assert await transport.receive() and inbound.room.is_set()
+
+
+async def test_one_that_asks_and_never_reads_is_given_up(monkeypatch, tmp_path):
+    monkeypatch.setattr("seams.agent.acp.transport.MAX_UNREAD_REPLIES", 1 << 20)
+    with closing(Pipes(tmp_path / "out", tmp_path / "in", 1000)) as pipes:
+        transport = Transport(pipes, str, process.Inbound())
+        (tmp_path / "out").write_text('{"jsonrpc": "2.0", "method": "any"}\n' * 2)
+        await transport.send({"method": "session/prompt", "params": "x" * (2 << 20)})
+        assert await transport.receive()
+        await transport.send({"id": "x" * (2 << 20), "error": {}})
+        assert not await transport.receive() and "does not read" in transport.junk
+
+
+def test_the_calls_under_way_have_a_limit_of_size(monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_OPEN_BYTES", 2500)
+    recording = recorder.Recorder("model", Checkpoint(), [], print)
+
+    def update(id, **more):
+        recording.add(schema.ToolCallProgress(tool_call_id=id, raw_output="x" * 1000, **more))
+
+    for id in "aabb":
+        update(id)
+    update("a", status="completed")
+    update("c")
+    with pytest.raises(process.AgentError, match="of calls under way"):
+        update("d")
 
 
 def test_calls_that_overlap_each_get_a_result_though_no_worker_ends_the_turn(desk):

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from acp import schema
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from seams.agent.acp import content
 from seams.agent.acp.home import Checkpoint
@@ -22,6 +23,7 @@ from seams.tools.executor import MAX_ARGUMENTS
 
 MAX_TEXT = 4 << 20
 MAX_OPEN_CALLS = 256
+MAX_OPEN_BYTES = 64 << 20
 MAX_COUNT = 10**12
 SETTLE = 0.5
 """Agents announce a call, fill it in, and may then ask for permission. So only one that lasts is logged as started."""
@@ -42,6 +44,8 @@ class Call:
     id: str = field(default_factory=lambda: new_id("call"))
     """In the log. An agent's own ids need not be unique."""
     fields: dict[str, Any] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of those fields, as JSON."""
     described_at: float | None = None
     """Since when it has had its input, or has been running."""
     logged: bool = False
@@ -121,7 +125,11 @@ class Recorder:
                 raise AgentError(f"has more than {MAX_OPEN_CALLS} calls under way.")
             call = self._calls[update.tool_call_id] = Call()
         if not call.finished:
-            call.fields |= {name: value for name in _FIELDS if (value := getattr(update, name)) is not None}
+            given = {name: value for name in _FIELDS if (value := getattr(update, name)) is not None}
+            call.fields |= given
+            call.sizes |= {name: len(to_json(value)) for name, value in given.items()}
+            if sum(sum(each.sizes.values()) for each in self._open()) > MAX_OPEN_BYTES:
+                raise AgentError(f"has more than {MAX_OPEN_BYTES >> 20} MiB of calls under way.")
             if not call.logged:
                 call.tool = (call.fields.get("name") or call.fields.get("kind") or "other")[:100]
             if call.fields.get("raw_input") or call.fields.get("status") == "in_progress":

@@ -11,6 +11,7 @@ from seams.runtime.pipes import Pipes
 
 MAX_MESSAGE = 32 << 20
 MAX_DEPTH = 64
+MAX_UNREAD_REPLIES = 32 << 20
 
 
 class Reader(Protocol):
@@ -25,17 +26,24 @@ class Transport:
 
     def __init__(self, pipes: Pipes, mask: Callable[[str], str], reader: Reader) -> None:
         self._pipes, self._mask, self._reader = pipes, mask, reader
+        self._replies = 0
+        """Their bytes, since the agent last had read all."""
         self.junk: str | None = None
         """What the agent did, if that is why the stream has ended."""
         self.result: dict[str, Any] = {}
         """Of the latest response, with the fields that the SDK's models drop."""
 
     async def send(self, message: dict[str, Any]) -> None:
-        self._pipes.send(json.dumps(message).encode() + b"\n")
+        line = json.dumps(message).encode() + b"\n"
+        self._replies = (self._replies if self._pipes.unsent else 0) + (0 if "method" in message else len(line))
+        self._pipes.send(line)
 
     async def receive(self) -> dict[str, Any] | None:
         try:
             while line := await self._line():
+                if self._replies > MAX_UNREAD_REPLIES:
+                    self.junk = "sends requests, and does not read the replies."
+                    break
                 if line.strip():
                     return self._decoded(line)
         except TooLarge:
