@@ -29,7 +29,7 @@ IN_A_PROCESS = 250
 IDLE_SECONDS = 12
 JOBS = 300
 UNSERVED_ROUTES = 20
-LISTS = ("/runs", "/runs?state=waiting", "/status", "/stats", "/workers")
+LISTS = ("/runs", "/runs?state=waiting", "/status", "/stats", "/workers?brief=true", "/workers")
 
 
 class Pooler(PgBouncer):

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +13,7 @@ from time import monotonic
 from seams.client import streams
 from seams.client.connection import Connection, Fields
 from seams.client.transport import finish, iterate
+from seams.errors import MAX_NAMED, some_of
 
 from . import terminal
 
@@ -71,9 +73,17 @@ def follow_job(api: Connection, run_id: str) -> Fields:
     return ended[0]
 
 
-def refusals(why: Fields) -> list[str]:
-    verdicts = [each for each in why.get("workers", []) if not each["capable"]]
-    return [f"  {verdict['worker']}: {reason}" for verdict in verdicts for reason in verdict["reasons"]]
+def refusals(why: Fields, otherwise: Sequence[str] = ()) -> list[str]:
+    """A line for each worker's reason, or in a large fleet for each reason. `otherwise` is said of a capable one."""
+    verdicts = sorted(why.get("workers", []), key=lambda each: not each["capable"])
+    said = [(each["worker"], reason) for each in verdicts for reason in each["reasons"] or otherwise]
+    if len(verdicts) <= MAX_NAMED:
+        return [f"  {worker}: {reason}" for worker, reason in said]
+    groups = defaultdict(list)
+    for worker, reason in said:
+        groups[reason].append(worker)
+    lines = [f"  {some_of(workers)}: {reason}" for reason, workers in groups.items()]
+    return lines[:MAX_NAMED] + [f"  and {len(lines) - MAX_NAMED:,} other reasons"] * (len(lines) > MAX_NAMED)
 
 
 @contextmanager

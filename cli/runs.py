@@ -165,8 +165,7 @@ def why(run_id: str, json: bool) -> None:
     if json:
         terminal.as_json(answer)
         return
-    capable = [f"  {verdict.worker}: can run it" for verdict in answer.workers if verdict.capable]
-    terminal.say("\n".join([answer.summary, *capable, *foreground.refusals(answer.model_dump())]))
+    terminal.say("\n".join([answer.summary, *foreground.refusals(answer.model_dump(), ["can run it"])]))
 
 
 @click.command(epilog=examples("seams cancel run_k3x run_p7q"))

@@ -16,15 +16,16 @@ router = APIRouter(tags=["fleet"])
 
 
 @router.get("/workers")
-async def list_workers(service: Service) -> Page[Worker]:
-    return Page[Worker](items=await service.ledger.aread(monitoring.live_workers))
+async def list_workers(service: Service, name: Word = None, brief: bool = False) -> Page[Worker]:
+    """`brief` leaves out the tools of agents, and all plugins but those that failed: most of what a worker says."""
+    return Page[Worker](items=await service.ledger.aread(monitoring.live_workers, name, brief))
 
 
 @router.post("/workers/{name}/drain")
 async def drain_worker(name: str, service: Service) -> Worker:
     """It finishes what it has and claims nothing more, until it is restarted."""
     ids = await service.ledger.awrite(fleet.drain, name)
-    for worker in await service.ledger.aread(monitoring.live_workers):
+    for worker in await service.ledger.aread(monitoring.live_workers, name):
         if worker.id in ids:
             return worker
     raise NotFound(f"The worker {name!r} has stopped renewing its lease.")

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import pytest
 import redis
+from seams.cli.foreground import refusals
 from seams.scheduler.retention import MAX_REVISITED, Expiry
 from support.desk import FOREVER, ME, Desk
 from support.servers import Redis
 from support.waiting import until
 
 from seams.broker import publisher
-from seams.ledger import fleet, jobs, limits, retention, runs, take_turn
-from seams.records.fleet import WorkerFacts
+from seams.ledger import fleet, jobs, limits, monitoring, retention, runs, take_turn
+from seams.records.fleet import PluginFacts, WorkerFacts
 from seams.records.limits import LimitSpec
 from seams.records.notices import Channel, Notice
 from seams.records.options import JobSpec
@@ -51,7 +52,18 @@ def test_a_worker_need_not_decline_another_volume_unless_it_is_of_the_first_rele
 def test_why_names_a_few_of_many_workers(desk):
     for number in range(13):
         join(desk, f"w{number:02}")
-    assert desk.read(runs.why, desk.job().id).summary.endswith("w08, w09 and 3 more.")
+    why = desk.read(runs.why, desk.job().id)
+    assert why.summary.endswith("w08, w09 and 3 more.")
+    [line] = refusals(why.model_dump(), ["can"])
+    assert line.endswith("w09 and 3 more: can")
+
+
+def test_a_brief_list_of_workers_keeps_the_plugins_that_failed(desk):
+    broken = PluginFacts(id="broken", plugin="x", status="failed")
+    facts = WorkerFacts(plugins=[PluginFacts(id="agent", plugin="agent", status="active", children=[broken])])
+    desk.write(fleet.join, desk.worker, facts, FOREVER), join(desk, "other")
+    assert [each.plugins for each in desk.read(monitoring.live_workers, brief=True)] == [[broken], []]
+    assert [each.plugins for each in desk.read(monitoring.live_workers, "one")] == [facts.plugins]
 
 
 def test_a_large_fleet_hears_of_a_route_now_and_then_and_of_a_volume_only_where_it_is_mounted(monkeypatch):

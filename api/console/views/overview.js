@@ -85,7 +85,7 @@ function Waits({ stats: { waiting, cap } }) {
 export function Overview({ query: { span = "1h" } }) {
   const stats = useQuery(withQuery("/stats", { span }), 3000);
   const status = useQuery("/status", 15_000).data;
-  const workers = useQuery("/workers", 3000).data?.items;
+  const workers = useQuery("/workers?brief=true", 3000).data?.items;
   const approvals = useQuery("/approvals?limit=3").data;
   const none = html`<${Empty} title="No runs yet">Try <code>seams run -- echo hello</code><//>`;
   return html`

@@ -37,7 +37,7 @@ const hitsOf = (q) => ({
 });
 
 function NewSession() {
-  const workers = useQuery("/workers", 10_000).data?.items ?? [];
+  const workers = useQuery("/workers?brief=true", 10_000).data?.items ?? [];
   const agents = new Set(["default", ...workers.flatMap((worker) => worker.agents.map(({ name }) => name))]);
   const [agent, setAgent] = useState("default");
   const send = async ({ text, images }) =>

@@ -121,7 +121,7 @@ function Worker({ worker }) {
 }
 
 export function Workers({ id }) {
-  const workers = useQuery("/workers");
+  const workers = useQuery(id ? `/workers?name=${encodeURIComponent(id)}` : "/workers?brief=true");
   if (id) {
     const gone = html`<${Empty} title="No live worker has this name">
       <a href=${link("workers")}>See those that are live</a>

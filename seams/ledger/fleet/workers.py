@@ -81,8 +81,10 @@ def any_expired(tx: Tx) -> bool:
     return bool(tx(_EXPIRED, {"now": tx.now}))
 
 
-def live_rows(tx: Tx) -> Sequence[Row[*tuple[Any, ...]]]:
-    return tx(select(workers).where(workers.c.expires_at >= tx.now).order_by(workers.c.name, workers.c.id)).all()
+def live_rows(tx: Tx, name: str | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
+    """All, or those with that name or id."""
+    query = select(workers).where(workers.c.expires_at >= tx.now).order_by(workers.c.name, workers.c.id)
+    return tx(query.where((workers.c.name == name) | (workers.c.id == name)) if name else query).all()
 
 
 def members(tx: Tx) -> list[Member]:

@@ -14,7 +14,17 @@ from seams.records.routes import LaneName
 from seams.records.runs import State
 
 
-def live_workers(tx: Tx) -> list[Worker]:
+def _failed(plugins: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    within = [found for each in plugins if each.get("children") for found in _failed(each["children"])]
+    return [each | {"children": []} for each in plugins if each["status"] == "failed"] + within
+
+
+def _brief(facts: dict[str, Any]) -> dict[str, Any]:
+    agents = [agent | {"tools": []} for agent in facts.get("agents", ())]
+    return facts | {"plugins": _failed(facts.get("plugins", [])), "agents": agents}
+
+
+def live_workers(tx: Tx, name: str | None = None, brief: bool = False) -> list[Worker]:
     load = runs.load(tx)
     return [
         Worker(
@@ -24,9 +34,9 @@ def live_workers(tx: Tx) -> list[Worker]:
             draining=row.draining,
             jobs=load.get((row.id, LaneName.JOB), 0),
             turns=load.get((row.id, LaneName.TURN), 0),
-            **row.facts,
+            **(_brief(row.facts) if brief else row.facts),
         )
-        for row in fleet.live_rows(tx)
+        for row in fleet.live_rows(tx, name)
     ]
 
 
