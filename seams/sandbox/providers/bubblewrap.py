@@ -80,7 +80,7 @@ class Bubblewrap(Sandbox):
         mounts[workspace] = ["--bind" if writable else "--ro-bind", str(workspace)]
         for given, changeable in confinement.mounts.items():
             path = Path(os.path.realpath(given))
-            if changeable or (not path.is_relative_to(workspace) and {*hidden, *_OWN} & {*path.parents}):
+            if changeable or (path != workspace and is_hidden(path.parent, workspace, {*hidden, *_OWN} - {workspace})):
                 mounts[path] = ["--bind" if changeable else "--ro-bind", str(path)]
         resolver = Path(os.path.realpath("/etc/resolv.conf"))
         if confinement.online and resolver.is_relative_to("/run"):
