@@ -1,5 +1,6 @@
 """The console's chat, and what the API and the command line say of the same things. It runs on PostgreSQL."""
 
+import json
 import re
 import threading
 from contextlib import closing
@@ -11,6 +12,7 @@ from support.command_line import CommandLine
 from support.fleet import TOKEN
 from support.images import png
 from support.model import Failure, Reply, call
+from support.outside_agents import row
 from support.service import with_one_worker
 from support.waiting import until
 
@@ -26,6 +28,7 @@ COMPOSITION = """
 - {id: careful, plugin: agent, config: {approve: [edit]}}
 - {id: ask-user, plugin: ask-user}
 """
+COMPOSITION += f"- {json.dumps(row('small', secrets=[]))}\n"
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 720}
 
 
@@ -255,6 +258,17 @@ def test_an_edit_is_reviewed_by_lines_and_the_session_s_changes_file_by_file(pho
     files.first.locator("summary").click()
     phone.press("Show more: 501 lines left")
     expect(files.first.locator("ins").last).to_have_text("+1500")
+
+
+def test_an_outside_agent_s_diff_is_reviewed_by_lines_and_is_then_its_result(phone, fleet):
+    turn = opened(phone, "do write a.txt; say Edited", agent="small")
+    lines = ["--- a.txt", "+++ a.txt", "@@ -1 +1 @@", "-old", "+new"]
+    expect(phone.page.locator(".asking .diff > *")).to_have_text(lines)
+    expect(phone.page.locator(".asking .diff > :is(del, ins)")).to_have_text(lines[3:])
+    phone.press("Approve")
+    fleet.finish(turn)
+    phone.page.locator(".call > [aria-expanded=false]").click()
+    expect(phone.page.locator(".call .diff > *")).to_have_text(lines)
 
 
 def test_an_approval_shows_a_step_s_diff_file_by_file(phone, fleet):

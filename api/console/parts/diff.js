@@ -1,4 +1,4 @@
-// Diffs by lines: of two texts, and of each file in a patch.
+// Diffs by lines: of two texts, as a tool wrote one, and of each file in a patch.
 
 import { count, number, plain } from "../format.js";
 import { html, useMemo, useState } from "../ui.js";
@@ -49,6 +49,19 @@ function Lines({ lines, kind = "" }) {
 
 export const TextDiff = ({ before, after }) =>
   html`<${Lines} lines=${useMemo(() => compared(before, after), [before, after])} />`;
+
+const HEADING = /^--- .*\n\+\+\+ .*\n(?=@@ )/m;
+
+export const isUnifiedDiff = (text) => HEADING.test(text);
+
+/** Every line of the text is shown, whether or not it belongs to a hunk. */
+export function UnifiedDiff({ text }) {
+  const line = (each, index, all) => {
+    const heads = [index - 1, index].some((first) => isUnifiedDiff(all.slice(first, first + 3).join("\n")));
+    return heads || !/^[-+ ]/.test(each) ? { sign: "@", text: each } : { sign: each[0], text: each.slice(1) };
+  };
+  return html`<${Lines} lines=${useMemo(() => text.replace(/\n$/, "").split("\n").map(line), [text])} />`;
+}
 
 /** Git quotes a name that is not plain ASCII as C would, byte by byte. */
 function unquoted(name) {

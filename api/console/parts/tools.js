@@ -6,15 +6,18 @@ import { Slot, addBuiltin } from "../slots.js";
 import { html } from "../ui.js";
 import { coloured } from "./ansi.js";
 import { Ref } from "./basics.js";
-import { TextDiff } from "./diff.js";
+import { TextDiff, UnifiedDiff, isUnifiedDiff } from "./diff.js";
 import { spillId } from "./log.js";
 import { Markdown } from "./markdown.js";
 
 const asText = (value) => plain(typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
+const shown = (value) =>
+  typeof value === "string" && isUnifiedDiff(value) ? html`<${UnifiedDiff} text=${value} />` : asText(value);
+
 function Arguments({ args }) {
   const given = Object.entries(args).filter(([, value]) => value !== null);
-  const rows = given.map(([name, value]) => html`<dt>${plain(name)}</dt><dd>${asText(value)}</dd>`);
+  const rows = given.map(([name, value]) => html`<dt>${plain(name)}</dt><dd>${shown(value)}</dd>`);
   return rows.length > 0 && html`<dl class="arguments">${rows}</dl>`;
 }
 
@@ -63,6 +66,10 @@ addBuiltin("tool.result", {
 addBuiltin("tool.result", {
   when: ({ tool, result }) => tool === "subagent" && !result.is_error,
   view: ({ result }) => html`<${Markdown} text=${result.text} />`,
+});
+addBuiltin("tool.result", {
+  when: ({ result: { text, locators } }) => !locators.length && text.startsWith("--- ") && isUnifiedDiff(text),
+  view: ({ result }) => html`<${UnifiedDiff} text=${result.text} />`,
 });
 
 export const ToolCall = (props) =>
