@@ -95,9 +95,9 @@ def lacks(agent: Agent) -> str | None:
     """What this worker does not have for the agent: its model, or a secret of an outside one."""
     if agent.program:
         missing = [name for name in agent.program.secrets if agent.ctx[Secrets].get(name) is None]
-        return (
-            f"the agent '{agent.name}' needs the secret {missing[0]}. Add it with `seams secret`" if missing else None
-        )
+        if not missing:
+            return None
+        return f"the agent '{agent.name}' needs the secret {missing[0]}. Add it with `seams secret set {missing[0]}`"
     if model_of(agent):
         return None
     provider = agent.config.provider

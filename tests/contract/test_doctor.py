@@ -40,7 +40,7 @@ def empty_skill(folder):
 
 def test_doctor_tries_each_outside_agent(findings):
     rows = (
-        row("good", secrets=[]),
+        row("good", secrets=[], hosts=["localhost:1"]),
         row("login", "login", secrets=[]),
         row("keyless"),
         row("costly", budget={"spend": 1}),
@@ -50,7 +50,26 @@ def test_doctor_tries_each_outside_agent(findings):
     found = {what: (ok, told) for what, ok, told in findings(*rows[:3])}
     assert found["agent good"] == (True, "small 1 opens a session, and loads its own sessions.")
     assert not found["agent login"][0] and found["agent login"][1].endswith("stderr:\nThe agent is up.")
-    assert not found["agent keyless"][0] and "no secret named KEY" in found["agent keyless"][1]
+    assert not found["agent keyless"][0] and "`seams secret set KEY`" in found["agent keyless"][1]
+
+
+def test_doctor_names_the_mistake_in_an_outside_agent_s_row(findings, tmp_path):
+    (tmp_path / "agent.sh").write_text("#!/bin/sh\ncat ~/.mine >&2")
+    (tmp_path / "agent.sh").chmod(0o755)
+    script = {"command": "./agent.sh", "files": {"~/.mine": "Seeded"}}
+    mistakes = {
+        "reaches no model. Name its model's host in `hosts`": {},
+        "its arguments go into `args`": {"command": "no-such-agent acp"},
+        f"The worker has it at {tmp_path}/agent.sh": script,
+        "before it had answered. The end of its stderr:\nSeeded": script | {"mounts": ["agent.sh"]},
+        f"`mounts` name {tmp_path}/absent, which is not": {"mounts": ["absent"]},
+    }
+    rows = [row(f"a{n}", secrets=[], sandbox="read-only", **config) for n, config in enumerate(mistakes.values())]
+    found = {what: told for what, _, told in findings(*rows)}
+    for n, told in enumerate(mistakes):
+        assert told in found[f"agent a{n}"]
+    with pytest.raises(InvalidInput, match="has a HOME of its own"):
+        findings(row("homely", env={"HOME": "/home/me"}))
 
 
 def test_doctor_names_each_skill_hook_and_mcp_tool_that_is_left_out(tmp_path, warnings):

@@ -124,6 +124,26 @@ def test_it_has_only_what_its_row_names_and_its_home_keeps_no_credential(fleet):
     assert KEY not in json.dumps(fleet.events(run))
 
 
+def test_it_works_in_a_folder_that_holds_the_service_s_home_which_stays_hidden(fleet):
+    home = fleet.roles[-1].home
+    (home / "private").write_text("unseen")
+    run = fleet.finish(fleet.ask(f"do run cat {home}/private; say Up", agent="confined", cwd=str(home.parent)))
+    assert run["answer"] == "Up", run
+    assert "No such file" in data(fleet, run, "tool-result")[0]["text"]
+
+
+def test_one_whose_row_names_no_host_is_refused_by_name(fleet):
+    run = fleet.finish(fleet.ask(f"do run curl -s {fleet.model.url}", agent="small", sandbox="workspace-write"))
+    assert "is refused by the option `hosts`" in data(fleet, run, "tool-result")[0]["text"]
+
+
+def test_it_is_not_started_where_it_is_left_none_of_its_hosts(fleet):
+    fleet.model.script("Offline", call("subagent", prompt="do say Up", agent="confined"), lambda request: request.last)
+    parent, alone = fleet.ask("Offline", sandbox="workspace-write"), fleet.ask("do say Up", agent="confined", hosts=[])
+    assert "add them to the parent's `hosts`" in fleet.finish(parent)["answer"]
+    assert fleet.finish(alone)["reason"] == "denied" and fleet.model.url.split("/")[2] in fleet.show(alone)["error"]
+
+
 def test_a_secret_is_not_kept_as_json_spells_it(fleet):
     run = fleet.finish(fleet.ask("do note PEM", agent="signer"))
     fleet.finish(fleet.say(run, "do run cat ~/notes.json"))

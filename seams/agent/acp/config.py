@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, TypeAdapter, field_validator
 
 from seams import kernel
 from seams.records.base import Name
@@ -13,6 +13,10 @@ from seams.records.files import checked_path
 from seams.records.options import Hosts, SandboxMode
 
 
+def _in_home(path: str) -> str:
+    return checked_path(path.removeprefix("~/"))
+
+
 class Config(kernel.Config):
     command: str = Field(min_length=1)
     """A program on the worker's PATH, or a path."""
@@ -20,7 +24,7 @@ class Config(kernel.Config):
     env: dict[str, str] = {}
     secrets: list[Name] = []
     """Each becomes the variable of its name."""
-    files: dict[Annotated[str, AfterValidator(checked_path)], str] = {}
+    files: dict[Annotated[str, AfterValidator(_in_home)], str] = {}
     """Texts by their path in its HOME, such as its settings. They are written at each start, and are not kept."""
     mounts: list[kernel.ConfigPath] = []
     """What it may read although the sandbox hides it, such as its own files under /tmp."""
@@ -37,6 +41,20 @@ class Config(kernel.Config):
     start_timeout: Duration = timedelta(minutes=1)
     idle_timeout: Duration = timedelta(minutes=30)
     """How long it may send nothing while it works."""
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _located(cls, command: object) -> object:
+        if isinstance(command, str) and "/" in command.partition(" ")[0]:
+            return str(TypeAdapter(kernel.ConfigPath).validate_python(command).absolute())
+        return command
+
+    @field_validator("env")
+    @classmethod
+    def _leaves_home(cls, env: dict[str, str]) -> dict[str, str]:
+        if "HOME" in env:
+            raise ValueError("the agent has a HOME of its own. Give it its settings in `files`, and a key in `secrets`")
+        return env
 
     @field_validator("budget")
     @classmethod

@@ -11,7 +11,7 @@ from seams.agent.acp.config import Config
 from seams.agent.acp.exchange import Exchange
 from seams.agent.acp.home import Home
 from seams.agent.acp.permissions import Grant
-from seams.agent.acp.process import EXIT_WITHIN, AgentError, AgentProcess, Declined, Misconfigured
+from seams.agent.acp.process import EXIT_WITHIN, AgentError, AgentProcess, Declined, Misconfigured, is_offline
 from seams.agent.acp.recorder import UNKNOWN
 from seams.agent.approvals import Held, denial, read_decision, request_approval
 from seams.agent.definition import Failure, FinalAnswer, TurnDriver, TurnLog
@@ -135,6 +135,16 @@ class AcpDriver(TurnDriver):
                 Reason.DENIED,
                 f"The agent '{turn.agent}' is an outside one, which can run any command in its sandbox. So it works "
                 "only for an agent that has `bash` and needs no approval for that, and under no policy on calls.",
+            )
+        if self._config.hosts and is_offline(turn.command_needs):
+            narrower = (
+                "A subagent reaches no more than its parent" if turn.bounds else "The run's options leave it none"
+            )
+            return Failure(
+                Reason.DENIED,
+                f"The agent '{turn.agent}' is an outside one, which needs its hosts to reach its model: "
+                f"{', '.join(self._config.hosts):.500}. {narrower}, so add them to the "
+                f"{'parent' if turn.bounds else 'run'}'s `hosts`.",
             )
         return None
 

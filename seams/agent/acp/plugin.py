@@ -8,7 +8,7 @@ from pathlib import Path
 from seams.agent import rights
 from seams.agent.acp.config import Config
 from seams.agent.acp.driver import AcpDriver
-from seams.agent.acp.process import AgentError, AgentProcess
+from seams.agent.acp.process import AgentError, AgentProcess, is_offline
 from seams.agent.definition import Agent, AgentConfig, Agents, Program
 from seams.kernel import Context
 from seams.records.routes import Requirements
@@ -32,6 +32,8 @@ def apply(ctx: Context, config: Config) -> None:
 
 async def _probe(config: Config, agent: Agent) -> str:
     """It opens a session in an empty folder, and sends no prompt."""
+    if lack := rights.lacks(agent):
+        raise AgentError(f"{lack[0].upper()}{lack[1:]}.")
     ctx, confined = agent.ctx, rights.confinement(agent, Requirements(), {})
     needs = confined.needs.unconfined() if confined.unconfined else confined.needs
     with tempfile.TemporaryDirectory(prefix="seams-agent-") as folder:
@@ -50,4 +52,7 @@ async def _probe(config: Config, agent: Agent) -> str:
             await process.stop()
     resumes = "loads its own sessions" if process.loads_sessions else "is given the transcript in later turns"
     asks = " No sandbox works here, so each start needs approval." if confined.unconfined else ""
-    return f"{process.name} opens a session, and {resumes}.{asks}"
+    found = f"{process.name} opens a session, and {resumes}.{asks}"
+    if is_offline(needs):
+        return f"warning: it has no network, and so reaches no model. Name its model's host in `hosts`. {found}"
+    return found

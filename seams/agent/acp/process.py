@@ -1,6 +1,7 @@
 """An outside agent's process, as the keeper runs it, and the client's side of the protocol with it."""
 
 import asyncio
+import os
 import shutil
 from collections import deque
 from collections.abc import Awaitable
@@ -21,10 +22,11 @@ from seams.errors import SeamsError, explain
 from seams.keeper.masking import Masker
 from seams.kernel import Context
 from seams.records.durations import format_duration
+from seams.records.options import SandboxMode
 from seams.runtime.host import Host
 from seams.runtime.pipes import Pipes
 from seams.secrets.definition import Secrets
-from seams.shell.definition import Outcome, Process, Shell, ShellError, ShellSpec, World
+from seams.shell.definition import Outcome, Process, Shell, ShellError, ShellNeeds, ShellSpec, World
 from seams.workspace.folders import Folder
 
 T = TypeVar("T")
@@ -36,6 +38,11 @@ MAX_UNHANDLED_BYTES = 8 << 20
 LOGIN_REQUIRED = RequestError.auth_required().code
 
 _REDIRECTED = ("bash", "--norc", "-c", 'exec <"$1" >"$2"; shift 2; exec -- "$@"', "bash")
+
+
+def is_offline(place: ShellNeeds | ShellSpec) -> bool:
+    online = place.sandbox is SandboxMode.FULL_ACCESS if place.network is None else place.network
+    return not online and not place.hosts
 
 
 class AgentError(SeamsError):
@@ -131,6 +138,10 @@ class AgentProcess:
         if shell.facts.world is not World.HOST:
             raise AgentError(f"must run on the worker's own host, and its shell is {shell.facts.name}.")
         config, stdin, stdout = self._config, self._folder / "stdin", self._folder / "stdout"
+        if absent := [each for each in config.mounts if not os.path.exists(each)]:
+            raise AgentError(f"could not be started: the row's `mounts` name {absent[0]}, which is not on this worker.")
+        if shell.enforces_hosts and is_offline(place):
+            place = replace(place, hosts=())  # agents retry a dead network for minutes, and report a refusal at once
         spec = replace(
             place,
             command=(*_REDIRECTED, str(stdin), str(stdout), config.command, *config.args),
@@ -255,10 +266,18 @@ class AgentProcess:
     async def _ending(self) -> str:
         outcome = await asyncio.shield(self._running[2]) if self._running else Outcome(cancelled=True)
         if outcome.exit_code in (126, 127) and not self._transport.result:
-            return (
-                f"is missing: {self._config.command} could not be run. "
-                "Install it on the worker's PATH, or name its folder in the row's `mounts` if the sandbox hides that."
-            )
+            return f"is missing: {self._config.command} could not be run. {self._remedy()}"
         if outcome.exit_code is not None:
             return f"exited with the code {outcome.exit_code} before it had answered."
         return f"was ended by signal {outcome.signal}." if outcome.signal else "was lost, along with its keeper."
+
+    def _remedy(self) -> str:
+        command, variables = self._config.command, {**self._ctx[Host].settings.environ, **self._config.env}
+        if found := shutil.which(command, path=variables.get("PATH")):
+            return (
+                f"The worker has it at {os.path.realpath(found)}. "
+                "If the sandbox hides its installation or its interpreter, name their folders in the row's `mounts`."
+            )
+        if " " in command:
+            return "`command` is the program alone, and its arguments go into `args`."
+        return "Install it on the worker's PATH, or give its path. A worker keeps the PATH that it was started with."
