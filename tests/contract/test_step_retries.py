@@ -111,3 +111,30 @@ def test_an_item_of_a_cancelled_workflow_does_not_revive_it(desk):
     desk.cancel(flow)
     alone, [warning] = retry(desk, failed)
     assert alone.parent_id is None and f"Retry the workflow, {flow.id}" in warning
+
+
+def test_what_has_no_place_in_a_workflow_is_refused_if_it_must_not_run_alone(desk):
+    lone = desk.job("lone")
+    start(desk, each=EACH)
+    ran = work(desk, ["lone", "each1"])
+    for run, cause in [(lone, "no step or item"), (ran["each2"], "It succeeded")]:
+        with pytest.raises(Conflict, match=cause):
+            retry(desk, run, in_workflow=True)
+    assert work(desk) == {}
+
+
+@pytest.mark.parametrize("failing", [["each1"], ["each1", "each2"]], ids=["the only failure", "one of two"])
+@pytest.mark.parametrize("waiting", [False, True], ids=["at once", "after its end"])
+def test_retrying_an_item_and_then_its_workflow_runs_the_later_steps_once(desk, failing, waiting):
+    """As it did in the first release, where the item ran alone."""
+    flow = start(desk, each=EACH, deploy=AFTER)
+    retry(desk, work(desk, failing)["each1"])
+    if waiting:
+        work(desk)
+    again, _ = retry(desk, flow)
+    work(desk)
+    started = [
+        run.name for run in desk.read(runs.page, runs.Filter(), 99, None).items if not run.kept_from and run.worker
+    ]
+    assert (started.count("deploy"), desk.state(again)) == (1, "succeeded")
+    assert len(started) == 3 + len(failing) + 1

@@ -29,17 +29,25 @@ def retry_with_warnings(tx: Tx, run_id: str, origin: Origin, in_workflow: bool) 
         old = queries.get(tx, run_id)
         if not old.state.final:
             raise Conflict(f"{old.id} is still {old.state}. Wait for it to end, or cancel it first.")
-        if old.route and old.state is not State.SUCCEEDED and (parent := queries.find(tx, old.parent_id or "")):
-            try:
-                if new := lifecycle.HANDLERS[parent.kind].child_retried(tx, parent, old, origin.by, in_workflow):
-                    return new
-            except CutOff as cause:
-                if in_workflow:
-                    raise Conflict(f"{old.id} cannot be retried in its workflow. {cause}") from None
-                warnings.append(f"It runs alone, and no workflow takes up its result. {cause}")
+        try:
+            if new := _retry_in_place(tx, old, origin.by, in_workflow):
+                return new
+            if in_workflow:
+                succeeded = old.state is State.SUCCEEDED
+                raise CutOff("It succeeded." if succeeded else "It is no step or item that was given to a worker.")
+        except CutOff as cause:
+            if in_workflow:
+                raise Conflict(f"{old.id} cannot be retried in its workflow. {cause}") from None
+            warnings.append(f"It runs alone, and no workflow takes up its result. {cause}")
         return lifecycle.HANDLERS[old.kind].retried(tx, id, old, origin.by)
 
     return current(tx, once(tx, origin, "run", create)), warnings
+
+
+def _retry_in_place(tx: Tx, old: RunRow, by: str, repeat: bool) -> str | None:
+    if old.route and old.state is not State.SUCCEEDED and (parent := queries.find(tx, old.parent_id or "")):
+        return lifecycle.HANDLERS[parent.kind].child_retried(tx, parent, old, by, repeat)
+    return None
 
 
 def is_stopping(tx: Tx, run: RunRow) -> bool:

@@ -60,6 +60,8 @@ class Memo(Record):
     """Of an agent's job: its folder's `setup`, which it runs if it is the first there after a move."""
     show: tuple[str, ...] = ()
     """Of a gate: the runs that its approval carries."""
+    partial: bool = False
+    """Of a workflow's retry: it was made for one of its runs, and has kept the other failures."""
     function: str | None = None
     """Of a task or a Python workflow, as it is shown."""
     from_kept: bool = False

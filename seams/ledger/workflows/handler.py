@@ -38,7 +38,7 @@ class WorkflowHandler(Handler[StartedWorkflow]):
     def retried(self, tx: Tx, id: str, old: RunRow, by: str) -> str:
         if not self.spec(old).workflow:
             raise runs.not_repeatable(old)
-        return creation.retry(tx, id, old, by).id
+        return step_retries.retry_workflow(tx, id, old, by)
 
     def child_retried(self, tx: Tx, run: RunRow, child: RunRow, by: str, repeat: bool) -> str | None:
         return step_retries.retry_step(tx, child, by, repeat)

@@ -113,6 +113,18 @@ def latest_stand_in(tx: Tx, id: RunId) -> RunId:
     return id
 
 
+def last_retry(tx: Tx, workflow_id: str) -> RunRow | None:
+    row = tx(select(runs).where(runs.c.retry_of == workflow_id).order_by(runs.c.created_at.desc()).limit(1)).first()
+    return RunRow.of(row) if row else None
+
+
+def failed_runs(tx: Tx, workflow_id: str, limit: int) -> list[RunRow]:
+    """Those of its jobs and turns that were released, did not succeed, and have not been replaced."""
+    failed = runs.c.state.in_([State.FAILED, State.CANCELLED]), runs.c.route.is_not(None)
+    query = select(runs).where(runs.c.parent_id == workflow_id, *failed, ~runs.c.name.endswith(SET_ASIDE))
+    return [RunRow.of(row) for row in tx(query.order_by(runs.c.created_at).limit(limit))]
+
+
 def last_open(tx: Tx, step: StepRow, *, lock: bool) -> RunId | None:
     """With `lock`, it passes over the runs that another transaction holds."""
     query = select(runs.c.id).where(*_of_step(step.run_id, step.name), runs.c.finished_at.is_(None))

@@ -8,9 +8,10 @@ can have. That hides it from every release's count of the step.
 from dataclasses import replace
 
 from seams.domain.plans import Plan
+from seams.errors import Conflict
 from seams.ledger import runs
 from seams.ledger.db.transaction import Tx
-from seams.ledger.runs import CutOff, RunRow
+from seams.ledger.runs import CutOff, Memo, RunRow
 from seams.ledger.workflows import creation, outputs, queries
 from seams.ledger.workflows.queries import StepRow
 from seams.ledger.workflows.spec import StartedWorkflow
@@ -21,7 +22,30 @@ from seams.records.waits import Wait, WaitKind
 
 MAX_COPIED = 20_000
 """Runs of a workflow that has ended. They are copied in one transaction."""
+MAX_TAKEN_UP = 100
+"""Failures that the retry of a whole workflow adds to a partial one that is under way."""
 _AT_ONCE = 500
+
+
+def retry_workflow(tx: Tx, id: str, given: RunRow, by: str) -> str:
+    """It goes on from what the retries of its runs have done, or the steps after those would run twice."""
+    workflow = runs.lock_given(tx, given.id)
+    while (later := queries.last_retry(tx, workflow.id)) and later.memo.partial:
+        workflow = runs.lock_given(tx, later.id)
+    if workflow.id == given.id:
+        return creation.retry(tx, id, workflow, by).id
+    failed = queries.failed_runs(tx, workflow.id, MAX_TAKEN_UP + 1)
+    if workflow.state.final:
+        done = workflow.state is State.SUCCEEDED and not failed
+        return workflow.id if done else creation.retry(tx, id, workflow, by).id
+    try:
+        if len(failed) > MAX_TAKEN_UP:
+            raise CutOff(f"More than {MAX_TAKEN_UP} of its runs have failed. Retry it when that has ended.")
+        for run in failed:
+            retry_step(tx, run, by, repeat=False)
+    except CutOff as cause:
+        raise Conflict(f"{given.id} is being retried in part, as {workflow.id}. {cause}") from None
+    return workflow.id
 
 
 def retry_step(tx: Tx, given: RunRow, by: str, repeat: bool) -> str:
@@ -72,9 +96,10 @@ def _has_begun(tx: Tx, step: StepRow) -> bool:
 def _copy(tx: Tx, old: RunRow, plan: Plan, before: dict[str, StepRow], later: set[str], by: str) -> RunRow:
     """A retry in which only the `later` steps are still to run. The others are as they ended, also if they failed."""
     workflow = creation.successor(tx, new_id("run"), old, by, kept=[])
+    workflow.memo = Memo(partial=True)
     items = {name: queries.items_of(tx, step) for name, step in before.items() if not step.member_id}
     carried, created_at = {}, tx.now
-    for name in before.keys() - later:
+    for name in (each for each in plan.steps if each not in later):
         step, after = replace(before[name], run_id=workflow.id, earlier_id=None), 0.0
         while some := queries.step_runs_after(tx, old.id, name, after, _AT_ONCE):
             copies = [
