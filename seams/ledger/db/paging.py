@@ -96,7 +96,7 @@ def ascending(tx: Tx, query: Query, key: str, limit: int, room: int | None = Non
     return _whole(tx, query, key, rows), cursor
 
 
-def _after(query: Query, time: ColumnElement[Any], id: ColumnElement[Any], cursor: str | None) -> Query:
+def newest_after(query: Query, time: ColumnElement[Any], id: ColumnElement[Any], cursor: str | None) -> Query:
     if cursor:
         moment, _, last = cursor.partition("~")
         try:
@@ -123,7 +123,7 @@ def newest_first(
     either: Sequence[ColumnElement[bool]] = (true(),),
 ) -> Found:
     """The rows meet one of `either`. Each is asked for apart, since no index keeps the order across an OR."""
-    weighed, age = _after(_weighed(tx, query), time, id, cursor), itemgetter(str(time.key), "id")
+    weighed, age = newest_after(_weighed(tx, query), time, id, cursor), itemgetter(str(time.key), "id")
     found = [row for condition in either for row in chain(*_outline(tx, weighed.where(condition), limit))]
     rows, more = _fitting(sorted(found, key=age, reverse=True), limit)
     if not rows:
@@ -146,5 +146,5 @@ def horizon(
     tx: Tx, query: Query, time: ColumnElement[Any], id: ColumnElement[Any], cursor: str | None, rows: int
 ) -> tuple[ColumnElement[bool], str | None]:
     """A condition that keeps a search to the next so many rows, and the cursor from which it would then go on."""
-    last = tx(_after(query.with_only_columns(time, id), time, id, cursor).offset(rows - 1).limit(1)).first()
+    last = tx(newest_after(query.with_only_columns(time, id), time, id, cursor).offset(rows - 1).limit(1)).first()
     return (tuple_(time, id) >= tuple_(*last), _cursor_at(*last)) if last else (true(), None)

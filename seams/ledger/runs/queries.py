@@ -46,6 +46,8 @@ def shown_as(state: State) -> ColumnElement[bool]:
     return in_state(state) & runs.c.reason.is_(None) if state is State.RUNNING else in_state(state)
 
 
+_PARENTS_AT_ONCE = 500
+
 _THAT = runs.c.id == bindparam("run")
 _INSERT = Compiled(insert(runs))
 _UPDATE = Compiled(update(runs).where(_THAT))
@@ -213,11 +215,16 @@ def open_children(tx: Tx, parent_id: str, limit: int, *where: ColumnElement[bool
 
 def may_still_run_below(tx: Tx, parent_id: str, limit: int) -> Sequence[RunId]:
     """Its descendants that were cancelled while their worker was lost."""
-    cut_short = runs.c.state.in_([State.CANCELLED, State.FAILED])
+    cut_short = runs.c.state.in_([State.CANCELLED, State.FAILED]), runs.c.started_at.is_not(None)
     doubtful = type_coerce(runs.c.result, Text).like('%"may_still_run":true%').label("doubtful")
-    tree = select(runs.c.id, doubtful).where(runs.c.parent_id == parent_id, cut_short).cte(recursive=True)
-    tree = tree.union_all(select(runs.c.id, doubtful).where(runs.c.parent_id == tree.c.id, cut_short))
-    return tx(select(tree.c.id).where(tree.c.doubtful).limit(limit)).scalars().all()
+    query = select(runs.c.id, doubtful).where(*cut_short, doubtful | (runs.c.kind != Kind.JOB))
+    found: list[RunId] = []
+    parents = [parent_id]
+    while parents and len(found) < limit:
+        rows = tx(query.where(runs.c.parent_id.in_(parents[-_PARENTS_AT_ONCE:]))).all()
+        found += [row.id for row in rows if row.doubtful]
+        parents = parents[:-_PARENTS_AT_ONCE] + [row.id for row in rows if not row.doubtful]
+    return found[:limit]
 
 
 def children_to_cancel(tx: Tx, parent_id: str, kinds: Sequence[Kind], limit: int) -> Sequence[RunId]:

@@ -112,9 +112,12 @@ def usage_of_subagents(tx: Tx, families: Iterable[str]) -> Sequence[Row[*tuple[A
 def rows_page(
     tx: Tx, limit: int, cursor: str | None, order: SessionOrder = "created"
 ) -> tuple[list[SessionRow], str | None]:
-    # No index holds the order of activity, since every step of every agent would pay for it.
-    time = sessions.c.updated_at if order == "active" else sessions.c.created_at
-    rows, cursor = paging.newest_first(tx, select(sessions), time, sessions.c.id, limit, cursor)
+    query, time = select(sessions), sessions.c.updated_at if order == "active" else sessions.c.created_at
+    if order == "active":
+        # No index holds this order, since every step of every agent would pay for it. So only the keys are sorted.
+        keys = paging.newest_after(select(sessions.c.id), time, sessions.c.id, cursor).limit(limit + 1)
+        query = query.where(sessions.c.id.in_(keys.correlate(None)))
+    rows, cursor = paging.newest_first(tx, query, time, sessions.c.id, limit, cursor)
     return [SessionRow(**row) for row in rows], cursor
 
 
