@@ -118,6 +118,8 @@ class ModelTrouble(Record):
     """The attempt has not failed, and may yet be answered."""
 
     def sentence(self, now: float) -> str:
+        if self.silent and self.attempts == 1:
+            return self.cause
         said = f"{self.cause} {'This is' if self.silent else 'That was'} attempt {self.attempt} of {self.attempts}."
         if not self.next_try_at:
             return said

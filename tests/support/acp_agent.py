@@ -181,6 +181,9 @@ class Agent:
         output = subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         self.do_end("always-the-same", output.stdout + output.stderr)
 
+    def do_call(self, url):
+        subprocess.run(["curl", "-s", url], stdin=subprocess.DEVNULL, capture_output=True)
+
     def do_begin(self, id, line="work"):
         self.latest = id
         self.update("tool_call", toolCallId=id, title=id, kind="execute", status="in_progress", rawInput={"line": line})

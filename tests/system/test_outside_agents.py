@@ -132,9 +132,15 @@ def test_it_works_in_a_folder_that_holds_the_service_s_home_which_stays_hidden(f
     assert "No such file" in data(fleet, run, "tool-result")[0]["text"]
 
 
-def test_one_whose_row_names_no_host_is_refused_by_name(fleet):
-    run = fleet.finish(fleet.ask(f"do run curl -s {fleet.model.url}", agent="small", sandbox="workspace-write"))
-    assert "is refused by the option `hosts`" in data(fleet, run, "tool-result")[0]["text"]
+def test_people_are_told_of_a_refused_host_for_as_long_as_it_says_nothing(fleet, tmp_path):
+    script = f"do call {fleet.model.url}; await go; say Up; await never"
+    run = fleet.ask(script, agent="small", sandbox="workspace-write", cwd=str(tmp_path))
+    cause = until(lambda: fleet.show(run)["model_trouble"])["cause"]
+    assert f"{fleet.model.url.split('/')[2]} is refused by the option `hosts`" in cause
+    (tmp_path / "go").touch()
+    until(lambda: not fleet.show(run)["model_trouble"])
+    (tmp_path / "never").touch()
+    assert fleet.finish(run)["answer"] == "Up"
 
 
 def test_it_is_not_started_where_it_is_left_none_of_its_hosts(fleet):

@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from acp import schema
+
 from seams.agent.acp.config import Config
 from seams.agent.acp.home import Home
 from seams.agent.acp.permissions import LOOK_EVERY, Grant, Permissions
@@ -13,19 +15,22 @@ from seams.agent.acp.recorder import UNKNOWN, Recorder
 from seams.agent.definition import Failure
 from seams.agent.journal import Journal
 from seams.agent.live_text import LiveText
+from seams.agent.trouble_notes import TroubleNotes
 from seams.agent.turn import AgentTurn
 from seams.records.durations import format_duration
 from seams.records.events import ModelAnswered, ModelFailed, ToolFinished, ToolStarted, UserSaid
 from seams.records.messages import Finish
 from seams.records.parking import Parking
-from seams.records.runs import Reason
+from seams.records.runs import ModelTrouble, Reason
 from seams.runtime.supervision import end_all
 from seams.spill.definition import Owner, Spill
 
 SAVE_EVERY = 5.0
 CANCEL_WITHIN = 1.0
+REPORT_REFUSAL_AFTER = 2.0
 UNREPORTED = "Outcome unknown: the agent answered without saying how this call ended."
 
+_FROM_A_MODEL = (schema.AgentMessageChunk, schema.AgentThoughtChunk, schema.ToolCallStart, PermissionRequest)
 _FINISHES = {
     "end_turn": Finish.STOP,
     "max_tokens": Finish.LENGTH,
@@ -52,6 +57,7 @@ class Exchange:
         self._response = asyncio.create_task(process.prompt(prompt))
         self._response.add_done_callback(lambda _: process.inbound.arrived.set())
         self._heard_at, self._saved_at, self._unsaved = time.monotonic(), time.monotonic(), False
+        self._trouble, self._reached_model = TroubleNotes(turn), False
         self.answered = False
 
     async def follow(self) -> Failure | Parking | None:
@@ -63,6 +69,7 @@ class Exchange:
                     await self._process.inbound.arrived.wait()
             ended = self._response.done()
             self._read()
+            await self._report_refusal(ended)
             if ended:
                 return await self._conclude()
             self.recorder.settle()
@@ -112,6 +119,7 @@ class Exchange:
     def _read(self, *, asking: bool = True) -> None:
         for item in self._process.inbound.take():
             self._heard_at, self._unsaved = time.monotonic(), True
+            self._reached_model |= isinstance(item, _FROM_A_MODEL)
             if not isinstance(item, PermissionRequest):
                 self.recorder.add(item)
             elif asking:
@@ -170,6 +178,15 @@ class Exchange:
             # What an agent has just sent, it may write down a moment later.
             self._saved_at = time.monotonic()
             self._unsaved = self._saved_at - self._heard_at < SAVE_EVERY
+
+    async def _report_refusal(self, ended: bool) -> None:
+        """An agent whose model's host is refused may try it again for minutes, without a word."""
+        if ended or self._reached_model:
+            self._trouble(None)
+        elif time.monotonic() - self._heard_at >= REPORT_REFUSAL_AFTER and (refusal := self._process.refusal()):
+            cause = f"The agent has said nothing yet, and {refusal} If that is its model, add it to the row's `hosts`."
+            self._trouble(ModelTrouble(cause=cause, attempt=1, attempts=1, silent=True))
+        await self._trouble.written()
 
     def _check_silence(self) -> None:
         limit = self._config.idle_timeout

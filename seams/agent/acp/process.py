@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from collections import deque
 from collections.abc import Awaitable
@@ -22,6 +23,7 @@ from seams.errors import SeamsError, explain
 from seams.keeper.masking import Masker
 from seams.kernel import Context
 from seams.records.durations import format_duration
+from seams.records.hosts import REFUSED
 from seams.records.options import SandboxMode
 from seams.runtime.host import Host
 from seams.runtime.pipes import Pipes
@@ -37,6 +39,7 @@ MAX_UNHANDLED = 256
 MAX_UNHANDLED_BYTES = 8 << 20
 LOGIN_REQUIRED = RequestError.auth_required().code
 
+_REFUSAL = re.compile(rf"seams: (\S{{1,300}} {REFUSED}.{{0,500}})".encode())
 _REDIRECTED = ("bash", "--norc", "-c", 'exec <"$1" >"$2"; shift 2; exec -- "$@"', "bash")
 
 
@@ -226,6 +229,11 @@ class AgentProcess:
         """Its end, to follow the message of a failure."""
         text = self._masked(self._stderr.decode(errors="replace")).replace("\0", "").strip()[-STDERR_KEPT:]
         return f" The end of its stderr:\n{text}" if text else " It wrote nothing to stderr."
+
+    def refusal(self) -> str | None:
+        """The latest of its proxy's."""
+        found = _REFUSAL.findall(self._stderr)
+        return self._masked(found[-1].decode(errors="replace")).replace("\0", "") if found else None
 
     def _masked(self, text: str) -> str:
         data = text.encode()
