@@ -204,6 +204,10 @@ class Agent:
         Path(name).write_text(json.dumps(lines[1:]))
         self.do_say(lines[0])
 
+    def do_use(self, title):
+        self.update("tool_call", toolCallId=title, title=title, kind="other")
+        self.update("tool_call_update", toolCallId=title, title="Done", status="completed")
+
     def do_junk(self, _):
         os.write(1, b"Update available!\n")
         threading.Event().wait()

@@ -157,6 +157,11 @@ def test_a_secret_is_not_kept_as_json_spells_it(fleet):
     assert "body-of-the-key" not in kept and set(json.loads(kept)[0]) == {"*"}
 
 
+def test_a_call_of_no_kind_is_named_by_its_first_title(fleet):
+    run = fleet.finish(fleet.ask("do use todowrite", agent="small"))
+    assert [each["tool"] for each in data(fleet, run, "tool-result")] == ["todowrite"]
+
+
 def test_each_request_is_shown_as_it_was_made_though_all_share_an_id(fleet):
     run = fleet.ask("do triplets", agent="small")
     shown = [decide(fleet, run, each)["arguments"]["title"] for each in ("deny", "deny", "allow")]

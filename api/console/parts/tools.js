@@ -68,7 +68,7 @@ addBuiltin("tool.result", {
   view: ({ result }) => html`<${Markdown} text=${result.text} />`,
 });
 addBuiltin("tool.result", {
-  when: ({ result: { text, locators } }) => !locators.length && text.startsWith("--- ") && isUnifiedDiff(text),
+  when: ({ result: { text, locators } }) => !locators.length && /^(.*\n)?--- /.test(text) && isUnifiedDiff(text),
   view: ({ result }) => html`<${UnifiedDiff} text=${result.text} />`,
 });
 

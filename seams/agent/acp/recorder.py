@@ -63,6 +63,15 @@ class Call:
             return given if isinstance(given, dict) else {"input": given}
         return {"title": self.fields.get("title", "")[:10_000]}
 
+    def tool_name(self) -> str:
+        """Where no kind fits, some agents give the tool's name as the first title."""
+        if name := self.fields.get("name"):
+            return str(name)
+        if (kind := self.fields.get("kind", "other")) != "other":
+            return str(kind)
+        title = self.fields.get("title", "")
+        return title if self.tool == "other" and title.isidentifier() else self.tool
+
     def shown(self) -> dict[str, Any]:
         """All that the agent has said of what it wants to do."""
         fields = self.fields
@@ -131,7 +140,7 @@ class Recorder:
             if sum(sum(each.sizes.values()) for each in self._open()) > MAX_OPEN_BYTES:
                 raise AgentError(f"has more than {MAX_OPEN_BYTES >> 20} MiB of calls under way.")
             if not call.logged:
-                call.tool = (call.fields.get("name") or call.fields.get("kind") or "other")[:100]
+                call.tool = call.tool_name()[:100]
             if call.fields.get("raw_input") or call.fields.get("status") == "in_progress":
                 call.described_at = call.described_at or time.monotonic()
         return call
