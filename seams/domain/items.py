@@ -18,8 +18,12 @@ _DELIMITERS = ",;\t"
 _DECODER, _VALUE = json.JSONDecoder(), re.compile(r"\S")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\["\\/bfnrtu])*"')
 _SCALAR = re.compile(r"null|true|false|-?\d+(\.\d+)?")
+_FIGURE = re.compile(r"[-+\s]*\d[\d\s.,:/-]*")
+_NOTE = re.compile(r":( |$)|\d{1,4}[-./]\d\d?[-./]\d{1,4}")
+"""A label or a date, as in the rows above a report's table."""
 _STRUCTURE = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*(true|false|null|-?[\d.]+)\s*,.*\]$')
 _PART_OF_A_STRUCTURE = re.compile(r"""[\[\]{}],?$|\[\s*["'{].*\]$|\{\s*'.*':|```""")
+_PART_OF_A_SCRIPT = re.compile(r"^(?!#).*(\s\\|&&|\s\|\|?)$|^(do|done|then|else|fi|esac|\}|cd\s+[^\s;&|]+)$")
 
 
 class BadLine(InvalidInput):
@@ -95,9 +99,16 @@ def from_text(text: str) -> list[Any]:
 
 
 def from_commands(text: str) -> list[Any]:
-    """A shell line a line, less comments; or JSON, for jobs with options."""
-    lines = [line for _, line in _lines(text) if not line.startswith("#")]
-    return from_text(text) if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', text) else lines
+    """A shell line a line, less comments; or JSON or CSV, for jobs with options."""
+    if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*"[^"]*"[,\]\r\n]', text):
+        return from_text(text)
+    if re.match(r'\s*"?command"?[,;\t]', text, re.IGNORECASE):
+        return from_csv(text)
+    for number, line in _lines(text):
+        if _PART_OF_A_SCRIPT.search(line):
+            remedy = "Put each job on one line, or run the script as one job, without --each."
+            raise BadLine(number, f"{line!r:.60} is part of a script, but each line would be a job. {remedy}")
+    return [line for _, line in _lines(text) if not line.startswith("#")]
 
 
 def unfenced(text: str) -> str:
@@ -145,23 +156,34 @@ def _delimiter(line: str) -> str:
 
 
 def _untitled(text: str, hint: str | None) -> str | None:
-    """The text with its title rows blanked, if it has some: rows of one cell, above a row of several names."""
+    """The text with its title rows blanked, if it has some above a row of several names.
+
+    A title is a row of one cell. It may have more, as a date beside its label, if an empty row sets the names apart.
+    """
     rows = [(number, line) for number, line in _lines(text) if line.strip(f" {_DELIMITERS}")][: MAX_TITLE_ROWS + 2]
+    found = None
     for at, (number, line) in enumerate(rows[1:-1], 1):
         reader = csv.reader((each for _, each in rows[: at + 1]), delimiter=hint or _delimiter(line))
         try:
             *titles, names = ([cell for cell in row if cell.strip()] for row in reader)
         except csv.Error:
-            return None
-        if len(names) < 2 or len(titles) != at or any(len(title) > 1 for title in titles):
+            break
+        if len(names) < 2 or len(titles) != at:
+            continue
+        widest, lowercase = max(map(len, titles)), re.fullmatch(r"[a-z_]+", titles[0][0])
+        if widest > 1:
+            after_a_gap = rows[at - 1][0] + 1 < number == rows[at + 1][0] - 1
+            narrow = all(len(title) < len(names) or _NOTE.search(" ".join(title)) for title in titles)
+            if after_a_gap and narrow and not lowercase and not any(_FIGURE.fullmatch(name) for name in names):
+                found = number
+                break
             continue
         # The name of a single column, above values with commas in them, looks much the same.
         set_apart = at > 1 or number > rows[0][0] + 1 or rows[0][1][-1] in _DELIMITERS
-        doubtful = re.fullmatch(r"[a-z_]+", titles[0][0]) or names[1].startswith(" ")
-        if _SCALAR.fullmatch(names[0].strip()) or (doubtful and not set_apart):
-            return None
-        return "\n" * (number - 1) + re.split(r"\r\n?|\n", text, maxsplit=number - 1)[-1]
-    return None
+        if _SCALAR.fullmatch(names[0].strip()) or ((lowercase or names[1].startswith(" ")) and not set_apart):
+            break
+        found = number  # unless it is the title's second row, and the names come after a gap
+    return "\n" * (found - 1) + re.split(r"\r\n?|\n", text, maxsplit=found - 1)[-1] if found else None
 
 
 def _table(text: str, hint: str | None) -> list[dict[str, str]]:
