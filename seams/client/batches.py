@@ -17,7 +17,7 @@ Job = str | Sequence[str] | Mapping[str, Any]
 
 async def submit(api: Connection, jobs: Iterable[Job], options: Fields, key: str | None, clean_env: bool) -> Any:
     """The runs, as the API lists them."""
-    if isinstance(jobs, str | bytes | Mapping):
+    if isinstance(jobs, str | bytes | Mapping) or not isinstance(jobs, Iterable):
         raise InvalidInput("jobs: give a list of commands. For one, there is `run`.")
     own = [_options(job) for job in islice(jobs, MAX_JOBS + 1)]
     if len(own) > MAX_JOBS:
@@ -31,7 +31,9 @@ async def submit(api: Connection, jobs: Iterable[Job], options: Fields, key: str
 def _options(job: Job) -> dict[str, Any]:
     if isinstance(job, Mapping):
         return requests.given(job)
-    return {"command": [os.fspath(part) for part in job] if isinstance(job, list | tuple) else job}
+    if isinstance(job, list | tuple):
+        return {"command": [os.fspath(part) if isinstance(part, os.PathLike) else part for part in job]}
+    return {"command": job}
 
 
 def _factored(jobs: list[dict[str, Any]]) -> dict[str, Any]:

@@ -30,10 +30,14 @@ class JobBatch(Request):
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, given: Any) -> Any:
+        if isinstance(given, list):
+            raise ValueError('the body is an object, with the list under "jobs".')
         if not (isinstance(given, dict) and isinstance(jobs := given.get("jobs"), list)):
             return given
         if len(jobs) > MAX_JOBS:
             raise ValueError(f"jobs: {TOO_MANY}")
+        if bare := next((number for number, job in enumerate(jobs, 1) if isinstance(job, str | list)), None):
+            raise ValueError(f'jobs, item {bare}: a job is an object, as in {{"command": "make"}}.')
         if not isinstance(defaults := given.get("defaults"), dict):
             return given
         if stray := defaults.keys() - JobSpec.model_fields.keys():

@@ -1,6 +1,7 @@
 """Many jobs in one request: over HTTP, from Python and from a file."""
 
 import json
+from pathlib import Path
 
 import httpx
 import pytest
@@ -8,6 +9,7 @@ from support.command_line import ForkedCommandLine
 
 from seams import Client
 from seams.errors import InvalidInput, NotFound
+from seams.records.batches import JobBatch
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,45 @@ def test_a_file_gives_items_to_a_command(seams):
     (seams.folder / "rows.csv").write_bytes(b"\xef\xbb\xbfExits\r\nword;code\r\n$(id);0\r\ntwo;3\r\nthree;4\r\n")
     done = seams("run", "--each", "rows.csv", "--", 'echo "$ITEM_WORD"; exit $ITEM_CODE', code=3)
     assert done.stdout == "$(id)\ntwo\nthree\n"
-    assert "2 of 3 jobs did not succeed" in done.stderr
+    assert "Job 2 ('two'): " in done.stderr and "2 of 3 jobs did not succeed" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "command", "words"),
+    [
+        ("a.txt", "a", ["echo", "out/$ITEM"], "No shell fills in"),
+        ("a.txt", "a", ["echo", "{}"], "Braces"),
+        ("a.txt", "a", ["echo {{ item }}"], "Braces"),
+        ("a.txt", "a", ["a.txt", "--", "echo $ITEM"], "takes one file"),
+        ("a.txt", "a", ["echo $ITEM_old"], r"$ITEM_old would be empty"),
+        ("a.csv", "Name,Id\na,1", ["echo $ITEM_NAEM"], "only $ITEM, $ITEM_ID, $ITEM_NAME."),
+        ("a.csv", "Name,Id\na,1", [], "'echo $ITEM_NAME'"),
+        ("a.yml", "- echo a", [], "no YAML"),
+        ("a.sh", "echo a \\\n  b", [], "a.sh:1: "),
+        ("a.sh", "# tidy\ncd build\necho *", [], "a.sh:2: 'cd build' is part of a script"),
+    ],
+)
+def test_a_file_or_a_command_that_cannot_be_meant_starts_nothing(seams, client, name, text, command, words):
+    (seams.folder / name).write_text(text)
+    assert words in seams("run", "--tag", "unmeant", "--each", name, "--", *command, code=125).stderr
+    assert client.runs(tag="unmeant").items == []
+
+
+def test_a_command_may_read_its_item_in_other_ways(seams):
+    (seams.folder / "one.txt").write_text("a")
+    done = seams("run", "--each", "one.txt", "--", "sh", "-c", 'ITEM_X=x; echo "$ITEM$ITEM_X${ITEM_Y:-y}"')
+    assert (done.stdout, done.stderr) == ("axy\n", "")
+    assert "single quotes" in seams("run", "--each", "one.txt", "--", "echo ").stderr
+
+
+def test_a_wrong_shape_is_named(client):
+    with pytest.raises(InvalidInput, match="give a list"):
+        client.run_many(Path("jobs.txt"))
+    with pytest.raises(InvalidInput, match="item 1, command"):
+        client.run_many([["echo", 1]])
+    for body, words in (([], 'under "jobs"'), ({"jobs": ["true"]}, "item 1: a job is an object")):
+        with pytest.raises(InvalidInput, match=words):
+            JobBatch.parse(body)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +113,8 @@ def test_a_file_gives_items_to_a_command(seams):
         ("jobs.txt", '\ufeff# two jobs\r\n[ "a" ] && echo one\r\n\r\n{ echo two; }\r\n'),
         ("jobs", "\n".join(json.dumps({"command": ["echo", word]}) for word in ("one", "two"))),
         ("jobs.csv", "command,timeout\necho one,1m\necho two,\n"),
+        ("jobs", 'Command,Start timeout,Tags\necho one,1m,"a, b"\necho two,,a\n'),
+        ("jobs", '["echo one", "echo two"]'),
     ],
 )
 def test_a_file_gives_the_commands_themselves(seams, name, text):
