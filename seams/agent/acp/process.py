@@ -143,7 +143,11 @@ class AgentProcess:
         config, stdin, stdout = self._config, self._folder / "stdin", self._folder / "stdout"
         if absent := [each for each in config.mounts if not os.path.exists(each)]:
             raise AgentError(f"could not be started: the row's `mounts` name {absent[0]}, which is not on this worker.")
-        if shell.enforces_hosts and is_offline(place):
+        if (
+            is_offline(place)
+            and shell.enforces_hosts
+            and not shell.declines(ShellNeeds(sandbox=place.sandbox, hosts=()))
+        ):
             place = replace(place, hosts=())  # agents retry a dead network for minutes, and report a refusal at once
         spec = replace(
             place,
