@@ -11,6 +11,8 @@ import { announce } from "./notice.js";
 const RETRIABLE = ["job", "turn", "workflow"];
 const AGAIN = "Its workflow takes up the result, and the steps after it run again, also those that have run.";
 const ALONE = "Its Python workflow does not take up the result. To have that go on, retry the workflow.";
+const EACH = "This runs again each selected run that has ended. The workflow of a step or an item goes on after it.";
+const COVERED = "The steps and items of a selected workflow are left to its retry.";
 const TWICE = "The command may still be running on a worker that was lost, so a retry could run beside it.";
 
 const mayCancel = (run) => !isOver(run) && !run.cancelled_by;
@@ -57,14 +59,18 @@ export function RunActions({ run }) {
 
 /** `done` is told of each run for which it worked. */
 export function SelectionActions({ runs, done }) {
-  const [open, over] = [runs.filter(mayCancel), runs.filter(mayRetry)];
+  const ended = runs.filter(mayRetry);
+  // A workflow's retry runs its failed steps and items itself.
+  const within = (workflow) => ended.filter((run) => workflow.kind === "workflow" && run.parent_id === workflow.id);
+  const covered = ended.flatMap(within);
+  const [open, over] = [runs.filter(mayCancel), ended.filter((run) => !covered.includes(run))];
   const each = (chosen, act, verb) => async () => {
     const [failures, warnings] = [[], []];
     for (const run of chosen)
       await act(run).then(
         (answer) => {
           warnings.push(...(answer?.warnings ?? []).map((text) => `${shortId(run.id)}: ${text}`));
-          done(run);
+          [run, ...within(run)].forEach(done);
         },
         (error) => failures.push(`${shortId(run.id)}: ${error.message}`),
       );
@@ -77,7 +83,9 @@ export function SelectionActions({ runs, done }) {
       act=${each(over.toSorted(byAge), retry, "Retried")}
       disabled=${!over.length}
       confirm="Retry ${count(over.length, "run")}"
-      warning="This runs again each selected run that has ended. ${over.some((run) => run.may_still_run) ? TWICE : ""}"
+      warning=${[EACH, covered.length > 0 && COVERED, ended.some((run) => run.may_still_run) && TWICE]
+        .filter(Boolean)
+        .join(" ")}
     >Retry<//>
     <${Action}
       act=${each(open, cancel, "Cancelled")}
