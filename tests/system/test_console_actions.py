@@ -251,7 +251,7 @@ def test_a_schedule_is_previewed_as_it_is_typed_made_and_edited(console, fleet):
     assert (schedule["next"], schedule["job"]["timeout"]) == (["2090-01-31T09:00:00+09:00"], 60)
     assert fleet.finish(fleet.post("/schedules/nightly/trigger"))["stdout"]["preview"] == "again hush\n"
 
-    fleet.call("PUT", "/workflows/greet", json={"inputs": {"who": None}, "steps": {"only": {"run": "true"}}})
+    fleet.call("PUT", "/workflows/greet", json={"inputs": {"who": None, "by": {}}, "steps": {"only": {"run": "true"}}})
     console.press("Edit", "link")
     expect(console.field("At")).to_have_value("2090-01-31T09:00")
     console.fill({"What it runs": "A kept workflow", "Workflow": "greet", "who": "1.10", "Time zone": "UTC"})
@@ -260,6 +260,15 @@ def test_a_schedule_is_previewed_as_it_is_typed_made_and_edited(console, fleet):
     schedule = fleet.get("/schedules/nightly")
     assert (schedule["next"], schedule["job"]) == (["2090-01-31T09:00:00Z"], None)
     assert schedule["workflow"] == {"name": "greet", "inputs": {"who": "1.10"}}
+
+    fleet.call(
+        "PATCH", "/schedules/nightly", json={"workflow": {"name": "greet", "inputs": {"who": 7, "by": {"a": 1}}}}
+    )
+    console.press("Edit", "link")
+    console.fill({"by": '{"b": null}'})
+    console.press("Save")
+    console.shows("What it runs", "h2")
+    assert fleet.get("/schedules/nightly")["workflow"]["inputs"] == {"who": 7, "by": {"b": None}}
 
 
 def test_a_limit_is_made_changed_and_deleted(console, fleet):

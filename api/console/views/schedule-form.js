@@ -113,11 +113,17 @@ function initialOf(schedule) {
   return { ...schedule, ...times, timing, target, [target]: withVariables(schedule[target], variables) };
 }
 
+/** It is sent whole: a merge would keep the other workflow's inputs, and what was deleted from within an input. */
+function workflowOf(schedule, values, { name, inputs }) {
+  if (name) return values.workflow;
+  const given = Object.entries({ ...schedule.workflow.inputs, ...inputs }).filter(([, value]) => value !== null);
+  return { name: schedule.workflow.name, inputs: Object.fromEntries(given) };
+}
+
 function save(schedule, values, changes) {
   // The form's times are on the clock of its zone, and move with that.
   if (changes.tz) Object.assign(changes, { at: values.at, until: values.until });
-  // Another workflow has other inputs.
-  const replaced = changes.workflow?.name && { workflow: values.workflow };
+  const replaced = changes.workflow && { workflow: workflowOf(schedule, values, changes.workflow) };
   return api("PATCH", withQuery(`/schedules/${schedule.id}`, { merge: !replaced }), { ...changes, ...replaced });
 }
 
