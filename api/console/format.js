@@ -33,8 +33,14 @@ export function relative(time) {
   return seconds > 0 ? `in ${duration(seconds)}` : `${duration(-seconds, 1)} ago`;
 }
 
-export const moment = (time, timeZone) =>
-  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium", timeZone });
+/** By zone. Making a formatter costs far more than using it. */
+const clocks = new Map();
+
+export function moment(time, timeZone) {
+  if (!clocks.has(timeZone))
+    clocks.set(timeZone, new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium", timeZone }));
+  return clocks.get(timeZone).format(new Date(time));
+}
 
 /** As a field for a date and a time holds it. Swedish writes dates as ISO 8601 does. */
 export const wallTime = (time, timeZone) =>

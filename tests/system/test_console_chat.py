@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 from sqlalchemy import insert
-from support.command_line import CommandLine
+from support.command_line import ForkedCommandLine
 from support.fleet import TOKEN
 from support.images import png
 from support.model import Failure, Reply, call
@@ -43,7 +43,7 @@ def fleet(request, tmp_path_factory, browser):
 
 @pytest.fixture(scope="module")
 def seams(fleet, tmp_path_factory):
-    return CommandLine(tmp_path_factory.mktemp("cli"), SEAMS_URL=fleet.url, SEAMS_TOKEN=TOKEN)
+    return ForkedCommandLine(tmp_path_factory.mktemp("cli"), SEAMS_URL=fleet.url, SEAMS_TOKEN=TOKEN)
 
 
 @pytest.fixture
@@ -102,6 +102,17 @@ def test_a_model_that_fails_or_hangs_is_explained_while_it_lasts(console, fleet,
         console.shows("At last")
         expect(console.page.locator(".holdup")).to_have_count(0)
         assert (ask.wait(60), fleet.show(turn)["model_trouble"]) == (0, None)
+
+
+def test_the_trouble_of_a_subagent_s_model_is_told_once_as_its_parent_s(console, fleet):
+    fleet.model.script("Ask for help", Failure(500, "The fan broke", {"retry-after": "3600"}))
+    turn = opened(console, "Pass it on", call("subagent", prompt="Ask for help"))
+    pattern = re.compile(r"The subagent ses_\w+: .*The fan broke\. That was attempt 1 of 10")
+    until(lambda: pattern.search(fleet.get(f"/runs/{turn['id']}/why")["summary"]))
+    console.shows("waiting", ".children")
+    console.shows("child", ".composer")
+    expect(console.page.locator(".holdup")).to_have_text([pattern])
+    fleet.post(f"/runs/{turn['id']}/cancel")
 
 
 def test_an_answer_is_whole_when_opened_half_way_and_is_marked_when_stopped(console, fleet):

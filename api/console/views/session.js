@@ -14,7 +14,7 @@ import { RunState } from "../parts/run-list.js";
 import { useTranscript } from "../parts/transcript.js";
 import { go, link } from "../router.js";
 import { Slot } from "../slots.js";
-import { html, useRef } from "../ui.js";
+import { html, useMemo, useRef } from "../ui.js";
 
 const WHEN_BUSY = [
   ["interrupt", "Interrupt"],
@@ -70,7 +70,7 @@ function Holdup({ why, children }) {
 const SubagentHoldup = ({ run }) =>
   html`<${Holdup} why=${useWhy(run.id)}>The subagent <${Ref} page="sessions" id=${run.session_id} />${": "}<//>`;
 
-/** The messages that are `waiting` to be read, and for a message's id its `withdrawal`, while that is possible. */
+/** The messages that are `waiting` to be read, and the `withdrawal` of each that is among the `ids`. */
 function useUnread(session, entries) {
   const [path, length] = [`/sessions/${session.id}/unread`, useRef()];
   length.current = Math.max(session.seq, entries.at(-1)?.seqs[0] ?? 0);
@@ -82,6 +82,7 @@ function useUnread(session, entries) {
     logged.some((entry) => (state === "queued" ? entry.run === id : entry.text === text));
   return {
     waiting: items.filter((each) => each.state !== "dropped" && !isLogged(each)),
+    ids: items.map((each) => each.id).join(),
     withdrawal: (id) => items.some((each) => each.id === id) && (() => api("DELETE", `${path}/${id}`)),
   };
 }
@@ -90,9 +91,13 @@ function Chat({ session, owned, at, words }) {
   const { entries, draft, error, earlier, later } = useTranscript(session, at);
   const turns = useQuery(`/runs?session_id=${session.id}&kind=turn&limit=20`).data?.items ?? [];
   const approvals = useQuery(session.turn_id && `/approvals?session_id=${session.id}`).data?.items ?? [];
-  const { waiting, withdrawal } = useUnread(session, entries);
+  const { waiting, ids, withdrawal } = useUnread(session, entries);
   const why = useWhy(session.turn_id);
   const turn = why?.run;
+  // The trouble of a subagent that the turn waits for is told as the turn's own.
+  const troubled = (owned?.items ?? []).filter(
+    (run) => run.model_trouble && !turn?.model_trouble?.cause.includes(run.session_id),
+  );
   const { stick, hold } = useReadingPlace({ match: Boolean(at), words, live: !later });
 
   async function send(message) {
@@ -108,12 +113,17 @@ function Chat({ session, owned, at, words }) {
     last?.state === "failed" &&
     (!session.seq || new Date(last.created_at) > new Date(session.updated_at)) &&
     !entries.some(({ run }) => run === last.id);
+  // Drawing a thousand entries takes long, and the page is drawn for each poll and each piece of an answer.
+  const past = useMemo(
+    () => chatOf(entries, { turns, at, send, withdrawal }),
+    [entries, JSON.stringify(turns.map(({ id, state, usage }) => [id, state, usage])), ids, Boolean(later)],
+  );
   const present = html`
     ${draft.reasoning && !draft.text && html`<p class="verbatim muted">${draft.reasoning}</p>`}
     ${draft.text && html`<div class="draft"><${Markdown} text=${draft.text} /></div>`}
     ${approvalCards(approvals.filter((each) => each.session_id !== session.id))}
     <${Holdup} why=${why} />
-    ${owned?.items.map((run) => run.model_trouble && html`<${SubagentHoldup} key=${run.id} run=${run} />`)}
+    ${troubled.map((run) => html`<${SubagentHoldup} key=${run.id} run=${run} />`)}
     ${waiting.map((each) => html`<${Unread} key=${each.id} ...${each} withdraw=${withdrawal(each.id)} />`)}
     ${neverBegan && html`<${Unread} text=${last.text} state="dropped" /><${End} ...${last} run=${last.id} />`}
   `;
@@ -124,7 +134,7 @@ function Chat({ session, owned, at, words }) {
   return html`<div class="chat">
     ${earlier && html`<${Action} act=${() => earlier(hold)}>Show earlier<//>`}
     ${!session.seq && !session.turn_id && !waiting.length && !neverBegan && html`<${Empty} title="No messages yet" />`}
-    ${chatOf(entries, { turns, at, send, withdrawal })} ${later ? onwards : present}
+    ${past} ${later ? onwards : present}
     <${Failure} error=${error} />
     ${
       may("submit") &&

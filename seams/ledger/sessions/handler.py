@@ -127,8 +127,17 @@ class TurnHandler(Handler[TurnSpec]):
         trouble = run.memo.model_trouble if lasts else None
         return super().shown(run) | {"usage": Usage(**run.usage or {}), "model_trouble": trouble}
 
+    def add_progress(self, tx: Tx, row: RunRow, run: Run) -> None:
+        """A turn that waits for a subagent is held up by that one's model."""
+        awaited = waits.holding(tx, row.id, CHILDREN_AT_ONCE) if row.reason == Reason.CHILD else []
+        for child in filter(None, (runs.find(tx, wait.key) for wait in awaited if wait.kind == WaitKind.RUN)):
+            if child.parent_id == row.id and (trouble := runs.show(tx, child).model_trouble):
+                cause = f"The subagent {child.session_id}: {trouble.cause}"
+                run.model_trouble = trouble.model_copy(update={"cause": cause})
+                return
+
     def why(self, tx: Tx, row: RunRow, run: Run) -> str | None:
-        if run.model_trouble and (run.state is State.RUNNING or run.reason == Reason.RETRY):
+        if run.model_trouble and (run.state is State.RUNNING or run.reason in (Reason.RETRY, Reason.CHILD)):
             return run.model_trouble.sentence(tx.now)
         if run.reason == Reason.APPROVAL:
             for asked in approvals.pending(tx, row.id, None, 10, None).items:
