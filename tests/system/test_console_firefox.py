@@ -1,6 +1,8 @@
 """The console's main paths as a team would have them: in Firefox, behind nginx with TLS, on PostgreSQL and S3."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from support.certificates import Authority
@@ -12,8 +14,16 @@ from support.service import service
 from support.waiting import until
 
 
+@pytest.fixture(scope="module")
+def launched():
+    """It takes seconds to start, and does that beside the servers."""
+    firefox = Firefox()
+    with ExitStack() as stack, ThreadPoolExecutor(1) as thread:
+        yield thread.submit(stack.enter_context, firefox)
+
+
 @pytest.fixture(scope="module", params=["postgres"])
-def fleet(request, tmp_path_factory, s3):
+def fleet(request, tmp_path_factory, launched, s3):
     folder, store = tmp_path_factory.mktemp("fleet"), s3.environ | {"SEAMS_SPILL_URL": s3.url}
     with ScriptedModel() as model, service(request, folder, model=model, **store) as fleet:
         fleet.worker(wait=False)
@@ -27,11 +37,11 @@ def proxy(fleet, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def signed_in(fleet, proxy):
-    with Firefox() as firefox:
-        firefox.open(proxy.url + fleet.post("/sign-in-links")["path"])
-        firefox.shows("Overview", "h1")
-        yield firefox
+def signed_in(launched, fleet, proxy):
+    firefox = launched.result()
+    firefox.open(proxy.url + fleet.post("/sign-in-links")["path"])
+    firefox.shows("Overview", "h1")
+    return firefox
 
 
 @pytest.fixture
