@@ -149,3 +149,19 @@ def test_calls_that_overlap_each_get_a_result_though_no_worker_ends_the_turn(des
     desk.write(runs.hand_back, held)
     desk.cancel(turn)
     assert [each["call_id"] for each in log_of(desk, turn, "tool-result")] == ["a", "b", "c"]
+
+
+async def test_a_mount_that_leads_through_a_link_in_the_agents_folder_is_refused(desk, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    (folder / "tools").symlink_to(tmp_path)
+    (tmp_path / "outer").symlink_to(folder / "tools")
+    async with composed(tmp_path, [row("linked", secrets=[], mounts=[str(tmp_path / "outer")])], base=BASE) as (ctx, _):
+        ctx.provide(Ledger, desk.ledger)
+        ctx.provide(Volume, Volume("volume", tmp_path))
+        await ctx.kernel.settle()
+        turn = desk.write(sessions.submit_turn, NewTurn(text="recall", agent="linked", cwd=str(folder)), ME)
+        await TurnRunner(ctx, *desk.take()).run()
+        desk.write(approvals.decide, turn.id, Decision(decision="allow"), ME)
+        desk.wait(0)
+        await TurnRunner(ctx, *desk.take()).run()
+    assert f"the link {folder}/tools, which the agent can change" in desk.read(runs.show, turn.id).error

@@ -48,6 +48,17 @@ def is_offline(place: ShellNeeds | ShellSpec) -> bool:
     return not online and not place.hosts
 
 
+def _link_within(folder: Path, path: Path) -> Path | None:
+    """A symlink in the folder that is followed on the way to `path`, which must exist."""
+    for step in (*reversed(path.absolute().parents), path):
+        if (link := Path(os.path.realpath(step.parent), step.name)).is_symlink():
+            if link.is_relative_to(os.path.realpath(folder)):
+                return link
+            if further := _link_within(folder, link.parent / link.readlink()):
+                return further
+    return None
+
+
 class AgentError(SeamsError):
     """Its message is what the agent did, and lacks the subject."""
 
@@ -143,6 +154,11 @@ class AgentProcess:
         config, stdin, stdout = self._config, self._folder / "stdin", self._folder / "stdout"
         if absent := [each for each in config.mounts if not os.path.exists(each)]:
             raise AgentError(f"could not be started: the row's `mounts` name {absent[0]}, which is not on this worker.")
+        for link in filter(None, (_link_within(place.workspace or place.cwd, each) for each in config.mounts)):
+            raise AgentError(
+                f"was not started: the row's `mounts` lead through the link {link}, which the agent can change. "
+                "Name the place that it stands for."
+            )
         if (
             is_offline(place)
             and shell.enforces_hosts
