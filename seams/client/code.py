@@ -44,7 +44,7 @@ class Located:
 
 
 def locate(given: Callable[..., Any] | str | Path) -> Located:
-    """A function, or `FILE.py:NAME`."""
+    """A function, `FILE.py:NAME`, or `MODULE:NAME` for a module below the current folder."""
     if callable(given):
         plain = getattr(given, "function", given)
         module, name = modules.address_of(plain)
@@ -56,7 +56,7 @@ def locate(given: Callable[..., Any] | str | Path) -> Located:
     path, _, name = str(given).rpartition(":")
     if not name or name.endswith(".py"):
         raise InvalidInput(f"Name the workflow too, as in {str(given).removesuffix(':')}:NAME.")
-    return load(Path(path), name)
+    return load(Path(path if path.endswith(".py") else f"{path.replace('.', '/')}.py"), name)
 
 
 def load(path: Path, name: str) -> Located:

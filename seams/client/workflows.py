@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 
 
 def names_a_function(given: object) -> bool:
-    """Like `release.py:release`."""
-    return isinstance(given, str | os.PathLike) and bool(re.search(r"\.py(:[\w.]*)?$", os.fspath(given)))
+    """Like `release.py:release`, or `shop.flows:release`. No name of a kept workflow has a colon."""
+    pattern = r"\.py(:[\w.]*)?$|^[\w.]+:\w+$"
+    return isinstance(given, str | os.PathLike) and bool(re.search(pattern, os.fspath(given)))
 
 
 class Workflows(Calls):

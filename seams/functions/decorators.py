@@ -13,11 +13,24 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_FROM_CELERY = {
+    "acks_late": 'retries=1, retry_on=["lost"]',
+    "bind": "the variables SEAMS_RUN_ID and SEAMS_ATTEMPT in place of self",
+    "queue": "labels={...}",
+    "rate_limit": "limits=[...], with `seams limit set`",
+    **dict.fromkeys(("autoretry_for", "default_retry_delay", "max_retries", "retry_backoff"), "retries=N"),
+    **dict.fromkeys(("soft_time_limit", "time_limit"), "timeout=..."),
+    **dict.fromkeys(("apply_async", "delay", "s", "si"), "client.call(task, ...), or in a workflow flow.call"),
+}
+"""What takes the place of an option or a method of Celery's."""
+
 
 class Declared(Generic[P, R]):
     def __init__(self, function: Callable[P, R], options: Mapping[str, Any]) -> None:
         if not callable(function):
             raise InvalidInput(f"{function!r:.60} is not a function. Give options by name, as in @task(retries=2).")
+        if theirs := [f"{name} is Celery's: use {_FROM_CELERY[name]}." for name in options if name in _FROM_CELERY]:
+            raise InvalidInput(" ".join(theirs))
         update_wrapper(self, function, updated=())
         self.function, self.declared = function, dict(options)
 
@@ -31,6 +44,12 @@ class Declared(Generic[P, R]):
 
 class Task(Declared[P, R]):
     """A function that runs as a job."""
+
+    if not TYPE_CHECKING:  # or a type checker would allow any attribute
+
+        def __getattr__(self, name):
+            instead = f" That is Celery's: use {_FROM_CELERY[name]}." if name in _FROM_CELERY else ""
+            raise AttributeError(f"A task has no attribute {name!r}.{instead}")
 
 
 class WorkflowFunction(Declared[P, R]):

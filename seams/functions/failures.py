@@ -14,6 +14,7 @@ MARGIN = 128 * 1024
 """The worker makes the last cut, once it has masked secrets, none of which is longer than this."""
 
 _OURS = os.path.dirname(__file__) + os.sep
+_INCLUDE = "Only what is imported travels with the code. List the rest in pyproject.toml: include, under [tool.seams]."
 
 
 def _is_plain(value: Any) -> bool:
@@ -48,6 +49,13 @@ def rebuilt(record: dict[str, Any]) -> Exception:
     return Exception(*record["args"])
 
 
+def _stayed_behind(error: BaseException, root: str) -> bool:
+    """Whether it is about a file beside the code, or a module of one of the code's packages."""
+    if isinstance(error, ModuleNotFoundError):
+        return bool(error.name) and os.path.isdir(os.path.join(root, str(error.name).partition(".")[0]))
+    return isinstance(error, FileNotFoundError) and str(error.filename).startswith(root + os.sep)
+
+
 def described(error: BaseException, root: str) -> dict[str, str]:
     """Its `error` and `traceback`, with the user's frames alone and their paths as the user knows them."""
     report = traceback.TracebackException.from_exception(error)
@@ -56,7 +64,9 @@ def described(error: BaseException, root: str) -> dict[str, str]:
         link.stack[:] = [each for each in link.stack if not each.filename.startswith((_OURS, "<frozen "))]
         link = link.__cause__ or link.__context__
     said = f"{type(error).__name__}: {error}".removesuffix(": ").partition("\nTraceback (")[0][: MAX_ERROR + MARGIN]
-    if isinstance(error, ModuleNotFoundError):
+    if _stayed_behind(error, root):
+        said = f"{said.replace(root + os.sep, '')}. {_INCLUDE}"
+    elif isinstance(error, ModuleNotFoundError):
         said += ". This import is missing on the worker. Name its package in a PEP 723 block, or install it there."
     text = "".join(report.format()).replace(root + os.sep, "")
     return {"error": said, "traceback": text[-MAX_TRACEBACK - MARGIN :]}

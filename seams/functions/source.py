@@ -1,13 +1,17 @@
-"""The files that travel with a function: its own, and the modules that those import from its project."""
+"""The files that travel with a function: its own, the project's modules that those import, and any it includes."""
 
 import ast
 import sys
+import tomllib
 from collections.abc import Iterator
+from glob import iglob
+from itertools import islice
 from pathlib import Path
 
 from seams.errors import InvalidInput
 
 MAX_MODULES = 2000
+MAX_INCLUDED_BYTES = 64 * 2**20
 
 _MARKS = ("pyproject.toml", "setup.py", ".git")
 
@@ -18,9 +22,13 @@ def is_installed(path: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(standard)
 
 
+def _project(root: Path) -> Path:
+    return next((each for each in (root, *root.parents) if any((each / mark).exists() for mark in _MARKS)), root)
+
+
 def roots_of(root: Path) -> list[Path]:
     """The folders from which the project's modules are imported."""
-    project = next((each for each in (root, *root.parents) if any((each / mark).exists() for mark in _MARKS)), root)
+    project = _project(root)
     on_path = [Path(each).absolute() for each in sys.path]
     own = [each for each in on_path if each.is_relative_to(project) or root.is_relative_to(each)]
     return [each for each in dict.fromkeys([root, *own, project, project / "src"]) if not is_installed(each)]
@@ -41,9 +49,48 @@ def _imports(file: Path, package: list[str]) -> Iterator[list[str]]:
             yield from ([*base, alias.name] for alias in node.names)
 
 
+def _patterns(file: Path) -> list[str]:
+    """`include` under `[tool.seams]`."""
+    if not file.is_file() or b"tool.seams" not in (data := file.read_bytes()):
+        return []
+    try:
+        patterns = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("seams", {}).get("include", [])
+    except (ValueError, AttributeError) as error:
+        raise InvalidInput(f"Cannot read {file}: {error}") from None
+    if not isinstance(patterns, list) or not all(isinstance(each, str) for each in patterns):
+        raise InvalidInput(f'{file}: include is a list, as in ["shop/templates"].')
+    return patterns
+
+
+def _included(project: Path) -> Iterator[Path]:
+    """Hidden files, such as `.env`, are left out unless a pattern spells their dot."""
+    for pattern in _patterns(file := project / "pyproject.toml"):
+        if not pattern or Path(pattern).is_absolute() or ".." in Path(pattern).parts:
+            raise InvalidInput(f"{file}: include: {pattern!r:.100} is no path within the project.")
+        forms = (pattern, f"{pattern}/**")
+        matches = (each for form in forms for each in iglob(form, root_dir=project, recursive=True))
+        paths = (project / each for each in matches if "__pycache__" not in each)
+        if not (files := list(islice(filter(Path.is_file, paths), 10 * MAX_MODULES))):
+            raise InvalidInput(f"{file}: include: {pattern!r:.100} matches no file.")
+        yield from files
+
+
+def _included_by_path(project: Path, roots: list[Path]) -> dict[str, Path]:
+    """Each lies beside the same modules as in the project."""
+    files = set(_included(project))
+    if len(files) > MAX_MODULES or sum(file.stat().st_size for file in files) > MAX_INCLUDED_BYTES:
+        most = f"{MAX_MODULES:,} files or {MAX_INCLUDED_BYTES >> 20} MiB"
+        raise InvalidInput(f"{project / 'pyproject.toml'}: include names over {most}. Give large data with `fetch`.")
+    plain = [each for each in roots if not (each / "__init__.py").is_file()]
+    nearest = [*sorted(plain, key=lambda each: -len(each.parts)), project]
+    return {file.relative_to(next(filter(file.is_relative_to, nearest))).as_posix(): file for file in sorted(files)}
+
+
 def files_of(root: Path, module: str) -> dict[str, Path]:
     """By their paths in the code's folder."""
-    roots, found, unread, seen = roots_of(root), dict[str, Path](), [module.split(".")], set[str]()
+    roots, found, seen = roots_of(root), dict[str, Path](), set[str]()
+    included = _included_by_path(_project(root), roots)
+    unread = [module.split("."), *(path.removesuffix(".py").split("/") for path in included if path.endswith(".py"))]
     while unread:
         names = unread.pop()
         for depth in range(1, len(names) + 1):
@@ -58,4 +105,4 @@ def files_of(root: Path, module: str) -> dict[str, Path]:
             raise InvalidInput(
                 f"{module} imports over {MAX_MODULES:,} modules of its project. Install it as a package."
             )
-    return found
+    return included | found
