@@ -6,7 +6,7 @@ from support.desk import ME
 from seams.domain.plans import checked
 from seams.domain.unsent_output import remark
 from seams.errors import Conflict
-from seams.ledger import jobs, runs, schedules, workflows
+from seams.ledger import jobs, runs, schedules, schema, workflows
 from seams.ledger.runs import Claim
 from seams.records.runs import Output, Result
 from seams.records.workflows import WorkflowSpec
@@ -131,3 +131,11 @@ def test_a_workflow_does_not_take_over_a_remark_on_the_store_that_will_pass(desk
     result = Result(error=f"It ran past its timeout. {remark('It is full.')}", unsent=True)
     desk.write(jobs.finish_job, Claim.of(*desk.take()), jobs.Ending(result, "timeout"))
     assert desk.read(runs.show, flow.id).error == "The step slow failed. It ran past its timeout."
+
+
+def test_why_leads_to_the_step_that_no_worker_can_run(desk):
+    desk.write(lambda tx: tx(schema.workers.delete()))
+    flow, fanned = start(desk, push=TRUE), start(desk, push=TRUE | {"for_each": [1, 2]})
+    [step] = desk.read(workflows.progress, flow.id).items
+    assert f"For what push needs, see `seams why {step.run_id}`." in desk.read(runs.why, flow.id).summary
+    assert f"see `seams ls --parent {fanned.id}`." in desk.read(runs.why, fanned.id).summary

@@ -14,6 +14,8 @@ from seams.records.runs import Kind, Reason, Run, State, Usage
 from seams.records.schedules import ScheduledWorkflow
 from seams.records.waits import Wait, WaitKind
 
+_NEEDS_SOMEONE = (Reason.NO_WORKER, Reason.BUDGET, Reason.APPROVAL)
+
 
 class WorkflowHandler(Handler[StartedWorkflow]):
     kind, spec_type = Kind.WORKFLOW, StartedWorkflow
@@ -83,4 +85,7 @@ def _under_way(tx: Tx, workflow: Run) -> str:
     live = [step for step in unended if step.reason != Reason.DEPENDENCY or step.error][:20]
     said = (f"{step.name} is {step.state}{f' ({step.reason})' if step.reason else ''}" for step in live)
     held_up = [f"{step.name}: {step.error}" for step in live if step.error]
+    if stuck := next((step for step in live if step.reason in _NEEDS_SOMEONE), None):
+        see = f"seams why {stuck.run_id}" if stuck.run_id else f"seams ls --parent {workflow.id}"
+        held_up.append(f"For what {stuck.name} needs, see `{see}`.")
     return " ".join([f"It is under way: {', '.join(said) or 'its next steps are being released'}.", *held_up])
