@@ -185,16 +185,17 @@ def test_a_run_shows_what_it_asked_for_and_used_and_its_download_resumes(console
     assert (latest.stdout.preview, client.options(latest.id).options["timeout"]) == ("hush too\n", 60)
 
 
-def test_a_workflow_that_is_selected_with_its_failed_item_runs_that_once(console, fleet, tmp_path):
+def test_a_workflow_that_is_selected_with_its_retry_and_their_failed_item_runs_that_once(console, fleet, tmp_path):
     step = {"run": f"echo $ITEM >> {tmp_path}/ran; test $ITEM = 1", "for_each": [1, 2], "tags": ["both"]}
     flow = fleet.finish(fleet.post("/workflows", name="both", tags=["both"], steps={"each": step}))
+    flow = fleet.finish(fleet.post(f"/runs/{flow['id']}/retry"))
     console.visit("runs?tag=both&state=failed")
-    listed(console, "each (2)", "both")
+    listed(console, *["each (2)", "both"] * 2)
     console.field("Select all on this page").check()
     console.press("Retry")
     console.press("Retry 1 run")
     console.shows("Retried 1 run.")
     expect(console.page.locator(".selection")).to_have_count(0)
-    [again, _] = fleet.get("/runs", name="both")["items"]
+    [again, *_] = fleet.get("/runs", name="both")["items"]
     assert fleet.finish(again)["retry_of"] == flow["id"]
-    assert sorted((tmp_path / "ran").read_text().split()) == ["1", "2", "2"]
+    assert sorted((tmp_path / "ran").read_text().split()) == ["1", "2", "2", "2"]

@@ -87,7 +87,8 @@ const FURTHER_BACK = html`<${Empty} title="Nothing among these">There may be old
 export const Listing = ({ query, columns, empty, cursor }) =>
   html`<${Loaded} query=${query}>
     ${(page) => html`
-      ${page.items.length ? html`<${Table} columns=${columns} rows=${page.items} />` : page.cursor ? FURTHER_BACK : empty}
+      ${page.items.length > 0 && html`<${Table} columns=${columns} rows=${page.items} />`}
+      ${!page.items.length && (page.cursor ? FURTHER_BACK : empty)}
       ${cursor !== undefined && html`<${Pager} cursor=${cursor} next=${page.cursor} />`}
     `}
   <//>`;

@@ -12,7 +12,7 @@ const RETRIABLE = ["job", "turn", "workflow"];
 const AGAIN = "Its workflow takes up the result, and the steps after it run again, also those that have run.";
 const ALONE = "Its Python workflow does not take up the result. To have that go on, retry the workflow.";
 const EACH = "This runs again each selected run that has ended. The workflow of a step or an item goes on after it.";
-const COVERED = "The steps and items of a selected workflow are left to its retry.";
+const COVERED = "A workflow is retried once, and that runs its failed steps and items.";
 const TWICE = "The command may still be running on a worker that was lost, so a retry could run beside it.";
 
 const mayCancel = (run) => !isOver(run) && !run.cancelled_by;
@@ -60,9 +60,10 @@ export function RunActions({ run }) {
 /** `done` is told of each run for which it worked. */
 export function SelectionActions({ runs, done }) {
   const ended = runs.filter(mayRetry);
-  // A workflow's retry runs its failed steps and items itself.
-  const within = (workflow) => ended.filter((run) => workflow.kind === "workflow" && run.parent_id === workflow.id);
-  const covered = ended.flatMap(within);
+  // A workflow's retry does the work of its failed runs, and of the workflow that it repeats.
+  const covers = (other, run) => other.kind === "workflow" && (run.parent_id === other.id || other.retry_of === run.id);
+  const within = (other) => ended.filter((run) => covers(other, run)).flatMap((run) => [run, ...within(run)]);
+  const covered = ended.filter((run) => ended.some((other) => covers(other, run)));
   const [open, over] = [runs.filter(mayCancel), ended.filter((run) => !covered.includes(run))];
   const each = (chosen, act, verb) => async () => {
     const [failures, warnings] = [[], []];
