@@ -6,6 +6,7 @@ from support.desk import ME
 from seams.domain.plans import checked
 from seams.errors import Conflict
 from seams.ledger import runs, workflows
+from seams.records.runs import State
 from seams.records.workflows import WorkflowSpec
 
 TRUE = {"run": "true"}
@@ -138,3 +139,11 @@ def test_retrying_an_item_and_then_its_workflow_runs_the_later_steps_once(desk, 
     ]
     assert (started.count("deploy"), desk.state(again)) == (1, "succeeded")
     assert len(started) == 3 + len(failing) + 1
+
+
+def test_the_failures_that_a_retry_keeps_are_not_listed_as_having_ended_again(desk):
+    flow = start(desk, each=EACH)
+    first = work(desk, ["each1", "each2"])
+    retry(desk, first["each1"])
+    found = desk.read(runs.page, runs.Filter(state=[State.FAILED], ended_since=0), 9, None).items
+    assert {run.id for run in found} == {flow.id, first["each1"].id, first["each2"].id}

@@ -17,8 +17,8 @@ def cancel(tx: Tx, run_id: str, by: str) -> RunRow:
     return run
 
 
-def retry(tx: Tx, run_id: str, origin: Origin, in_workflow: bool = False) -> RunRow:
-    return retry_with_warnings(tx, run_id, origin, in_workflow)[0]
+def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
+    return retry_with_warnings(tx, run_id, origin, in_workflow=False)[0]
 
 
 def retry_with_warnings(tx: Tx, run_id: str, origin: Origin, in_workflow: bool) -> tuple[RunRow, list[str]]:

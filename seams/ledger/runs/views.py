@@ -148,6 +148,8 @@ def _unindexed(wanted: Filter) -> list[ColumnElement[bool]]:
         found.append(or_(*places))
     if wanted.ended_since is not None:
         found.append(runs.c.finished_at + 0 >= wanted.ended_since)  # the sum keeps the database to the order of age
+        # A retry's copy has the end of the run that it was kept from, and no chart counts that twice.
+        found.append(runs.c.result.is_(None) | type_coerce(runs.c.result, Text).not_like('{"kept_from":%'))
     return found
 
 
