@@ -158,7 +158,7 @@ async def retry_run(id: str, origin: From, service: Service, in_workflow: bool =
     """A failed step or item takes its place in its workflow, or in a retry of that. Where it cannot, it runs alone and
     has a warning. With `in_workflow` it is refused instead, and later steps that have run on the failure run again.
     """
-    run, warnings = await service.ledger.awrite(runs.retry_with_warnings, id, origin, in_workflow)
+    run, warnings = await service.ledger.awrite(runs.retry, id, origin, in_workflow)
     return (await service.ledger.aread(runs.show, run)).model_copy(update={"warnings": warnings})
 
 

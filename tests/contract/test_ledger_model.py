@@ -345,7 +345,7 @@ class Workflows(Fleet):
     @rule(number=pick)
     def retry_workflow(self, number):
         old = among(self.flows(State.FAILED, State.CANCELLED), number)
-        new, members = self.write(runs.retry, old.id, ANYONE), self.read(self.everything).values()
+        new, members = self.write(runs.retry, old.id, ANYONE)[0], self.read(self.everything).values()
         done = {run.name for run in self.runs.values() if run.parent_id == old.id and run.state is State.SUCCEEDED}
         for run in (run for run in members if run.parent_id == new.id and run.name in done & {"list", "gate"}):
             assert run.state is State.SUCCEEDED, "it would run again"

@@ -137,7 +137,7 @@ def test_a_run_that_comes_to_be_named_after_it_was_found_expired_stays(history):
 def test_a_workflow_goes_whole_after_its_retry_and_not_while_a_webhook_is_owed(history):
     first = history.end(history.write(workflows.start_workflow, flow(for_each=[1, 2, 3], tags=["t"]), ME))
     theirs = history.after(20)
-    retry = history.end(history.write(runs.retry, first, ME).id)
+    retry = history.end(history.write(runs.retry, first, ME)[0].id)
     owing = history.end(history.job(webhook={"url": "http://127.0.0.1:9/never-sent", "on": ["cancelled"]}))
     assert len(theirs) == 4 and history.after(20) >= {*theirs, retry}
     assert history.after(20) == {owing}
@@ -147,7 +147,7 @@ def test_a_workflow_goes_whole_after_its_retry_and_not_while_a_webhook_is_owed(h
 
 def test_a_named_step_keeps_its_workflow_and_so_the_one_whose_files_it_may_have_kept(history):
     first = history.end(history.write(workflows.start_workflow, flow(save=["*"]), ME))
-    retry = history.end(history.write(runs.retry, first, ME).id)
+    retry = history.end(history.write(runs.retry, first, ME)[0].id)
     step = history.read(lambda tx: tx(select(schema.runs.c.id).where(schema.runs.c.parent_id == retry)).scalar())
     history.write(workflows.keep_workflow, "nightly", flow(fetch=[step]), "test")
     assert len(history.after(99)) == 4

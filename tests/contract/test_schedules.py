@@ -206,7 +206,7 @@ def test_a_workflow_is_one_run_to_its_policy_and_its_steps_know_the_due_time(des
 def test_a_retry_by_hand_keeps_the_due_time(desk):
     add(desk, at=at(10))
     desk.wait(500), desk.finish(*desk.take(), "exit")
-    again = desk.write(runs.retry, made(desk)[0].id, ME)
+    again = desk.write(runs.retry, made(desk)[0].id, ME)[0]
     assert again.variables()["SEAMS_DUE_AT"] == "2027-01-01T00:00:10Z"
 
 

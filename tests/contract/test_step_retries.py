@@ -36,7 +36,7 @@ def work(desk, failing=(), holding=()):
 
 def retry(desk, run, in_workflow=False):
     desk.now += 1
-    return desk.write(runs.retry_with_warnings, run.id, ME, in_workflow)
+    return desk.write(runs.retry, run.id, ME, in_workflow)
 
 
 def results(desk, workflow_id):

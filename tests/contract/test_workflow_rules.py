@@ -45,7 +45,7 @@ def test_a_retry_runs_a_step_again_if_one_before_it_runs_again(desk):
         page=TRUE | {"after": ["test"], "if": "failure"},
     )
     assert work(desk, ["test2"]) == ["build", "docs", "mail1", "mail2", "page", "report", "test1", "test2"]
-    second = desk.write(runs.retry, first.id, ME)
+    second = desk.write(runs.retry, first.id, ME)[0]
     assert work(desk) == ["mail1", "mail2", "report", "test2"]
     assert desk.state(second) == "succeeded"
     assert {step.name: step.state for step in desk.read(workflows.progress, second.id).items}["page"] == "skipped"

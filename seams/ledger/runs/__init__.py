@@ -1,6 +1,6 @@
 """Runs of any kind: their rows, their lifecycle, claims, takeover and wake-ups. A handler says what differs by kind."""
 
-from seams.ledger.runs.actions import cancel, current, is_stopping, retry, retry_with_warnings
+from seams.ledger.runs.actions import cancel, current, is_stopping, retry
 from seams.ledger.runs.claims import (
     MAX_CRASHES,
     Claimed,
@@ -153,7 +153,6 @@ __all__ = [
     "requeue",
     "resolve",
     "retry",
-    "retry_with_warnings",
     "route_of",
     "routed",
     "seize",

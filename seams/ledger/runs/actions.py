@@ -17,11 +17,7 @@ def cancel(tx: Tx, run_id: str, by: str) -> RunRow:
     return run
 
 
-def retry(tx: Tx, run_id: str, origin: Origin) -> RunRow:
-    return retry_with_warnings(tx, run_id, origin, in_workflow=False)[0]
-
-
-def retry_with_warnings(tx: Tx, run_id: str, origin: Origin, in_workflow: bool) -> tuple[RunRow, list[str]]:
+def retry(tx: Tx, run_id: str, origin: Origin, in_workflow: bool = False) -> tuple[RunRow, list[str]]:
     """A failed run of a workflow is retried in its place. Where it cannot be, it runs alone, unless `in_workflow`."""
     warnings = []
 
