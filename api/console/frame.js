@@ -4,6 +4,7 @@ import { signOut } from "./api.js";
 import { useEvent, useQuery } from "./hooks.js";
 import { identity, may } from "./identity.js";
 import { onKey } from "./keys.js";
+import { useListPosition } from "./list-position.js";
 import { Confirmation } from "./parts/action.js";
 import { Empty, Heading } from "./parts/basics.js";
 import { Icon } from "./parts/icons.js";
@@ -30,7 +31,7 @@ import { Workspaces } from "./views/workspaces.js";
 
 const either = (All, One) => (route) => html`<${route.id ? One : All} ...${route} />`;
 
-/** A page is listed for those with its `scope`, by default "read". One without a title is `under` another.
+/** A page is listed and shown for those with its `scope`, by default "read". One without a title is `under` another.
  * A `minor` one is listed apart, since a phone has no room for more tabs. */
 const PAGES = [
   { key: "overview", title: "Overview", shortcut: "o", view: Overview },
@@ -43,13 +44,27 @@ const PAGES = [
   { key: "workspaces", title: "Workspaces", shortcut: "p", view: Workspaces, minor: true },
   { key: "limits", title: "Limits", shortcut: "l", view: Limits, minor: true },
   { key: "tokens", title: "Tokens", shortcut: "t", view: Tokens, scope: "admin", minor: true },
-  { key: "job-form", under: "runs", view: JobForm },
-  { key: "schedule-form", under: "schedules", view: ScheduleForm },
-  { key: "limit-form", under: "limits", view: LimitForm },
-  { key: "token-form", under: "tokens", view: TokenForm },
+  { key: "job-form", under: "runs", view: JobForm, scope: "submit" },
+  { key: "schedule-form", under: "schedules", view: ScheduleForm, scope: "submit" },
+  { key: "limit-form", under: "limits", view: LimitForm, scope: "admin" },
+  { key: "token-form", under: "tokens", view: TokenForm, scope: "admin" },
   { key: "spills", view: Spill },
 ];
-for (const page of PAGES) addBuiltin("page", page);
+const allowed = ({ scope = "read" }) => !scope || may(scope);
+
+const NotAllowed = ({ scope = "read" }) => html`
+  <${Heading} title="Not allowed" />
+  <div class="card" role="alert">
+    <${Empty} title="This page needs the scope ${scope}">
+      The token ${identity.name} has only ${identity.scopes.join(", ")}. An admin can make another.
+    <//>
+  </div>
+`;
+
+const guarded = (page) => (route) =>
+  allowed(page) ? html`<${page.view} ...${route} />` : html`<${NotAllowed} scope=${page.scope} />`;
+
+for (const page of PAGES) addBuiltin("page", { ...page, view: guarded(page) });
 addBuiltin("brand", { view: () => html`<strong>Seams</strong>` });
 
 const Nowhere = () => html`
@@ -62,7 +77,6 @@ function Navigation({ page }) {
   const builtinFirst = [...PAGES, ...entriesOf("page")].filter((each) => each.title);
   const titles = new Map(builtinFirst.map((each) => [each.key, each.title]));
   const builtin = (key) => PAGES.find((each) => each.key === key) ?? {};
-  const allowed = ({ scope = "read" }) => !scope || may(scope);
   const shown = [...titles].filter(([key]) => allowed(builtin(key)));
   const current = builtin(page).under ?? page;
   const entry = ([key, title]) => html`<a href=${link(key)} aria-current=${key === current ? "page" : null}>
@@ -81,7 +95,7 @@ export function Frame({ failures }) {
   const place = `${route.page}/${route.id}`;
   useEvent(document, "keydown", onKey);
   useLayoutEffect(() => main.current.focus({ preventScroll: true }), [place]);
-  useLayoutEffect(() => void scrollTo(0, 0), [place, route.query.cursor]);
+  useListPosition(`${place}/${route.query.cursor}`);
   return html`<div class="frame">
     <aside>
       <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
