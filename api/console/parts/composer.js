@@ -1,7 +1,7 @@
 // The box in which a message is written. Enter sends it, and Shift+Enter begins a line.
 
 import { hasSignIn, news } from "../api.js";
-import { useAction } from "../hooks.js";
+import { useAction, useEvent } from "../hooks.js";
 import { identity } from "../identity.js";
 import { html, useRef, useState } from "../ui.js";
 import { Button } from "./action.js";
@@ -66,6 +66,10 @@ export function Composer({ place, send, modes, placeholder, children }) {
     event.preventDefault();
     attaching.run([...files]);
   }
+  // Anywhere on the page, since a browser opens a file that is dropped where nothing takes it.
+  useEvent(window, "dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  useEvent(window, "drop", given);
+  useEvent(window, "paste", given);
   const choose = () => chooser.current.click();
   function chosen({ target }) {
     attaching.run([...target.files]);
@@ -75,8 +79,7 @@ export function Composer({ place, send, modes, placeholder, children }) {
   const button = ([mode, label]) =>
     html`<${Button} kind=${kindOf(mode)} disabled=${!ready} press=${() => sending.run(mode)}>${label}<//>`;
   const attachment = (image) => html`<${Attachment} image=${image} remove=${() => change(without([image]))} />`;
-  const carried = (event) => void (event.dataTransfer.types.includes("Files") && event.preventDefault());
-  return html`<div class="card composer" onPaste=${given} onDrop=${given} onDragOver=${carried}>
+  return html`<div class="card composer">
     ${images.length > 0 && html`<ul class="attachments row wrap">${images.map(attachment)}</ul>`}
     <textarea
       rows="2"
