@@ -79,9 +79,16 @@ const Shown = ({ run }) => html`
   ${run.remark && html`<p class="muted">${plain(run.remark)}</p>`}
 `;
 
-function Approval({ approval, position, brief }) {
+function Approval({ approval, position, brief, folded }) {
+  const [open, setOpen] = useState(!folded);
   const { id, question, choices, session_id: session, expires_at: expiry } = approval;
   const tool = !question && approval.tool;
+  const request = html`
+    ${tool && html`<${ToolCall} tool=${tool} args=${approval.arguments ?? {}} />`}
+    ${(approval.show ?? []).map((run) => html`<${Shown} key=${run.run_id} run=${run} />`)}
+    ${!session && !brief && html`<${GateSummary} id=${approval.run_id} />`}
+    <${Decision} id=${id} position=${position} question=${question} choices=${choices} />
+  `;
   return html`<article class="card approval">
     <div class="row wrap">
       <span class="state warn"><${Icon} name="approvals" /></span>
@@ -91,16 +98,15 @@ function Approval({ approval, position, brief }) {
         <${Ref} page=${session ? "sessions" : "runs"} id=${session ?? approval.run_id} />
         ${" · "}<${Time} at=${approval.created_at} />${expiry && html` · lapses <${Time} at=${expiry} />`}
       </span>
+      ${folded && html`<button aria-expanded=${open} onClick=${() => setOpen(!open)}>${open ? "Hide" : "Review"}</button>`}
     </div>
-    ${tool && html`<${ToolCall} tool=${tool} args=${approval.arguments ?? {}} />`}
-    ${(approval.show ?? []).map((run) => html`<${Shown} key=${run.run_id} run=${run} />`)}
-    ${!session && !brief && html`<${GateSummary} id=${approval.run_id} />`}
-    <${Decision} id=${id} position=${position} question=${question} choices=${choices} />
+    ${open && request}
   </article>`;
 }
 
-/** `brief` is for a page that shows the workflow of a gate itself. */
-export const approvalCards = (approvals = [], brief = false) =>
+/** `brief` is for a page that shows the workflow of a gate itself. One that is `folded` takes a line, and is
+ * answered only once it has been opened. */
+export const approvalCards = (approvals = [], options = {}) =>
   approvals.map(
-    (each, position) => html`<${Approval} key=${each.id} approval=${each} position=${position} brief=${brief} />`,
+    (each, position) => html`<${Approval} key=${each.id} approval=${each} position=${position} ...${options} />`,
   );

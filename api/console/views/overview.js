@@ -20,6 +20,7 @@ const WAITS = {
   job: "a background job",
   child: "a subagent or a step",
   sleep: "the clock",
+  signal: "a signal",
   budget: "more tokens or money",
   "worker-lost": "a lost worker to return",
 };
@@ -94,7 +95,7 @@ export function Overview({ query: { span = "1h" } }) {
     <${Loaded} query=${stats}>
       ${(stats) => html`
         <${Tiles} stats=${stats} workers=${workers} span=${span} />
-        ${approvalCards(approvals?.items)}
+        ${approvalCards(approvals?.items, { folded: true })}
         ${approvals?.cursor && html`<a href=${link("approvals")}>More approvals wait</a>`}
         <div class="halves">
           <${Chart} title="Throughput" stats=${stats} series=${["succeeded", "failed", "cancelled"]} />

@@ -129,7 +129,7 @@ function Details({ why, query }) {
     <${Heading} title=${title(run)} above=${crumbs} beside=${html`<${RunState} run=${run} />`}>
       <${Controls} run=${run} />
     <//>
-    ${approvals?.length ? approvalCards(approvals, run.kind === "workflow") : html`<${Why} why=${why} />`}
+    ${approvals?.length ? approvalCards(approvals, { brief: run.kind === "workflow" }) : html`<${Why} why=${why} />`}
     <${Card}>
       <div class="pad stack">
         ${run.command && html`<pre class="code prompt excerpt" tabindex="0">${plain(commandLine(run.command))}</pre>`}
