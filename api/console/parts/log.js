@@ -3,7 +3,7 @@
 import { downloadUrl, withQuery } from "../api.js";
 import { bytes } from "../format.js";
 import { useQuery } from "../hooks.js";
-import { changed, refine } from "../router.js";
+import { changed, go, refine } from "../router.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { coloured } from "./ansi.js";
 import { Loaded, Search } from "./basics.js";
@@ -86,7 +86,8 @@ function Found({ source, grep, line, from }) {
   const goOn = !line && /^\[The search stopped .* (\d+):\]$/.exec(query.data?.at(-1) ?? "")?.[1];
   function row(text, index) {
     const [, number, rest] = line ? [null, first + index, text] : (/^(\d+):([^]*)/.exec(text) ?? [null, null, text]);
-    return html`<div class=${number === line ? "marked" : ""}>
+    const open = !line && number ? () => getSelection().isCollapsed && go(changed({ line: number })) : null;
+    return html`<div class=${number === line ? "marked" : open ? "hit" : ""} onClick=${open}>
       ${number && html`<a href=${changed({ line: number })}>${number}</a>`}
       <span>${coloured(rest || (number ? "" : source.live ? "No line matches yet." : "No line matches."))}</span>
     </div>`;
