@@ -36,7 +36,7 @@ export function Heading({ title, above, beside, children }) {
   return html`<header class="heading">
     <div class="grow">
       ${above && html`<div class="crumbs">${above}</div>`}
-      <div class="row"><h1 class="clip">${title}</h1>${beside}</div>
+      <div class="row"><h1 class="clip" title=${title}>${title}</h1>${beside}</div>
     </div>
     <div class="row wrap">${children}</div>
   </header>`;

@@ -121,7 +121,7 @@ export const End = ({ state, reason, error, run, turn }) => html`
   ${error && state !== "cancelled" && html`<p class="notice bad"><${Sentence} text=${error} /></p>`}
   <a class="end" href=${link("runs", run)}>
     <${State} state=${state} reason=${reason} />
-    ${turn && html`<span>${expense(turn)}</span>`}
+    ${turn?.finished_at && html`<span>${expense(turn)}</span>`}
   </a>
 `;
 

@@ -35,7 +35,7 @@ class UploadHandler(Handler[UploadSpec]):
 
     def created(self, tx: Tx, id: str, request: Upload, delay: float = 0, **fields: Any) -> str:
         spec = UploadSpec(spill=new_spill_id(), bytes=sum(entry.bytes for entry in request.files))
-        title = f"{len(request.files):,} entries, {spec.bytes:,} bytes"
+        title = f"{len(request.files):,} {'entry' if len(request.files) == 1 else 'entries'}, {spec.bytes:,} bytes"
         runs.add(
             tx, run := RunRow(RunId(id), self.kind, spec.model_dump(), tx.now, State.RUNNING, title=title, **fields)
         )
