@@ -220,7 +220,45 @@ def test_the_last_active_session_is_listed_first_with_the_cost_of_its_subagents(
 
     newest, active = paged(), paged(order="active")
     assert newest[0]["title"] == "Third in line"
-    assert active == sorted(newest, key=lambda each: each["updated_at"], reverse=True)
+    # Sessions that one transaction ended have the same time, and come in either order.
+    assert [each["updated_at"] for each in active] == sorted((each["updated_at"] for each in newest), reverse=True)
+    assert {each["id"] for each in active} == {each["id"] for each in newest}
+
+
+def test_an_image_is_pasted_or_dropped_anywhere_on_the_page(console, fleet):
+    opened(console, "Catch", "Ready", "Caught")
+    console.shows("Ready")
+    give = """(target, [type, name, bytes, text]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(bytes)], name, { type: "image/png" }));
+        if (text) data.setData("text/plain", text);
+        const options = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+        return !target.dispatchEvent(new (type === "paste" ? ClipboardEvent : DragEvent)(type, options));
+    }"""
+
+    def taken(target, type, name, text=""):
+        return console.page.locator(target).evaluate(give, [type, name, list(png()), text])
+
+    attached = console.page.locator(".attachments .clip")
+    assert not taken("textarea", "paste", "cells.png", "1\t2")
+    assert taken("textarea", "paste", "pasted.png")
+    expect(attached).to_have_text(["pasted.png"])
+    assert taken("h1", "dragover", "dropped.png") and taken("h1", "drop", "dropped.png")
+    expect(attached).to_have_text(["pasted.png", "dropped.png"])
+    send(console, "These two", "Send")
+    console.shows("Caught")
+    assert fleet.model.requests("Catch")[-1].raw.count("data:image/png") == 2
+
+
+def test_the_overview_gives_an_approval_one_line_until_it_is_opened(console, fleet):
+    fleet.model.script("Colour", call("ask_user", question="Which colour?", choices=["teal"]), "Painted")
+    turn = fleet.ask("Colour")
+    console.visit("overview")
+    card = console.page.locator(".approval", has_text="Which colour?")
+    expect(card.get_by_role("button")).to_have_text(["Review"])
+    card.get_by_role("button", name="Review").click()
+    console.press("teal")
+    assert fleet.finish(turn)["answer"] == "Painted"
 
 
 def test_a_draft_stays_until_it_is_sent_with_its_image(console, fleet):

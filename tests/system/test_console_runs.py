@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
+from support.browser import Console
 from support.command_line import ForkedCommandLine
 from support.fleet import TOKEN
 from support.service import service
@@ -199,3 +200,40 @@ def test_a_workflow_that_is_selected_with_its_retry_and_their_failed_item_runs_t
     [again, *_] = fleet.get("/runs", name="both")["items"]
     assert fleet.finish(again)["retry_of"] == flow["id"]
     assert sorted((tmp_path / "ran").read_text().split()) == ["1", "2", "2", "2"]
+
+
+def test_going_back_returns_to_the_row_that_was_opened_and_a_link_begins_at_the_top(console, fleet):
+    tags = ["long-list", "x" * 60, "y" * 60]
+    waiting = [fleet.job("true", name=f"row {number:02}", tags=tags, labels={"on": "none"}) for number in range(24)]
+    console.visit("runs?tag=long-list")
+    row = console.page.get_by_role("link", name="row 01")
+    assert row.evaluate("name => name.scrollWidth <= name.clientWidth"), "the tags leave no room for the name"
+    row.click()
+    console.shows("row 01", "h1")
+    console.page.go_back()
+    expect(row).to_be_focused()
+    expect(row).to_be_in_viewport()
+    console.page.keyboard.press("j")
+    console.page.keyboard.press("Enter")
+    console.shows("row 00", "h1")
+    console.visit("runs?tag=long-list")
+    expect(console.page.get_by_role("link", name="row 23")).to_be_in_viewport()
+    for run in waiting:
+        fleet.post(f"/runs/{run['id']}/cancel")
+
+
+def test_a_click_on_the_text_of_a_match_opens_it(console, fleet):
+    console.visit(f"runs/{fleet.finish(fleet.job('echo before; echo needle; echo after'))['id']}?grep=needle")
+    console.page.locator(".lines").get_by_text("needle").click()
+    console.shows(re.compile("before.*needle.*after", re.S), ".lines")
+
+
+def test_a_form_that_would_be_refused_is_not_offered(browser, fleet):
+    reader = {"Authorization": f"Bearer {fleet.post('/tokens', name='reader', scopes=['read'])['token']}"}
+    with Console(browser, fleet) as console:
+        console.page.goto(fleet.url + fleet.call("POST", "/sign-in-links", headers=reader)["path"])
+        console.shows("reader", "aside")
+        for page, scope in {"job-form": "submit", "tokens": "admin", "schedule-form": "submit"}.items():
+            console.visit(page)
+            console.shows(re.compile(f"needs the scope {scope}.*reader has only read", re.S))
+            expect(console.page.locator("main :is(button, a, input)")).to_have_count(0)
