@@ -179,8 +179,7 @@ class Worker:
         draining, holds_runs, any_queued, has_old_folders = seen or runs.Glance(False, True, True, True)
         for lane in lanes:
             lane.closed = lane.closed or draining
-        if holds_runs or self._strays or not all(lane.idle for lane in lanes):
-            await self._match_runs()
+        await self._match_runs(holds_runs)
         await self._free_allotments()
         await self._share_masks()
         if has_old_folders:
@@ -237,10 +236,12 @@ class Worker:
             pass
         log.info("The worker %s has joined", self._me.name)
 
-    async def _match_runs(self) -> None:
+    async def _match_runs(self, holds_runs: bool) -> None:
+        """A worker without runs confirms too, or its keeper would end the terminals that sessions have left open."""
         before = [slot.activity for lane in self._lanes.values() for slot in lane.slots.values()]
         asked_at = self._loop.time()
-        held = {row.id: row for row in await self._ledger.aread(runs.held, self._me.holder)}
+        rows = await self._ledger.aread(runs.held, self._me.holder) if holds_runs or before else ()
+        held = {row.id: row for row in rows}
         mine = set()
         for activity in before:
             row = held.get(activity.run.id)

@@ -183,3 +183,13 @@ def test_short_jobs_pass_a_long_one_on_two_workers_of_one_slot(fleet, case):
     short = [case.job("true") for _ in range(5)]
     assert {fleet.finish(job)["state"] for job in short} == {"succeeded"}
     assert fleet.reach(long, "running")["worker"] not in {fleet.show(job)["worker"] for job in short}
+
+
+@scenario
+def test_a_terminal_outlasts_the_lease_on_a_worker_that_has_nothing_else_to_do(fleet, case):
+    (whole := case.folder / "seams.yml").write_text("[]")  # a lean worker has no terminals
+    case.worker(SEAMS_LEASE="4s", SEAMS_CONFIG=str(whole))
+    opening = call("terminal_open", command=f"sleep 5 && {case.mark('alive')}", wait=0)
+    fleet.finish(turn := case.ask(opening, "Opened"))
+    assert results(fleet, turn)[0].startswith("Opened the terminal")
+    assert until(lambda: case.marks) == ["alive"]
