@@ -49,19 +49,21 @@ class Expiry:
     """The passes of one rule. Each takes the rows that have come of age since the last.
 
     Older rows that were kept may have been freed since, so it also looks at a part of those, further on each time.
+    A lap through them ends where it was set to when it began, since what is kept may grow faster than the lap goes.
     """
 
     def __init__(self, ledger: Ledger, rule: retention.Rule) -> None:
         self._ledger, self.rule = ledger, rule
-        self._reached = self._revisited = retention.START
+        self._reached = self._revisited = self._lap_end = retention.START
 
     async def run(self, cutoff: float) -> int:
         count, fruitless = 0, 0
-        while self._revisited < self._reached and fruitless < MAX_REVISITED:
+        if self._revisited >= self._lap_end:
+            self._revisited, self._lap_end = retention.START, self._reached
+        while self._revisited < self._lap_end and fruitless < MAX_REVISITED:
             expired, end = await self._chunk(cutoff, self._revisited)
-            count, fruitless, self._revisited = count + expired, fruitless + (not expired), end or self._reached
-        if self._revisited >= self._reached:
-            self._reached, self._revisited = self._revisited, retention.START
+            count, fruitless, self._revisited = count + expired, fruitless + (not expired), end or self._lap_end
+        self._reached = max(self._reached, self._revisited)
         while True:
             expired, end = await self._chunk(cutoff, self._reached)
             count += expired

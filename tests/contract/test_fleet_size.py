@@ -95,12 +95,29 @@ def test_one_of_all_who_ask_gets_the_turn(desk):
     assert [desk.write(take_turn, "duty", 60) for _ in range(2)] == [True, False]
 
 
+def expiry_of(desk, noun, **changes):
+    return Expiry(desk.ledger, replace(next(rule for rule in retention.RULES if rule.noun == noun), **changes))
+
+
+@pytest.mark.anyio
+async def test_retention_comes_back_to_a_run_although_it_keeps_more_in_each_pass_than_it_revisits(desk, monkeypatch):
+    monkeypatch.setattr("seams.scheduler.retention.MAX_REVISITED", 1)
+    monkeypatch.setattr("seams.scheduler.retention._rest", lambda _: asyncio.sleep(0))
+    expiry, first, expired = expiry_of(desk, "runs", chunk=1), desk.job(), 0
+    for number in range(6):
+        desk.job(), desk.job()
+        if number == 2:
+            desk.cancel(first)
+        expired += await expiry.run(desk.now + 1)
+    assert expired == 1
+
+
 @pytest.mark.anyio
 async def test_retention_looks_at_a_part_of_what_it_has_kept_and_in_time_at_all(desk, monkeypatch):
     kept, looked_at, find = [desk.job() for _ in range(3 * MAX_REVISITED)], [], retention.find_expired
     monkeypatch.setattr(retention, "find_expired", lambda *given: looked_at.append(given[-1]) or find(*given))
     monkeypatch.setattr("seams.scheduler.retention._rest", lambda _: asyncio.sleep(0))
-    expiry = Expiry(desk.ledger, replace(next(rule for rule in retention.RULES if rule.noun == "runs"), chunk=1))
+    expiry = expiry_of(desk, "runs", chunk=1)
     assert await expiry.run(desk.now + 1) == 0
 
     fresh = desk.job()
