@@ -15,9 +15,9 @@ def new_id(kind: str, size: int = 10) -> str:
     return f"{kind}_{b32encode(os.urandom(size)).decode().lower()}"
 
 
-def id_series(first: str, count: int) -> list[str]:
-    """Ids that all follow from the first, so that an idempotency key need only keep that."""
+def id_series(kind: str, seed: str, count: int) -> list[str]:
+    """Ids that all follow from the seed, so that an idempotency key need only keep that."""
     from hashlib import sha256
 
-    kind, digests = first.partition("_")[0], (sha256(f"{first}/{at}".encode()).digest() for at in range(1, count))
-    return [first, *(f"{kind}_{b32encode(digest[:10]).decode().lower()}" for digest in digests)]
+    digests = (sha256(f"{seed}/{at}".encode()).digest() for at in range(count))
+    return [f"{kind}_{b32encode(digest[:10]).decode().lower()}" for digest in digests]

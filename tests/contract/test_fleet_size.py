@@ -13,7 +13,8 @@ from support.servers import Redis
 from support.waiting import until
 
 from seams.broker import publisher
-from seams.ledger import fleet, jobs, limits, monitoring, retention, runs, take_turn
+from seams.errors import Conflict
+from seams.ledger import Origin, fleet, jobs, limits, monitoring, retention, runs, take_turn
 from seams.records.fleet import PluginFacts, WorkerFacts
 from seams.records.limits import LimitSpec
 from seams.records.notices import Channel, Notice
@@ -110,6 +111,24 @@ async def test_retention_comes_back_to_a_run_although_it_keeps_more_in_each_pass
             desk.cancel(first)
         expired += await expiry.run(desk.now + 1)
     assert expired == 1
+
+
+@pytest.mark.anyio
+async def test_the_key_of_a_batch_lasts_as_long_as_any_of_its_jobs(desk):
+    def submit():
+        return desk.write(jobs.submit_jobs, [JobSpec(command="true")] * 2, Origin("test", "batch"))
+
+    async def expire():
+        desk.now += 10
+        return [await expiry_of(desk, noun).run(desk.now - 1) for noun in ("idempotency keys", "runs")]
+
+    first, last = submit()
+    desk.cancel(first)
+    assert await expire() == [0, 1]
+    with pytest.raises(Conflict, match="some of them have expired"):
+        submit()
+    desk.cancel(last)
+    assert await expire() == [1, 1] and len(submit()) == 2
 
 
 @pytest.mark.anyio

@@ -68,18 +68,24 @@ def submit_jobs(tx: Tx, specs: Sequence[JobSpec], origin: Origin) -> list[RunRow
     """All or none. They are queued in their order."""
     made: list[RunRow] = []
 
-    def create(first: str) -> str:
-        for at, (id, spec) in enumerate(zip(id_series(first, len(specs)), specs, strict=True)):
+    def create(batch: str) -> str:
+        for at, (id, spec) in enumerate(zip(id_series("run", batch, len(specs)), specs, strict=True)):
             try:
                 made.append(new_job(tx, id, spec, submitted_by=origin.by, created_at=tx.now + at * runs.TICK))
             except (InvalidInput, NotFound) as error:
                 raise type(error)(f"jobs, item {at + 1}: {error}") from None
-        return first
+        return batch
 
     if not specs:
         return []
-    first = once(tx, origin, "run", create)
-    return made if made and not tx.due else [runs.current(tx, id) for id in id_series(first, len(specs))]
+    batch = once(tx, origin, "batch", create)
+    try:
+        return made if made and not tx.due else [runs.current(tx, id) for id in id_series("run", batch, len(specs))]
+    except NotFound:
+        raise Conflict(
+            f"The jobs of the idempotency key {origin.key!r} were accepted, and some of them have expired since. "
+            "To run them again, use a new key."
+        ) from None
 
 
 def rerun_job(tx: Tx, given: str, changes: dict[str, Any], origin: Origin) -> RunRow:

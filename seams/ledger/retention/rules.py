@@ -14,11 +14,13 @@ from seams.ledger.db.tables import requests
 from seams.ledger.db.transaction import Tx
 from seams.ledger.fleet.tables import workspaces
 from seams.ledger.retention import removal
+from seams.ledger.runs import TICK
 from seams.ledger.runs.tables import grants, runs
 from seams.ledger.schedules.tables import schedules
 from seams.ledger.sessions.tables import sessions
 from seams.ledger.waits.tables import waits
 from seams.ledger.webhooks.tables import outbox
+from seams.records.batches import MAX_JOBS
 from seams.records.runs import Kind
 from seams.records.waits import WaitKind
 
@@ -65,8 +67,14 @@ def _remove_families(tx: Tx, families: Sequence[str]) -> None:
 def _key_expired(cutoff: float) -> ColumnElement[bool]:
     """A key lasts as long as the work that it made, since a turn that resumes finds its jobs and subagents by it."""
     in_use = _recent(runs, cutoff) | exists().where(sessions.c.id == runs.c.family)
-    made = requests.c.result
-    return ~exists().where(runs.c.id == made, in_use) & ~exists().where(schedules.c.id == made)
+    made, at = requests.c.result, requests.c.created_at
+    # The jobs of a batch are found by their age. Another run of that millisecond only makes the key last longer.
+    of_its_age = runs.c.created_at.between(at, at + MAX_JOBS * TICK)
+    return and_(
+        ~exists().where(runs.c.id == made, in_use),
+        ~exists().where(schedules.c.id == made),
+        ~made.startswith("batch_") | ~exists().where(of_its_age, _recent(runs, cutoff)),
+    )
 
 
 def _run_expired(cutoff: float) -> ColumnElement[bool]:
