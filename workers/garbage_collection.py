@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from seams.errors import Unavailable
-from seams.ledger import Ledger, artifacts, fleet, retention, runs, take_turn
+from seams.ledger import Ledger, artifacts, fleet, pass_turn, retention, runs, take_turn
 from seams.runtime.atomic_files import DRAFT
 from seams.runtime.host import Host
 from seams.spill.definition import SpillStore
@@ -50,10 +50,15 @@ def _drafts(volume: Volume) -> None:
 
 
 async def _shared(ledger: Ledger, store: SpillStore, pause: float) -> None:
-    """One worker does this for all."""
+    """One worker does this for all. It is much the same one each time, so one that the store refuses must give way."""
     if await ledger.awrite(take_turn, "collection", pause / 2):
         await _snapshots(ledger)
-        await _objects(ledger, store)
+    if await ledger.awrite(take_turn, "deletion", pause / 2):
+        try:
+            await _objects(ledger, store)
+        except Exception:
+            await ledger.awrite(pass_turn, "deletion")
+            raise
 
 
 async def _snapshots(ledger: Ledger) -> None:

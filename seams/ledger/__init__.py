@@ -11,12 +11,24 @@ in `Ledger.write`.
 
 from seams.ledger import kinds
 from seams.ledger.database import Ledger, patiently
-from seams.ledger.db.facts import establish, fact, take_turn
+from seams.ledger.db.facts import establish, fact, pass_turn, take_turn
 from seams.ledger.db.idempotency_keys import Origin
 from seams.ledger.db.paging import gather
 from seams.ledger.db.stalls import evict_stalled
 from seams.ledger.db.transaction import Fenced, Tx
 
-__all__ = ["Fenced", "Ledger", "Origin", "Tx", "establish", "evict_stalled", "fact", "gather", "patiently", "take_turn"]
+__all__ = [
+    "Fenced",
+    "Ledger",
+    "Origin",
+    "Tx",
+    "establish",
+    "evict_stalled",
+    "fact",
+    "gather",
+    "pass_turn",
+    "patiently",
+    "take_turn",
+]
 
 kinds.register()

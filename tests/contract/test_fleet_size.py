@@ -8,13 +8,14 @@ import pytest
 import redis
 from seams.cli.foreground import refusals
 from seams.scheduler.retention import MAX_REVISITED, Expiry
+from seams.workers.garbage_collection import _shared
 from support.desk import FOREVER, ME, Desk
 from support.servers import Redis
 from support.waiting import until
 
 from seams.broker import publisher
-from seams.errors import Conflict
-from seams.ledger import Origin, fleet, jobs, limits, monitoring, retention, runs, take_turn
+from seams.errors import Conflict, Unavailable
+from seams.ledger import Origin, artifacts, fleet, jobs, limits, monitoring, retention, runs, schema, take_turn
 from seams.records.fleet import PluginFacts, WorkerFacts
 from seams.records.limits import LimitSpec
 from seams.records.notices import Channel, Notice
@@ -94,6 +95,22 @@ def test_one_of_all_who_ask_gets_the_turn(desk):
     assert [desk.write(take_turn, "duty", 60) for _ in range(3)] == [True, False, False]
     desk.now += 61
     assert [desk.write(take_turn, "duty", 60) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.anyio
+async def test_a_worker_that_cannot_delete_from_the_store_leaves_the_turn_to_the_next(desk):
+    class Refusing:
+        async def delete(self, spill_id):
+            raise Unavailable("Access denied")
+
+    class Willing:
+        async def delete(self, spill_id): ...
+
+    desk.write(lambda tx: tx.add(schema.garbage, spill_id="spill_old"))
+    with pytest.raises(Unavailable):
+        await _shared(desk.ledger, Refusing(), 600)
+    await _shared(desk.ledger, Willing(), 600)
+    assert not desk.read(artifacts.some_garbage, 1)
 
 
 def expiry_of(desk, noun, **changes):

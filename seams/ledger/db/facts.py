@@ -1,6 +1,6 @@
 """The few facts that the ledger keeps about itself."""
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from seams.ledger.db.tables import facts
 from seams.ledger.db.transaction import Tx
@@ -25,3 +25,8 @@ def take_turn(tx: Tx, duty: str, every: float) -> bool:
     if 0 <= tx.now - float(last := fact(tx, name) or 0) < every:
         return False
     return bool(tx(update(facts).where(facts.c.name == name, facts.c.value == last).values(value=str(tx.now))).rowcount)
+
+
+def pass_turn(tx: Tx, duty: str) -> None:
+    """Leave it to the next who asks."""
+    tx(delete(facts).where(facts.c.name == f"last {duty}"))
