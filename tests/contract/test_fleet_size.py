@@ -1,6 +1,7 @@
 """What keeps the cost of a run, and of the rounds that tidy up, the same in a fleet of any size."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import redis
 from seams.cli.foreground import refusals
 from seams.scheduler.retention import MAX_REVISITED, Expiry
 from seams.workers.garbage_collection import _shared
+from sqlalchemy import delete
 from support.desk import FOREVER, ME, Desk
 from support.servers import Redis
 from support.waiting import until
@@ -49,6 +51,21 @@ def test_a_worker_need_not_decline_another_volume_unless_it_is_of_the_first_rele
     }
     desk.write(runs.leave, near)
     assert "volume near, which has no live worker" in desk.read(runs.why, run.id).summary
+
+
+@pytest.mark.parametrize("ledger_url", ["postgres"], indirect=True)
+def test_a_worker_that_a_released_scheduler_gave_up_keeps_its_volume_when_it_joins_as_another_leaves(desk):
+    back, leaving = join(desk, "back"), join(desk, "leaving")
+    desk.write(lambda tx: tx(delete(schema.workers).where(schema.workers.c.id == back.id)))
+
+    def join_meanwhile(tx):
+        fleet.join(tx, back, WorkerFacts(volume="back", snapshots=True), FOREVER)
+        with ThreadPoolExecutor() as other:
+            other.submit(desk.write, runs.leave, leaving).result()
+
+    desk.write(join_meanwhile)
+    assert desk.read(fleet.all_take_snapshots)
+    assert not desk.read(fleet.served, {Route.parse(PLAIN_JOBS).on("leaving").text})
 
 
 def test_why_names_a_few_of_many_workers(desk):

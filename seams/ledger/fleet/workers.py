@@ -43,6 +43,8 @@ def add(tx: Tx, id: str, name: str, holder: str, expires_at: float, draining: bo
         facts=facts,
     )
     if facts.get("snapshots"):
+        # A row that a scheduler of the first release has left counts as an orphan until this commits.
+        tx(delete(mounts).where(mounts.c.worker_id == id))
         tx.add(mounts, worker_id=id, volume=facts["volume"])
 
 
