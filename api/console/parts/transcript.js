@@ -65,13 +65,14 @@ async function eventsBetween(id, after, last) {
 }
 
 /** `{entries, draft, error}` of the last events, or of those around the event `at`. The draft is the answer that is
- * streaming. `earlier` and `later` add more, if there is more. */
+ * streaming. `earlier` and `later` add more, if there is more. It is `whole` once the log's end has come. */
 export function useTranscript(session, at) {
   const { id, seq: length } = session;
   const bounded = (last) => (last < length ? last : Infinity);
   const [after, setAfter] = useState(Math.max(0, Math.min(length - AT_A_TIME, at ? at - BEFORE_A_MATCH : length)));
   const [until, setUntil] = useState(bounded(after + AT_A_TIME));
   const [events] = useState([]);
+  const [lengthAtFirst] = useState(length);
   const [{ draft, error }, setState] = useState({ draft: NO_DRAFT });
   const reached = () => events.at(-1)?.seq ?? after;
   useTask(
@@ -104,6 +105,7 @@ export function useTranscript(session, at) {
     entries: useMemo(() => entriesOf(events), [events.length]),
     draft,
     error,
+    whole: reached() >= lengthAtFirst,
     earlier: after > 0 && earlier,
     later: until < Infinity && (() => setUntil(bounded(until + AT_A_TIME))),
   };

@@ -88,7 +88,7 @@ function useUnread(session, entries) {
 }
 
 function Chat({ session, owned, at, words }) {
-  const { entries, draft, error, earlier, later } = useTranscript(session, at);
+  const { entries, draft, error, whole, earlier, later } = useTranscript(session, at);
   const turns = useQuery(`/runs?session_id=${session.id}&kind=turn&limit=20`).data?.items ?? [];
   const approvals = useQuery(session.turn_id && `/approvals?session_id=${session.id}`).data?.items ?? [];
   const { waiting, ids, withdrawal } = useUnread(session, entries);
@@ -98,7 +98,7 @@ function Chat({ session, owned, at, words }) {
   const troubled = (owned?.items ?? []).filter(
     (run) => run.model_trouble && !turn?.model_trouble?.cause.includes(run.session_id),
   );
-  const { stick, hold } = useReadingPlace({ match: Boolean(at), words, live: !later });
+  const { stick, hold } = useReadingPlace({ match: Boolean(at), words, live: whole && !later });
 
   async function send(message) {
     if (!later) stick();
