@@ -119,7 +119,7 @@ def test_each_list_is_drawn_and_a_token_signs_in_again(firefox):
     ):
         firefox.visit(page.lower())
         firefox.shows(page, "h1")
-        until(lambda: not firefox.run("return document.querySelector('.loading')"))
+        until(lambda: firefox.run("return !document.querySelector('.loading')"))
         assert not firefox.text("[role=alert]")
     firefox.press("Sign out")
     firefox.fill("Token", TOKEN)
