@@ -159,6 +159,8 @@ class Judge:
             self.figures["occurrences of schedules"] += len(dues)
             if dues[:1] != [datetime.fromisoformat(schedule["next"][0])]:
                 yield f"{schedule['id']} began at {dues[:1]}"
+            if dues and (self._workload.ended - dues[-1]).total_seconds() > EVERY[kind] + 0.01:
+                yield f"{schedule['id']} stopped at {dues[-1]}"
             for earlier, later in pairwise(dues):
                 if abs((later - earlier).total_seconds() - EVERY[kind]) > 0.01:
                     yield f"{schedule['id']} went from {earlier} to {later}"
@@ -169,8 +171,9 @@ class Judge:
             marks = (line.split() for _, line in sorted(mark for id in steps for mark in self._about[id]))
             seen = [steps[id] for what, id, *_ in marks if what in ("start", "end", "allowed", "call")]
             order = ["first", "each", "gate", "last"]
-            whole = sorted(steps.values()) == sorted([*order, "each"]) or self._excused(workflow)
-            if not whole or seen != sorted(seen, key=order.index):
+            # The last step's call may have an unknown outcome, and no mark.
+            whole = sorted(steps.values()) == sorted([*order, "each"]) and set(seen) >= set(order[:-1])
+            if not (whole or self._excused(workflow)) or seen != sorted(seen, key=order.index):
                 yield f"{workflow['id']} has the steps {list(steps.values())}, which left marks in the order {seen}"
             self.figures["workflows"] += 1
 

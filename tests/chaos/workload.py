@@ -3,10 +3,13 @@
 import re
 import shlex
 import shutil
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from support.fleet import TOKEN
 from support.replies import Reply, call
+from support.waiting import until
 
 from seams import Client
 
@@ -47,6 +50,15 @@ class Workload:
         }
 
     def end(self):
+        """The schedules first get time to catch up. The judge names one that has not."""
+        self.ended = datetime.now(UTC)
+
+        def caught_up(schedule):
+            coming = self._stage.call("GET", f"/schedules/{schedule['id']}")["next"]
+            return coming and datetime.fromisoformat(coming[0]) > self.ended
+
+        with suppress(TimeoutError):
+            until(lambda: all(map(caught_up, self.schedules.values())), timeout=60)
         for schedule in self.schedules.values():
             self._stage.call("POST", f"/schedules/{schedule['id']}/pause")
 
