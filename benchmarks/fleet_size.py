@@ -36,6 +36,8 @@ class Pooler(PgBouncer):
     def command(self) -> list[Any]:
         settings = self.folder / "pgbouncer.ini"
         settings.write_text(settings.read_text().replace("default_pool_size = 5", "default_pool_size = 20"))
+        with settings.open("a") as file:
+            file.write("server_login_retry = 1\n")  # by default it leaves a server alone for 15 s after a failure
         return super().command()
 
 
@@ -80,10 +82,11 @@ def one_fleet(count: int) -> dict[str, float]:
         def used() -> dict[str, float]:
             servers = {"postgres": postgres, "pgbouncer": pooler, "redis": redis}
             spent = {name: stage.cpu_seconds(stage.family(each.process.pid)) for name, each in servers.items()}
-            counted = "SELECT xact_commit::float FROM pg_stat_database WHERE datname = current_database()"
+            counted = "SELECT ({})::float FROM pg_stat_database WHERE datname = current_database()".format
             return spent | {
                 "workers": stage.cpu_seconds(lights),
-                "transactions": stage.sql(fleet, counted),
+                "transactions": stage.sql(fleet, counted("xact_commit")),
+                "pages": stage.sql(fleet, counted("blks_hit + blks_read")),
                 "writes": stage.sql(fleet, "SELECT txid_current()"),
                 "seconds": time.monotonic(),
             }
@@ -111,6 +114,7 @@ def one_fleet(count: int) -> dict[str, float]:
             busy = during(lambda: times.append(stage.median_ms(lambda: run(**options), JOBS)))  # noqa: B023
             beyond_idle = {name: (busy[name] - rate * busy["seconds"]) / JOBS for name, rate in rates.items()}
             found[f"{kind} job: ms to its result"], found[f"{kind} job: writes"] = times[0], beyond_idle["writes"]
+            found[f"{kind} job: pages read"] = beyond_idle["pages"]
             found |= {f"{kind} job: ms of {name}": beyond_idle[name] * 1000 for name in ("postgres", "redis")}
 
         found["restart: seconds until all have renewed"], found["restart: given up"] = restart(fleet, postgres, count)
