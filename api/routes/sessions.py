@@ -1,32 +1,22 @@
 """Sessions, their messages and their logs."""
 
 import asyncio
-import time
-from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
 
-from seams.errors import NotFound, Unavailable
-from seams.ledger import Tx, retention, runs, sessions
+from seams.ledger import retention, runs, sessions
 from seams.records.base import Line, Page
-from seams.records.events import Delta, Event, ModelAnswered
-from seams.records.notices import Channel, Notice
+from seams.records.events import Event
 from seams.records.options import SessionSpec, TurnSpec
 from seams.records.runs import Run
 from seams.records.sessions import Fork, Hit, Session, SessionOrder, UnreadMessage
 
-from ..backend import MAX_PAGE, Backend, From, PageSize, Service, Word
+from ..backend import MAX_PAGE, From, PageSize, Service, Word
 from ..images import stored_images
+from ..session_stream import stream
 
-KEEP_ALIVE = 10.0
-MAX_UNSENT_DELTAS = 1000
-STREAM_EVENTS, STREAM_BYTES = 50, 64 * 2**10
-"""What a stream reads at once, and so holds for a client that has stopped reading."""
 MAX_SEQ = 2**31 - 1
 
 router = APIRouter(prefix="/sessions", tags=["sessions"])
@@ -118,70 +108,5 @@ async def list_events(
     run_id = run_id and await service.ledger.aread(runs.resolve, run_id)
     if "text/event-stream" in accept:
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingResponse(_stream(service, id, after, run_id), 200, headers, "text/event-stream")
+        return StreamingResponse(stream(service, id, after, run_id), 200, headers, "text/event-stream")
     return await service.ledger.aread(sessions.page_of_events, id, after, limit, run_id)
-
-
-def _news(tx: Tx, id: str, after: int, run_id: str | None) -> tuple[bool, Page[Event]]:
-    # In this order: a turn that is seen to have ended has all its events in the log.
-    try:
-        over = runs.get(tx, run_id).state.final if run_id else not sessions.find(tx, id)
-    except NotFound:
-        over = True
-    return over, sessions.page_of_events(tx, id, after, STREAM_EVENTS, run_id, STREAM_BYTES)
-
-
-def _ask_for_recap(tx: Tx, id: str) -> list[Notice]:
-    """Only its worker has the beginning of an answer that is under way."""
-    session = sessions.find(tx, id)
-    turn = runs.find(tx, session.turn_id) if session and session.turn_id else None
-    return [Notice(Channel.WORKER, turn.worker_id, turn.id)] if turn and turn.worker_id else []
-
-
-def _overtaken(delta: str, answered: int) -> bool:
-    """The ledger may give a whole answer before the broker gives its last pieces."""
-    with suppress(ValidationError):
-        return (Delta.model_validate_json(delta).after or answered) < answered
-    return False
-
-
-async def _stream(service: Backend, id: str, after: int, run_id: str | None) -> AsyncIterator[str]:
-    deltas: deque[str] = deque(maxlen=MAX_UNSENT_DELTAS)
-    answered = 0
-    logged, caught_up, looked_at, spoke_at = True, False, 0.0, time.monotonic()
-
-    def on_notice(notice: Notice) -> None:
-        nonlocal logged
-        if notice.channel is Channel.SESSION:
-            logged = True
-        elif not run_id or run_id in notice.data:
-            deltas.append(notice.data)
-        bell.ring()
-
-    with service.bell(id) as bell:
-        async with service.listener.following(id, on_notice):
-            yield ": open\n\n"
-            while True:
-                heard = (deltas.popleft() for _ in range(len(deltas)))
-                parts = [f"event: delta\ndata: {each}\n\n" for each in heard if not _overtaken(each, answered)]
-                over, page = False, Page[Event](items=[])
-                if logged or not parts or time.monotonic() - looked_at > 2:
-                    logged, looked_at = False, time.monotonic()
-                    with suppress(Unavailable):
-                        over, page = await service.ledger.aread(_news, id, after, run_id)
-                new = page.items
-                answered = max([answered, *(each.seq for each in new if each.type == ModelAnswered.type)])
-                parts += [f"id: {each.seq}\nevent: {each.type}\ndata: {each.model_dump_json()}\n\n" for each in new]
-                if parts or time.monotonic() - spoke_at > KEEP_ALIVE:
-                    after, spoke_at = new[-1].seq if new else after, time.monotonic()
-                    yield "".join(parts) or ": alive\n\n"
-                if page.cursor:
-                    logged = True
-                elif over:
-                    return
-                else:
-                    if not caught_up:
-                        with suppress(Unavailable):
-                            service.ledger.announce(await service.ledger.aread(_ask_for_recap, id))
-                            caught_up = True
-                    await bell.wait()

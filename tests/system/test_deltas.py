@@ -1,30 +1,62 @@
 """The pieces of an answer come by the broker, and the whole by the ledger, in either order."""
 
 from contextlib import closing
+from itertools import islice
 
+import pytest
 from support.fleet import TOKEN
 from support.model import ScriptedModel
 from support.service import service
 
 from seams import Client
 from seams.broker.publisher import Publisher
-from seams.records.events import Delta
+from seams.ledger import Ledger, sessions
+from seams.ledger.sessions import log
+from seams.records.events import Delta, UserSaid
 from seams.records.notices import Channel, Notice
 
 
-def test_a_piece_that_comes_after_its_answer_is_not_passed_on(request, tmp_path):
-    with (
-        ScriptedModel() as model,
-        service(request, tmp_path, model=model) as fleet,
-        Client(fleet.url, TOKEN) as client,
-        closing(Publisher(fleet.environ["SEAMS_BROKER_URL"])) as announce,
-    ):
+@pytest.fixture(scope="module")
+def fleet(request, tmp_path_factory):
+    with ScriptedModel() as model, service(request, tmp_path_factory.mktemp("deltas"), model=model) as fleet:
         model.script("", "Done.")
         fleet.worker()
-        turn = fleet.finish(fleet.ask("Go"))
-        with closing(client.watch(turn["session_id"])) as stream:
-            answer = next(item for item in stream if getattr(item, "type", None) == "assistant-message")
-            pieces = [("late", answer.seq - 1), ("next", answer.seq)]
-            deltas = [Delta(run_id=turn["id"], kind="text", text=text, after=after) for text, after in pieces]
-            announce([Notice(Channel.DELTA, turn["session_id"], delta.model_dump_json()) for delta in deltas])
-            assert next(item for item in stream if isinstance(item, Delta)).text == "next"
+        yield fleet
+
+
+@pytest.fixture
+def turn(fleet):
+    return fleet.finish(fleet.ask("Go"))
+
+
+@pytest.fixture
+def stream(fleet, turn):
+    with Client(fleet.url, TOKEN) as client, closing(client.watch(turn["session_id"])) as stream:
+        yield stream
+
+
+def send(fleet, turn, *pieces):
+    deltas = [Delta(run_id=turn["id"], kind="text", text=text, after=after) for text, after in pieces]
+    with closing(Publisher(fleet.environ["SEAMS_BROKER_URL"])) as announce:
+        announce([Notice(Channel.DELTA, turn["session_id"], delta.model_dump_json()) for delta in deltas])
+
+
+def read_to(stream, type):
+    return next(item for item in stream if getattr(item, "type", None) == type)
+
+
+def test_a_piece_that_comes_after_its_answer_is_not_passed_on(fleet, turn, stream):
+    answer = read_to(stream, "assistant-message")
+    send(fleet, turn, ("late", answer.seq - 1), ("next", answer.seq))
+    assert next(item for item in stream if isinstance(item, Delta)).text == "next"
+
+
+@pytest.mark.parametrize("count", [2, 120])
+def test_a_piece_that_comes_before_the_events_that_it_follows_waits_for_them(fleet, turn, stream, count):
+    last, texts = read_to(stream, "turn-ended").seq, [str(number) for number in range(count)]
+    with closing(Ledger(fleet.environ["SEAMS_LEDGER_URL"])) as unheard:
+        facts = [UserSaid(text=text) for text in texts]
+        unheard.write(lambda tx: log.append(tx, sessions.get(tx, turn["session_id"]), None, facts))
+    send(fleet, turn, ("piece", last + count))
+    seen = [item.text if isinstance(item, Delta) else item.data["text"] for item in islice(stream, count + 1)]
+    assert seen == [*texts, "piece"]
