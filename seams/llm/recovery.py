@@ -74,7 +74,8 @@ class Recovery:
             messages = _without(messages, [each for each in images if each.locator in self._refused_images], REFUSED)
             messages = _without(messages, [each for each in images if not each.data], "it could not be loaded")
         fields = {name: getattr(request, name) for name in LlmRequest.__dataclass_fields__}
-        return replace(Attempt(**fields, maker=maker, quirks=self._learned[request.model]), messages=messages)
+        fields["messages"] = messages
+        return Attempt(**fields, maker=maker, quirks=self._learned[request.model])
 
     def after(self, attempt: Attempt, error: LlmError) -> Attempt | None:
         """What to send instead, if anything. Each amendment is made at most once, so this comes to an end."""

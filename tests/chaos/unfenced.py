@@ -26,5 +26,5 @@ def apply(ctx, config):
     if not fnmatch(ctx[Host].name, config.workers):
         return
     interrupt = TurnActivity.interrupt
-    runs.fence = runs.lifecycle.fence = lambda tx, claim: runs.lock(tx, claim.run_id, family=claim.family)
+    runs.lifecycle._held = lambda run, claim: run
     TurnActivity.interrupt = lambda self, cause: cause is Interrupt.FENCED or interrupt(self, cause)

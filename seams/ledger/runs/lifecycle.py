@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from seams.domain.metrics import FINISHED, RUN_TIME
 from seams.errors import NotFound
 from seams.ledger import fleet, limits, waits, webhooks
+from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Fenced, Tx
 from seams.ledger.runs import queries
-from seams.ledger.runs.row import RunRow
+from seams.ledger.runs.row import COLUMNS, RunRow
 from seams.records.ids import RunId
 from seams.records.notices import Channel
 from seams.records.routes import Route
@@ -38,6 +39,13 @@ class Claim:
 
 def fence(tx: Tx, claim: Claim) -> RunRow:
     return _held(queries.lock(tx, claim.run_id, family=claim.family), claim)
+
+
+def fence_beside(tx: Tx, claim: Claim, locking: Compiled) -> tuple[RunRow, Any]:
+    """In one round trip with another read. `locking` selects the run's columns for update, and then its own."""
+    queries.lock_family(tx, claim.run_id)
+    row = tx(locking, {"run": claim.run_id}).first()
+    return _held(RunRow.of(row) if row else None, claim), row[len(COLUMNS) :]
 
 
 def fence_all(tx: Tx, claims: Sequence[Claim]) -> list[RunRow]:

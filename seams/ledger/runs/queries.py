@@ -148,10 +148,15 @@ def get(tx: Tx, given: str) -> RunRow:
 
 def lock(tx: Tx, id: str, *, family: bool = True) -> RunRow | None:
     """Lock a run, and first its family, unless the caller knows that it has none."""
-    if family and tx.postgres:
-        tx(_LOCK_FAMILY, {"run": id})
+    if family:
+        lock_family(tx, id)
     row = tx(_LOCK, {"run": id}).first()
     return RunRow.of(row) if row else None
+
+
+def lock_family(tx: Tx, id: str) -> None:
+    if tx.postgres:
+        tx(_LOCK_FAMILY, {"run": id})
 
 
 def lock_all(tx: Tx, ids: Sequence[str]) -> dict[str, RunRow]:

@@ -10,6 +10,7 @@ from seams.errors import NotFound
 from seams.ledger.db import paging
 from seams.ledger.db.compiled import Compiled
 from seams.ledger.db.transaction import Tx
+from seams.ledger.runs import Claim, RunRow, fence_beside
 from seams.ledger.runs.tables import grants, runs
 from seams.ledger.sessions.tables import inbox, sessions
 from seams.records.events import UserSaid, steers
@@ -48,17 +49,27 @@ _GET = Compiled(select(sessions).where(_THAT))
 _LOCK = Compiled(select(sessions.c.id).where(_THAT).with_for_update(), unread=True)
 _UPDATE = Compiled(update(sessions).where(_THAT))
 _UNREAD = Compiled(select(inbox).where(inbox.c.session_id == bindparam("session")).order_by(inbox.c.id))
+_OF_TURN = Compiled(
+    select(
+        runs,
+        exists().where(inbox.c.session_id == sessions.c.id).label("has_unread"),
+        *(each.label(f"its_{each.name}") for each in sessions.columns),
+    )
+    .join(sessions, sessions.c.id == runs.c.session_id)
+    .where(runs.c.id == bindparam("run"))
+    .with_for_update(of=runs)
+)
+_COLUMNS = sessions.columns.keys()
 
 
 def add(tx: Tx, session: SessionRow) -> bool:
     """False if its key is taken."""
-    return tx.add(sessions, **{column: getattr(session, column) for column in sessions.columns.keys()})  # noqa: SIM118
+    return tx.add(sessions, **{column: getattr(session, column) for column in _COLUMNS})
 
 
 def add_all(tx: Tx, new: Sequence[SessionRow], readable: Iterable[str]) -> None:
     """Sessions without keys, which may all read the same runs."""
-    columns = sessions.columns.keys()
-    tx(insert(sessions), [{column: getattr(session, column) for column in columns} for session in new])
+    tx(insert(sessions), [{column: getattr(session, column) for column in _COLUMNS} for session in new])
     if rows := [{"family": session.family, "subject": subject} for subject in set(readable) for session in new]:
         tx(insert(grants), rows)
 
@@ -96,6 +107,12 @@ def lock(tx: Tx, id: str) -> SessionRow:
         return session
     tx(_LOCK, {"session": session.family})
     return get(tx, id)
+
+
+def fence(tx: Tx, held: Claim) -> tuple[RunRow, SessionRow, bool]:
+    """A worker's turn, its session, and whether that has unread messages."""
+    run, (has_unread, *values) = fence_beside(tx, held, _OF_TURN)
+    return run, SessionRow(**dict(zip(_COLUMNS, values, strict=True))), has_unread
 
 
 def family_of(tx: Tx, family: str) -> list[SessionRow]:

@@ -50,8 +50,7 @@ def begin_turn(
     tx: Tx, held: Claim, budget: Budget, notes: Sequence[UserSaid] = (), seen: Sighting | None = None
 ) -> Progress:
     """Start a turn or resume it, and return all of the log that still matters."""
-    run = runs.fence(tx, held)
-    session = queries.get(tx, run.session_id)
+    run, session, _ = queries.fence(tx, held)
     snapshots.record(tx, run.id, seen)
     if not run.memo.begun:
         runs.note(tx, run, begun=True, budget=budget.model_dump(mode="json", exclude_none=True))
@@ -75,12 +74,11 @@ def commit_step(
 
     A turn that has `progressed`, by getting a tool's own result, is not what killed the workers before.
     """
-    run = runs.fence(tx, held)
-    session = queries.get(tx, run.session_id)
+    run, session, has_unread = queries.fence(tx, held)
     if session.seq > seq:
         new = events.events_after(tx, session.id, seq)
     else:
-        unread = queries.take_unread(tx, session.id) if asking and not run.cancelled_by else []
+        unread = queries.take_unread(tx, session.id) if has_unread and asking and not run.cancelled_by else []
         if run.cancelled_by:  # its worker learns that from this commit, and starts nothing
             facts = [fact for fact in facts if not isinstance(fact, ToolStarted)]
         snapshots.record(tx, run.id, seen)
@@ -97,8 +95,7 @@ def report_progress(
     tx: Tx, held: Claim, seq: int, facts: Sequence[Fact], asked: Sequence[Approval], seen: Sighting | None
 ) -> Progress:
     """Append what an outside agent has done, and put its questions to a person while it keeps its slot."""
-    run = runs.fence(tx, held)
-    session = queries.get(tx, run.session_id)
+    run, session, _ = queries.fence(tx, held)
     if session.seq > seq:
         new = events.events_after(tx, session.id, seq)
     else:

@@ -12,7 +12,7 @@ from seams.llm.endpoint import DONE
 from seams.llm.recovery import Attempt, Quirk
 from seams.llm.remote import Reader, RemoteConfig, RemoteLlm, data_url, replayable, short_id
 from seams.llm.usage import used_of
-from seams.records.messages import AssistantMessage, CallBlock, Finish, Image, ReasoningBlock, ToolMessage, UserMessage
+from seams.records.messages import AssistantMessage, CallBlock, Finish, Image, ToolMessage, UserMessage
 from seams.runtime.host import Host
 
 ADAPTER = "openai"
@@ -109,8 +109,8 @@ def _messages(request: Attempt) -> list[dict[str, Any]]:
             elif isinstance(message, ToolMessage):
                 sent.append({"role": "tool", "tool_call_id": _id(message.call_id, request), "content": message.text})
                 shown += message.images
-            elif message.text or message.calls:  # Mistral and Kimi refuse an answer that has neither
-                sent.append(_answer(message, request))
+            elif (answer := _answer(message, request))["content"] or "tool_calls" in answer:
+                sent.append(answer)  # Mistral and Kimi refuse one that has neither
         # A result can hold only text, and nothing may come between the results of one answer.
         if shown:
             say(f"The images of the results above: {', '.join(each.name or each.locator for each in shown)}", shown)
@@ -118,15 +118,20 @@ def _messages(request: Attempt) -> list[dict[str, Any]]:
 
 
 def _answer(message: AssistantMessage, request: Attempt) -> dict[str, Any]:
-    sent: dict[str, Any] = {"role": "assistant", "content": message.text}  # never null, which DeepSeek refuses
+    sent: dict[str, Any] = {"role": "assistant", "content": ""}  # never null, which DeepSeek refuses
+    calls = []
     for block in message.blocks:
-        if isinstance(block, ReasoningBlock):
+        if block.type == "tool-call":
+            calls.append(_call(block, request))
+        elif block.type == "text":
+            sent["content"] += block.text
+        else:
             extra = block.extra.get(ADAPTER, {})
             if field := extra.get("field"):
                 sent[field] = block.text
             if details := extra.get("reasoning_details"):
                 sent["reasoning_details"] = _joined(details)
-    if calls := [_call(call, request) for call in message.calls]:
+    if calls:
         sent["tool_calls"] = calls
         if SIGNATURE_ON_CALLS in request.quirks:
             calls[0].setdefault("extra_content", UNSIGNED)
