@@ -14,7 +14,7 @@ from .backend import Backend, with_origin_headers
 from .extensions import Extensions
 from .gate import Gate
 from .parameters import IgnoredParameters
-from .problems import Problem, explain_errors
+from .problems import explain_errors
 from .routes import (
     approvals,
     console,
@@ -36,8 +36,6 @@ from .routes import (
     workflows,
 )
 from .shortcut import Shortcut
-
-PREFIX = "/api/v1"
 
 
 def make_app(backend: Backend) -> FastAPI:
@@ -66,10 +64,6 @@ def make_app(backend: Backend) -> FastAPI:
     undocumented = app.openapi
     app.openapi = lambda: documented(with_origin_headers(undocumented(), app.routes), scopes)  # type: ignore[method-assign]
     explain_errors(app)
-    failure = {
-        "description": "A problem",
-        "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
-    }
     for subject in (
         runs,
         output,
@@ -87,7 +81,7 @@ def make_app(backend: Backend) -> FastAPI:
         tokens,
         console,
     ):
-        app.include_router(subject.router, prefix=PREFIX, responses={"4XX": failure, 503: failure})
+        app.routes.extend(subject.router.routes)
     app.include_router(health.router)
     app.include_router(metrics.router)
     app.routes.append(Route("/mcp", mcp.Endpoint(), include_in_schema=False))

@@ -1,15 +1,14 @@
 """What waits for a person."""
 
-from fastapi import APIRouter
-
 from seams.ledger import Tx, approvals, runs, sessions
 from seams.records.base import Page
 from seams.records.sessions import Approval, Decision
 
 from ..backend import From, PageSize, Service, Word
 from ..diffs import fill_shown
+from ..routing import router_for
 
-router = APIRouter(prefix="/approvals", tags=["approvals"])
+router = router_for("approvals", "/approvals")
 
 
 @router.get("")

@@ -14,6 +14,7 @@ from seams.records.durations import parse_duration
 from seams.records.stats import Stats
 
 from ..backend import Service, Word
+from ..routing import router_for
 
 FOLDER = Path(__file__).parent.parent / "console"
 
@@ -30,7 +31,7 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 
-router = APIRouter(tags=["console"])
+router = router_for("console")
 files = APIRouter(include_in_schema=False)
 
 

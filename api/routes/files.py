@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request
+from fastapi import Path, Request
 
 from seams.errors import TooLarge
 from seams.ledger import artifacts, runs
@@ -12,8 +12,9 @@ from seams.records.runs import Run
 from seams.workspace.kept_files import add_piece
 
 from ..backend import From, PageSize, Service, Word
+from ..routing import router_for
 
-router = APIRouter(tags=["files"])
+router = router_for("files")
 
 _BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
 

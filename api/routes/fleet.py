@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 
 from seams.broker import connection
 from seams.errors import NotFound
@@ -11,8 +11,9 @@ from seams.records.base import Name, Page
 from seams.records.fleet import Status, Worker, Workspace
 
 from ..backend import PageSize, Service, Word
+from ..routing import router_for
 
-router = APIRouter(tags=["fleet"])
+router = router_for("fleet")
 
 
 @router.get("/workers")

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body
+from fastapi import Body
 
 from seams.errors import InvalidInput
 from seams.ledger import Origin, functions, runs
@@ -14,8 +14,9 @@ from seams.records.runs import Run
 from seams.records.workflows import Workflow
 
 from ..backend import Backend, From, PageSize, Service, Word
+from ..routing import router_for
 
-router = APIRouter(tags=["workflows"])
+router = router_for("workflows")
 
 
 async def start_with(

@@ -1,14 +1,13 @@
 """Limits across the fleet."""
 
-from fastapi import APIRouter
-
 from seams.ledger import limits, sets
 from seams.records.base import Page
 from seams.records.limits import Limit, LimitSpec
 
 from ..backend import Service
+from ..routing import router_for
 
-router = APIRouter(prefix="/limits", tags=["limits"])
+router = router_for("limits", "/limits")
 
 
 @router.get("")

@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
 
 from seams.errors import InvalidInput, NotFound, Unavailable
@@ -18,8 +18,9 @@ from seams.spill.reader import Reader
 from ..backend import Backend, Service, Word
 from ..diffs import patch
 from ..problems import problem
+from ..routing import router_for
 
-router = APIRouter(tags=["output"])
+router = router_for("output")
 
 BYTES = "application/octet-stream"
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}

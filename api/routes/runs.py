@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from seams.broker.listener import Bell
 from seams.errors import InvalidInput
@@ -20,11 +20,12 @@ from seams.records.webhooks import named_in
 
 from ..backend import From, PageSize, Service, Word
 from ..images import stored_images
+from ..routing import router_for
 
 MAX_WAIT = 300
 STOPPED_WITHIN = 2.0
 
-router = APIRouter(tags=["runs"])
+router = router_for("runs")
 
 
 def submit_job(tx: Tx, spec: JobSpec, origin: Origin) -> Run:

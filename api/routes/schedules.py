@@ -5,8 +5,6 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter
-
 from seams.domain.calendar import Calendar, instant, zone_name
 from seams.domain.cron import cron_warnings
 from seams.ledger import runs, schedules
@@ -16,8 +14,9 @@ from seams.records.schedules import Backfill, Coming, Preview, Schedule, Schedul
 from seams.records.webhooks import named_in
 
 from ..backend import From, PageSize, Service, Word
+from ..routing import router_for
 
-router = APIRouter(prefix="/schedules", tags=["schedules"])
+router = router_for("schedules", "/schedules")
 
 
 @router.post("", status_code=201)

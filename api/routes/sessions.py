@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query
+from fastapi import Header, Query
 from fastapi.responses import StreamingResponse
 
 from seams.ledger import retention, runs, sessions
@@ -15,11 +15,12 @@ from seams.records.sessions import Fork, Hit, Session, SessionOrder, UnreadMessa
 
 from ..backend import MAX_PAGE, From, PageSize, Service, Word
 from ..images import stored_images
+from ..routing import router_for
 from ..session_stream import stream
 
 MAX_SEQ = 2**31 - 1
 
-router = APIRouter(prefix="/sessions", tags=["sessions"])
+router = router_for("sessions", "/sessions")
 
 
 @router.post("", status_code=201)

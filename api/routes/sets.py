@@ -1,7 +1,5 @@
 """Sets: the workflows, schedules and limits of one folder, applied together."""
 
-from fastapi import APIRouter
-
 from seams.domain.refusals import about
 from seams.errors import InvalidInput
 from seams.ledger import sets
@@ -10,9 +8,10 @@ from seams.records.sets import AppliedSet, SetSpec
 from seams.records.webhooks import named_in
 
 from ..backend import From, Service
+from ..routing import router_for
 from .workflows import examined_for_keeping
 
-router = APIRouter(tags=["sets"])
+router = router_for("sets")
 
 
 @router.put("/sets/{name}")

@@ -3,7 +3,7 @@
 import secrets
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 
 from seams.errors import Forbidden
 from seams.ledger import auth
@@ -12,11 +12,12 @@ from seams.records.tokens import Identity, NewToken, SignIn, SignInLink, Token, 
 
 from ..backend import From, PageSize, Service, Word
 from ..callers import LINK_PREFIX, Caller, browser_digest, cookie_name
+from ..routing import router_for
 
 LINK_SECONDS = 15 * 60
 SIGN_IN_SECONDS = 30 * 86400
 
-router = APIRouter(tags=["tokens"])
+router = router_for("tokens")
 
 
 async def _caller(request: Request) -> Caller:

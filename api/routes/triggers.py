@@ -5,7 +5,7 @@ import logging
 from typing import Any
 from urllib.parse import parse_qs
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from seams.domain.plans import Plan, checked
 from seams.domain.refusals import about
@@ -18,10 +18,11 @@ from seams.secrets.providers.local import LocalSecrets
 
 from ..backend import Backend, Service
 from ..gate import parse_body, read_body
+from ..routing import router_for
 
 log = logging.getLogger(__name__)
 
-router = APIRouter(tags=["workflows"])
+router = router_for("workflows")
 
 _REFUSED = (
     "This is not signed for a trigger of that name. Check the workflow's `trigger`, that the sender has the same "

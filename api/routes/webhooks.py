@@ -1,14 +1,13 @@
 """What became of a run's webhooks, and the secret that signs them."""
 
-from fastapi import APIRouter
-
 from seams.ledger import runs, webhooks
 from seams.records.base import Page
 from seams.records.webhooks import Delivery, SigningSecret
 
 from ..backend import Service
+from ..routing import router_for
 
-router = APIRouter(tags=["webhooks"])
+router = router_for("webhooks")
 
 
 @router.get("/runs/{id}/webhooks")

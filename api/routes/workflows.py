@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body
+from fastapi import Body
 
 from seams.domain.plans import Checked, Plan, checked
 from seams.domain.workflow_warnings import warnings_of
@@ -16,9 +16,10 @@ from seams.records.workflows import Inputs, StepFile, StepProgress, Workflow, Wo
 from seams.secrets.providers.local import LocalSecrets
 
 from ..backend import Backend, From, PageSize, Service, Word
+from ..routing import router_for
 from .functions import start_with
 
-router = APIRouter(tags=["workflows"])
+router = router_for("workflows")
 
 
 @router.post("/workflows", status_code=201)
