@@ -4,6 +4,7 @@ import shutil
 import signal
 import tempfile
 from contextlib import closing
+from functools import cache, partial
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -67,12 +68,36 @@ def s3():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def ledger_url(request, tmp_path):
-    """An empty database of each kind."""
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path / 'ledger.db'}"
+@pytest.fixture(scope="session")
+def new_ledger(request, tmp_path_factory):
+    """Makes a database of a kind, by copying one that has been migrated. That takes a sixth of the time."""
+
+    @cache
+    def original(kind):
+        url = _empty_database(request, kind, tmp_path_factory.mktemp("migrated"))
+        with closing(Ledger(url)) as ledger:
+            ledger.migrate()
+        return url
+
+    def copy(kind, folder):
+        if kind == "sqlite":
+            return f"sqlite:///{shutil.copy(original(kind).removeprefix('sqlite:///'), folder)}"
+        return request.getfixturevalue("postgres").new_database(like=original(kind))
+
+    return copy
+
+
+def _empty_database(request, kind, folder):
+    if kind == "sqlite":
+        return f"sqlite:///{folder / 'ledger.db'}"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def ledger_url(request, tmp_path, new_ledger):
+    """A database of each kind. It is empty, unless the test also takes `ledger`."""
+    make = new_ledger if "ledger" in request.fixturenames else partial(_empty_database, request)
+    return make(request.param, tmp_path)
 
 
 @pytest.fixture

@@ -6,11 +6,9 @@ from support.service import on_both_ledgers
 
 
 @on_both_ledgers
-def shared_desk(request, tmp_path_factory):
-    url = f"sqlite:///{tmp_path_factory.mktemp('desk') / 'ledger.db'}"
-    desk = Desk(request.getfixturevalue("postgres").new_database() if request.param == "postgres" else url)
+def shared_desk(request, tmp_path_factory, new_ledger):
+    desk = Desk(new_ledger(request.param, tmp_path_factory.mktemp("desk")))
     with closing(desk.ledger):
-        desk.ledger.migrate()
         yield desk
 
 

@@ -68,12 +68,9 @@ class History:
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def shared(request, tmp_path_factory):
-    clock, url = [1.8e9], f"sqlite:///{tmp_path_factory.mktemp('ledger') / 'ledger.db'}"
-    if request.param == "postgres":
-        url = request.getfixturevalue("postgres").new_database()
+def shared(request, tmp_path_factory, new_ledger):
+    clock, url = [1.8e9], new_ledger(request.param, tmp_path_factory.mktemp("ledger"))
     with closing(Ledger(url, clock=lambda: clock[0])) as ledger:
-        ledger.migrate()
         yield History(ledger, clock)
 
 

@@ -199,13 +199,13 @@ class Postgres(Server):
         with suppress(psycopg.OperationalError), psycopg.connect(self._url("postgres"), connect_timeout=5):
             return True
 
-    def new_database(self):
-        """The URL of an empty database."""
+    def new_database(self, like="template1"):
+        """The URL of an empty database, or of a copy of the one at the URL `like`."""
         import psycopg
 
         name = f"test_{secrets.token_hex(6)}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
         return self._url(name)
 
 

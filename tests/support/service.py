@@ -15,10 +15,10 @@ on_both_ledgers = pytest.fixture(scope="module", params=["sqlite", "postgres"])
 def service(request, folder, **options):
     """An API and a scheduler, on SQLite with the embedded broker or on PostgreSQL with Redis."""
     with ExitStack() as stack:
-        if getattr(request, "param", "sqlite") == "sqlite":
-            ledger, broker = f"sqlite:///{folder / 'ledger.db'}", stack.enter_context(EmbeddedBroker())
-        else:
-            ledger, broker = request.getfixturevalue("postgres").new_database(), stack.enter_context(Redis())
+        kind = "sqlite" if getattr(request, "param", "sqlite") == "sqlite" else "postgres"
+        folder.mkdir(exist_ok=True)
+        ledger = request.getfixturevalue("new_ledger")(kind, folder)
+        broker = stack.enter_context(EmbeddedBroker() if kind == "sqlite" else Redis())
         fleet = stack.enter_context(Fleet(folder, ledger, broker.url, **options))
         fleet.scheduler()
         fleet.api()
