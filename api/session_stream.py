@@ -97,8 +97,8 @@ async def stream(service: Backend, id: str, after: int, run_id: str | None) -> A
                     logged, looked_at = False, time.monotonic()
                     with suppress(Unavailable):
                         over, page = await service.ledger.aread(_news, id, after, run_id)
-                after = page.items[-1].seq if page.items else after
-                read_to = after if page.cursor else max(read_to, after, heard_of)
+                        after = page.items[-1].seq if page.items else after
+                        read_to = after if page.cursor else max(read_to, after, heard_of)
                 parts = pieces.among(page.items, read_to)
                 if parts or time.monotonic() - spoke_at > KEEP_ALIVE:
                     spoke_at = time.monotonic()
