@@ -10,7 +10,7 @@ import redis
 from seams.cli.foreground import refusals
 from seams.scheduler.retention import MAX_REVISITED, Expiry
 from seams.workers.garbage_collection import _shared
-from sqlalchemy import delete
+from sqlalchemy import delete, text
 from support.desk import FOREVER, ME, Desk
 from support.servers import Redis
 from support.waiting import until
@@ -66,6 +66,19 @@ def test_a_worker_that_a_released_scheduler_gave_up_keeps_its_volume_when_it_joi
     desk.write(join_meanwhile)
     assert desk.read(fleet.all_take_snapshots)
     assert not desk.read(fleet.served, {Route.parse(PLAIN_JOBS).on("leaving").text})
+
+
+@pytest.mark.parametrize("ledger_url", ["postgres"], indirect=True)
+def test_a_worker_writes_only_the_declines_that_have_changed(desk):
+    def said():
+        return desk.read(lambda tx: {row[0]: row[1:] for row in tx(text(rows))})
+
+    rows = "SELECT route, reasons::json, xmin::text FROM declines"
+    desk.write(fleet.set_declines, desk.worker.id, {"kept": ["a"], "changed": ["b"], "dropped": ["c"]})
+    before = said()
+    desk.write(fleet.set_declines, desk.worker.id, reasons := {"kept": ["a"], "changed": ["d"], "new": ["e"]})
+    assert {route: row[0] for route, row in said().items()} == reasons
+    assert said()["kept"] == before["kept"]
 
 
 def test_why_names_a_few_of_many_workers(desk):

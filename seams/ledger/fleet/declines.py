@@ -18,6 +18,7 @@ _ABLE = select(_ROUTE.label("route"), workers.c.id).where(
     ~exists().where(mounts.c.worker_id == workers.c.id, mounts.c.volume != _VOLUME),
 )
 _THAT_ONE, _ANY = Compiled(_ABLE.where(workers.c.id == bindparam("worker"))), Compiled(_ABLE.limit(1))
+_SAID = Compiled(select(declines.c.route, declines.c.reasons).where(declines.c.worker_id == bindparam("worker")))
 
 _witnesses: dict[str, str] = {}
 """By route, the worker that last proved to serve it. Asking after that one first costs the same in any fleet."""
@@ -42,9 +43,12 @@ def served(tx: Tx, routes: set[str]) -> set[str]:
 
 
 def set_declines(tx: Tx, id: str, reasons: dict[str, list[str]]) -> None:
-    tx(delete(declines).where(declines.c.worker_id == id))
-    if reasons:
-        tx(declines.insert(), [{"worker_id": id, "route": route, "reasons": why} for route, why in reasons.items()])
+    """It writes only what differs, since a whole fleet calls it at once for each new route."""
+    said = {row.route: row.reasons for row in tx(_SAID, {"worker": id})}
+    if stale := [route for route, why in said.items() if reasons.get(route) != why]:
+        tx(delete(declines).where(declines.c.worker_id == id, declines.c.route.in_(stale)))
+    if fresh := [route for route, why in reasons.items() if said.get(route) != why]:
+        tx(declines.insert(), [{"worker_id": id, "route": route, "reasons": reasons[route]} for route in fresh])
 
 
 def objections(tx: Tx, route: str) -> dict[Member, list[str]]:
