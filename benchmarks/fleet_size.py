@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ from seams.runtime import open_files
 
 IN_A_PROCESS = 250
 IDLE_SECONDS = 12
+MOST_WHEN_IDLE = 0.75
+"""Of the machine. With less to spare, the figures would be those of its run queue."""
 JOBS = 300
 UNSERVED_ROUTES = 20
 LISTS = ("/runs", "/runs?state=waiting", "/status", "/stats", "/workers?brief=true", "/workers")
@@ -103,6 +106,9 @@ def one_fleet(count: int) -> dict[str, float]:
         time.sleep(5)
         idle = during(lambda: time.sleep(IDLE_SECONDS))
         rates = {name: each / idle["seconds"] for name, each in idle.items() if name != "seconds"}
+        cores = sum(rates[name] for name in ("postgres", "pgbouncer", "redis", "workers"))
+        if cores > MOST_WHEN_IDLE * psutil.cpu_count():
+            sys.exit(f"{count} idle workers and their servers take {cores:.1f} cores. This machine is too small.")
         found = {f"idle {name} a second": each for name, each in rates.items()}
         found["redis clients"] = broker.info("clients")["connected_clients"]
         found["claim ms"] = claim_ms(fleet)
@@ -120,13 +126,33 @@ def one_fleet(count: int) -> dict[str, float]:
         found["restart: seconds until all have renewed"], found["restart: given up"] = restart(fleet, postgres, count)
         run()
 
-        unserved = [fleet.job("true", labels={"pool": str(number)}) for number in range(UNSERVED_ROUTES)]
-        until(lambda: stage.sql(fleet, "SELECT count(*) FROM declines") >= count * UNSERVED_ROUTES, 120)
-        stage.sql(fleet, "ANALYZE")  # as autovacuum would within a minute
-        time.sleep(3)
-        for name, path in {"why": f"/runs/{unserved[0]['id']}/why", **{path: path for path in LISTS}}.items():
-            found[f"{name} ms"] = stage.median_ms(lambda path=path: http("GET", path), 9, 0.05)
-        return {name: round(value, 2) for name, value in found.items()}
+        unserved = fleet.job("true", labels={"pool": "first"})
+        declined = "SELECT count(*) FROM declines"
+        found["new route: seconds until all have declined"] = stage.timed(
+            lambda: until(lambda: time.sleep(0.1) or stage.sql(fleet, declined) == count, 120)
+        )
+        found |= reads_ms(fleet, lights, unserved["id"])
+        print(count, figures := {name: round(value, 2) for name, value in found.items()}, file=sys.stderr)
+        return figures
+
+
+def reads_ms(fleet: Fleet, lights: list[psutil.Process], unserved: str) -> dict[str, float]:
+    """The workers stay in the ledger, but end here: in a real fleet they would not take the API's cores."""
+    for each in lights:
+        each.kill()
+    time.sleep(1)
+    stage.sql(fleet, "UPDATE workers SET expires_at = expires_at + 3600")
+    for number in range(1, UNSERVED_ROUTES):
+        fleet.job("true", labels={"pool": str(number)})
+    stage.sql(
+        fleet,
+        "INSERT INTO declines (worker_id, route, reasons) SELECT said.worker_id, runs.route, said.reasons"
+        f" FROM declines said, runs WHERE runs.finished_at IS NULL AND runs.id <> '{unserved}'",
+    )
+    stage.sql(fleet, "ANALYZE")  # as autovacuum would within a minute
+    time.sleep(3)
+    http, paths = stage.Http(fleet), {"why": f"/runs/{unserved}/why", **{path: path for path in LISTS}}
+    return {f"{name} ms": stage.median_ms(partial(http, "GET", path), 9, 0.05) for name, path in paths.items()}
 
 
 def claim_ms(fleet: Fleet) -> float:
