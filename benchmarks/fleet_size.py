@@ -129,7 +129,7 @@ def one_fleet(count: int) -> dict[str, float]:
         unserved = fleet.job("true", labels={"pool": "first"})
         declined = "SELECT count(*) FROM declines"
         found["new route: seconds until all have declined"] = stage.timed(
-            lambda: until(lambda: time.sleep(0.1) or stage.sql(fleet, declined) == count, 120)
+            lambda: until(lambda: stage.sql(fleet, declined) == count, 120)
         )
         found |= reads_ms(fleet, lights, unserved["id"])
         print(count, figures := {name: round(value, 2) for name, value in found.items()}, file=sys.stderr)
@@ -176,7 +176,7 @@ def restart(fleet: Fleet, postgres: stage.DurablePostgres, count: int) -> tuple[
     time.sleep(5)
     postgres.start()
     back = time.time()
-    until(lambda: time.sleep(0.2) or renewed_since(fleet, back) == count, 180)
+    until(lambda: renewed_since(fleet, back) == count, 180)
     seconds = time.time() - back
     time.sleep(12)
     return seconds, fleet.logs().count("is given up")
